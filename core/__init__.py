@@ -1,0 +1,1 @@
+"""The mathematics: tables and arrays in, results out. Nothing here imports QGIS."""

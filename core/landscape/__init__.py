@@ -1,0 +1,1 @@
+"""Covariates, home ranges and what was available to the animal."""

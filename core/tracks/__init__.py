@@ -1,0 +1,1 @@
+"""From a collar export to clean fixes, bursts and steps."""

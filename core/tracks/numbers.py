@@ -1,0 +1,64 @@
+"""Numbers as people type them: decimal commas, grouped digits, degrees and minutes."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from ..types import Array
+from .columns import BLANKS
+from .text import stripped
+
+_GROUPED_BY_COMMA = re.compile(r",\d{3}[.,]")
+_GROUPED_BY_POINT = re.compile(r"\.\d{3}[.,]")
+_ANGLE = re.compile(
+    r"([NSEW]?)\s*(-?)([\d.]+)\s*(?:[°º]\s*(?:([\d.]+)\s*['′]\s*(?:([\d.]+)\s*(?:\"|″|'')?)?)?)?"
+    r"\s*([NSEW]?)"
+)
+
+
+def to_numbers(*columns: pd.Series) -> list[Array]:
+    """Floats, NaN where unreadable. The columns share one way of grouping digits."""
+    try:
+        return [np.asarray(column.replace("", np.nan), dtype=float) for column in columns]
+    except (TypeError, ValueError):
+        texts = [stripped(column).tolist() for column in columns]
+    sample = "\n".join(text for column in texts for text in column[:: 1 + len(column) // 5000])
+    group = "," if _GROUPED_BY_COMMA.search(sample) else ""
+    group = "." if _GROUPED_BY_POINT.search(sample) else group
+    return [np.array([_number(text, group) for text in column], dtype=float) for column in texts]
+
+
+def _number(text: str, group: str) -> float:
+    text = text.replace("−", "-").replace(group, "").replace(",", ".")
+    try:
+        return float(text)
+    except ValueError:
+        pass
+    try:
+        angle = _ANGLE.fullmatch(text.upper())
+        if angle is None:
+            return float(re.sub(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", text))
+        before, minus, degrees, minutes, seconds, after = angle.groups()
+        size = float(degrees) + float(minutes or 0) / 60 + float(seconds or 0) / 3600
+    except ValueError:
+        return np.nan
+    return -size if minus or before + after in ("S", "W") else size
+
+
+def typed(column: pd.Series) -> pd.Series:
+    """A text column as numbers if that loses nothing; codes such as '007' stay text."""
+    if not (column.dtype == object or isinstance(column.dtype, pd.StringDtype)):
+        return column
+    codes, values = pd.factorize(column)
+    texts = pd.Series(values, dtype=object)
+    filled = ~texts.isin(BLANKS).to_numpy()
+    plain = re.compile(r"[-+−]?(0|[1-9]\d{0,14})?([.,]\d+)?([eE][-+]?\d+)?").fullmatch
+    if not filled.any() or not all(isinstance(text, str) and plain(text) for text in texts[filled]):
+        return column
+    (numbers,) = to_numbers(texts.where(filled, ""))
+    if np.isnan(numbers[filled]).any():
+        return column
+    result = pd.Series(np.append(numbers, np.nan)[codes], column.index)
+    whole = result.notna().all() and all(text.lstrip("-+").isdigit() for text in texts)
+    return result.astype("int64") if whole else result

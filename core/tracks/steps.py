@@ -1,0 +1,86 @@
+"""Steps between consecutive fixes of a burst."""
+
+import numpy as np
+import pandas as pd
+
+from ..journal import Journal
+from ..types import Array
+from . import ground
+from .ground import Frame
+
+START = "_start"  # suffix of a column that holds a value at the step's start
+GEOMETRY = ("x_start", "y_start", "x", "y")
+
+
+def displacement(
+    x1: Array, y1: Array, x2: Array, y2: Array, frame: Frame
+) -> tuple[Array, Array, Array]:
+    """Length, and heading on leaving and on arriving (radians anticlockwise from east)."""
+    if frame.to_lonlat is None or frame.scale_error <= ground.MOST_SCALE_ERROR:
+        heading = np.arctan2(y2 - y1, x2 - x1)
+        return np.hypot(x2 - x1, y2 - y1), heading, heading
+    start, end = frame.to_lonlat(x1, y1), frame.to_lonlat(x2, y2)
+    arrival = ground.wrap(ground.heading(*end, *start) + np.pi)
+    return ground.distance(*start, *end), ground.heading(*start, *end), arrival
+
+
+def with_movement(fixes: pd.DataFrame, frame: Frame) -> pd.DataFrame:
+    """Add the step that leaves each fix and the turn made there. Left turns are positive.
+
+    A zero-length step has no heading, so the turns at both of its ends are missing.
+    """
+    x, y, burst = (fixes[name].to_numpy() for name in ("x", "y", "burst"))
+    length, leaving, arriving = displacement(x[:-1], y[:-1], x[1:], y[1:], frame)
+    length = np.where(burst[:-1] == burst[1:], length, np.nan)
+    leaving = np.append(np.where(length > 0, leaving, np.nan), np.nan)
+    arriving = np.append(np.nan, np.where(length > 0, arriving, np.nan))
+    return fixes.assign(
+        step_length=np.append(length, np.nan), turn_angle=ground.wrap(leaving - arriving)
+    )
+
+
+def build_steps(fixes: pd.DataFrame, frame: Frame, journal: Journal) -> pd.DataFrame:
+    """One row per step, from (x_start, y_start) to (x, y), with its first fix's other columns."""
+    moving = with_movement(fixes, frame)
+    rows = np.flatnonzero(moving.step_length.notna())
+    first, second = moving.iloc[rows], moving.iloc[rows + 1]
+    note_zero_steps(first.step_length.to_numpy(), journal)
+    return first.assign(
+        x_start=first.x,
+        y_start=first.y,
+        x=second.x.to_numpy(),
+        y=second.y.to_numpy(),
+        time_end=second.time.to_numpy(),
+    ).reset_index(drop=True)
+
+
+def note_zero_steps(lengths: Array, journal: Journal) -> None:
+    if count := np.count_nonzero(lengths == 0):
+        journal.note(
+            f"{count:,} steps have zero length and so no heading: the turns before and after "
+            "them are missing. Step selection leaves them out; an HMM gives them a zero mass."
+        )
+
+
+def fixes_of(steps: pd.DataFrame) -> pd.DataFrame:
+    """The reverse of `build_steps`. Steps that were filtered out since become gaps."""
+    steps = steps.sort_values(["animal", "time"], kind="stable").reset_index(drop=True)
+    joined = (steps.animal == steps.animal.shift()) & (steps.time == steps.time_end.shift())
+    steps = steps.assign(burst=np.cumsum(~joined))
+    paired = [name for name in steps.columns if name + START in steps.columns]
+    starts = steps.assign(**{name: steps[name + START] for name in paired})
+    ends = steps[~joined.shift(-1, fill_value=False)]
+    ends = ends.assign(time=ends.time_end)
+    fixes = pd.concat([starts, ends]).sort_values(["burst", "time"], kind="stable")
+    stale = ["time_end", "step_length", "turn_angle", *(name + START for name in paired)]
+    return fixes.drop(columns=stale, errors="ignore").reset_index(drop=True)
+
+
+def counts(fixes: pd.DataFrame, frame: Frame) -> dict[str, float]:
+    """The steps, bursts and metres of fixes that have a `burst`."""
+    moving = with_movement(fixes[["x", "y", "burst"]], frame).dropna(subset="step_length")
+    return {
+        "N_STEPS": len(moving),
+        "N_BURSTS": int(moving.burst.nunique()),
+        "LENGTH_M": float(moving.step_length.sum()),
+    }

@@ -1,0 +1,45 @@
+"""The sun's height, and the time-of-day variables that formulas can name."""
+
+import numpy as np
+
+from ..errors import MoveHabError
+from ..types import Array
+from .ground import Frame
+from .times import DAY
+
+CLOCK_VARIABLES = ("hour", "night")
+_SUNSET = -0.833  # degrees: the upper limb on the horizon, with standard refraction
+
+
+def elevation(lon: Array, lat: Array, time: Array) -> Array:
+    """Degrees above the horizon, from the Astronomical Almanac's low-precision formulas."""
+    days = time / DAY - 10957.5  # since noon on 1 January 2000
+    anomaly = np.radians(357.528 + 0.9856003 * days)
+    longitude = np.radians(
+        280.460 + 0.9856474 * days + 1.915 * np.sin(anomaly) + 0.020 * np.sin(2 * anomaly)
+    )
+    obliquity = np.radians(23.439 - 4e-7 * days)
+    declination = np.arcsin(np.sin(obliquity) * np.sin(longitude))
+    ascension = np.arctan2(np.cos(obliquity) * np.sin(longitude), np.cos(longitude))
+    hour_angle = np.radians(280.46061837 + 360.98564736629 * days + lon) - ascension
+    lat = np.radians(lat)
+    height = np.sin(lat) * np.sin(declination)
+    height = height + np.cos(lat) * np.cos(declination) * np.cos(hour_angle)
+    return np.degrees(np.arcsin(np.clip(height, -1, 1)))
+
+
+def night(lon: Array, lat: Array, time: Array) -> Array:
+    return (elevation(lon, lat, time) < _SUNSET).astype(float)
+
+
+def hour(time: Array) -> Array:
+    """The decimal hour in UTC."""
+    return time % DAY / 3600
+
+
+def clock_variable(name: str, x: Array, y: Array, time: Array, frame: Frame) -> Array:
+    if name == "hour":
+        return hour(time)
+    if frame.to_lonlat is None:
+        raise MoveHabError("'night' needs a place on Earth. Add a column 'night' to the fixes.")
+    return night(*frame.to_lonlat(x, y), time)

@@ -1,0 +1,25 @@
+name: movehab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - qgis=3.44
+  # Without this pin the solver may pick an SQLite that QGIS cannot load.
+  - sqlite>=3.45
+  - numpy
+  - scipy
+  - pandas
+  - shapely
+  - matplotlib-base
+  - jinja2
+  - charset-normalizer
+  - numba
+  # Tests and checks
+  - statsmodels
+  - pytest
+  - hypothesis
+  - ruff
+  - mypy
+  - pip
+  - setuptools
+  - git
