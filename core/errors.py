@@ -13,6 +13,6 @@ class Cancelled(Exception):
 
 def listed(names: Iterable[object], most: int = 12) -> str:
     """Quote names for a message, cutting a long list short."""
-    quoted = [f"'{str(name)[:80]}'" for name in names]
+    quoted = [f"'{str(name)[:80]}'" for name in dict.fromkeys(names)]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest if quoted else "none"

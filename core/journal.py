@@ -24,7 +24,6 @@ class Entry:
 
 @dataclass
 class _Shared:
-    entries: list[Entry] = field(default_factory=list)
     done: float = 0.0
     cancelled: threading.Event = field(default_factory=threading.Event)
 
@@ -33,13 +32,10 @@ class _Shared:
 class Journal:
     """The work writes to it; the caller may read or cancel it from another thread."""
 
+    entries: list[Entry] = field(default_factory=list)
     _shared: _Shared = field(default_factory=_Shared)
     _start: float = 0.0
     _span: float = 1.0
-
-    @property
-    def entries(self) -> list[Entry]:
-        return self._shared.entries
 
     @property
     def done(self) -> float:
@@ -74,8 +70,12 @@ class Journal:
             self._record(Entry("dropped", reason, int(count), unit))
 
     def draft(self) -> Journal:
-        """For an attempt that may be repeated: it can be cancelled but records separately."""
-        return Journal(_Shared(cancelled=self._shared.cancelled))
+        """For an attempt that may be repeated: it shares progress but records separately."""
+        return replace(self, entries=[])
+
+    def aside(self) -> Journal:
+        """For repeated inner work: it can be cancelled, but records and reports nothing."""
+        return replace(self, entries=[], _span=0.0)
 
     def adopt(self, draft: Journal) -> None:
         for entry in draft.entries:

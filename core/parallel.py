@@ -1,6 +1,7 @@
 """Independent work, mapped over an executor. Results never depend on which one."""
 
 import os
+import threading
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -8,19 +9,29 @@ from typing import TypeVar
 
 import numpy as np
 
-DEFAULT_SEED = 1
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+_WORKER = "movehab-worker"
+
+
+def thread_count() -> int:
+    return int(os.environ.get("MOVEHAB_THREADS", min(os.cpu_count() or 1, 8)))
+
+
+def thread_pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count(), _WORKER)
 
 
 def run_all(
     work: Callable[[Task], Result], tasks: Iterable[Task], executor: Executor | None = None
 ) -> list[Result]:
-    """Results in the order of the tasks. MOVEHAB_THREADS overrides the number of threads."""
+    """Results in the order of the tasks. Work within a task is not spread a second time."""
     if executor is not None:
         return list(executor.map(work, tasks))
-    threads = int(os.environ.get("MOVEHAB_THREADS", min(os.cpu_count() or 1, 8)))
-    with ThreadPoolExecutor(threads) as pool:
+    tasks = list(tasks)
+    if min(len(tasks), thread_count()) < 2 or threading.current_thread().name.startswith(_WORKER):
+        return [work(task) for task in tasks]
+    with thread_pool() as pool:
         return list(pool.map(work, tasks))
 
 

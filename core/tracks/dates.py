@@ -10,7 +10,6 @@ from ..errors import MoveHabError
 from ..journal import Journal
 from ..types import Array
 
-ORDERS = ("auto", "day_first", "month_first")
 _EPOCH = date(1970, 1, 1).toordinal()
 # Beginnings of month names in English, German, French, Spanish, Dutch and the Nordic languages.
 _MONTHS = (

@@ -1,10 +1,9 @@
 """Optional screens for fixes that are readable but implausible."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
+from ..settings import Filters
 from ..types import Array
 from . import columns
 from .fixes import reject
@@ -14,18 +13,6 @@ from .steps import displacement
 from .times import DAY, seconds
 
 _LONGEST_BAD_RUN = 10
-
-
-@dataclass(frozen=True)
-class Filters:
-    """None turns a screen off. Speeds are in km/h."""
-
-    skip_days: float | None = None
-    max_dop: float | None = None
-    dop_field: str = ""
-    max_speed: float | None = None
-    spike_speed: float | None = None
-    spike_angle: float = 15.0  # degrees between the way out and the way back
 
 
 def apply_filters(fixes: pd.DataFrame, filters: Filters, frame: Frame) -> None:

@@ -1,13 +1,12 @@
 """A user's table as fixes: animal, time, coordinates and, for a row that is no fix, why."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from .. import limits
 from ..errors import MoveHabError, listed
 from ..journal import Journal
+from ..settings import Reading
 from ..types import Array
 from . import columns
 from .numbers import to_numbers, typed
@@ -17,18 +16,6 @@ from .times import CLOCK, read_times, stamps
 # Names that MoveHab fills. A user's column of such a name is kept with the suffix "_input".
 RESERVED = ("animal", "time", "x", "y", "burst", "reason")
 _MOST_UNREADABLE = 0.05
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read a table. Empty names are recognised."""
-
-    id_field: str = ""
-    time_field: str = ""
-    x_field: str = ""
-    y_field: str = ""
-    time_zone: str = "UTC"
-    date_order: str = "auto"
 
 
 def read_fixes(

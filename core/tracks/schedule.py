@@ -13,6 +13,7 @@ _ROUND_MINUTES = np.array(
     [1 / 60, 2 / 60, 5 / 60, 1 / 6, 0.25, 1 / 3, 0.5, 1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 45, 90]
     + [60 * hours for hours in (*range(1, 14), 24, 48, 72, 168)]
 )
+RECORD = ("step_mins", "tol_mins")  # the columns in which a schedule travels between tools
 _FEWEST_FIXES = 10  # an animal with fewer has no say in the interval
 
 
@@ -53,12 +54,12 @@ def choose_schedule(
     """What the user set, else what an earlier tool recorded, else what suits every animal."""
     source = "as set"
     if not interval:
-        recorded = recorded_schedule(fixes)
-        if recorded is None:
+        earlier = recorded_schedule(fixes)
+        if earlier is None:
             interval, source = suggest_interval(fixes), "found from the data"
         else:
-            interval, source = recorded.interval, "as recorded in the layer"
-            tolerance = recorded.tolerance if tolerance is None else tolerance
+            interval, source = earlier.interval, "as recorded in the layer"
+            tolerance = earlier.tolerance if tolerance is None else tolerance
     schedule = Schedule(interval, _usual_tolerance(interval) if tolerance is None else tolerance)
     if not 0 <= schedule.tolerance < schedule.interval:
         raise MoveHabError(
@@ -69,9 +70,13 @@ def choose_schedule(
     return schedule
 
 
+def recorded(table: pd.DataFrame, schedule: Schedule) -> pd.DataFrame:
+    return table.assign(**{RECORD[0]: schedule.interval, RECORD[1]: schedule.tolerance})
+
+
 def recorded_schedule(table: pd.DataFrame) -> Schedule | None:
-    if {"interval", "tolerance"} <= set(table.columns):
-        pairs = table[["interval", "tolerance"]].apply(pd.to_numeric, errors="coerce")
+    if set(RECORD) <= set(table.columns):
+        pairs = table[list(RECORD)].apply(pd.to_numeric, errors="coerce")
         pairs = pairs.drop_duplicates()
         if len(pairs) == 1 and pairs.notna().all(axis=None):
             return Schedule(*map(float, pairs.iloc[0]))
@@ -149,7 +154,7 @@ def resample(
     regular = fixes.iloc[np.concatenate(kept)].reset_index(drop=True)
     journal.drop(len(fixes) - len(regular), "fixes", f"thinned to one every {schedule}")
     regular = with_bursts(regular, schedule, journal)
-    return regular.assign(interval=schedule.interval, tolerance=schedule.tolerance)
+    return recorded(regular, schedule)
 
 
 def with_bursts(fixes: pd.DataFrame, schedule: Schedule, journal: Journal) -> pd.DataFrame:

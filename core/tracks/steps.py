@@ -1,5 +1,7 @@
 """Steps between consecutive fixes of a burst."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -7,9 +9,10 @@ from ..journal import Journal
 from ..types import Array
 from . import ground
 from .ground import Frame
+from .schedule import Schedule, in_words, recorded, times_by_animal
 
 START = "_start"  # suffix of a column that holds a value at the step's start
-GEOMETRY = ("x_start", "y_start", "x", "y")
+_LONGEST_STEP = 10  # usual intervals, for irregular steps
 
 
 def displacement(
@@ -54,6 +57,23 @@ def build_steps(fixes: pd.DataFrame, frame: Frame, journal: Journal) -> pd.DataF
     ).reset_index(drop=True)
 
 
+def irregular_steps(
+    fixes: pd.DataFrame, frame: Frame, interval: float | None, journal: Journal
+) -> pd.DataFrame:
+    """Steps between the fixes as they are. `duration` is in usual intervals."""
+    animals = times_by_animal(fixes)
+    medians = [np.median(np.diff(times)) / 60_000 for times in animals if len(times) >= 10]
+    usual = interval or float(np.median(medians or [60.0]))
+    gaps = np.concatenate([np.append(np.inf, np.diff(times)) for times in animals]) / 60_000 / usual
+    journal.note(
+        f"Irregular fixes were used as they are. The usual interval is {in_words(usual)}; no step "
+        f"spans more than {_LONGEST_STEP} of them."
+    )
+    fixes = fixes.assign(burst=np.cumsum(gaps > _LONGEST_STEP), duration=np.roll(gaps, -1))
+    fixes = fixes.assign(duration_before=np.where(gaps > _LONGEST_STEP, np.nan, gaps))
+    return build_steps(recorded(fixes, Schedule(usual, 0.0)), frame, journal)
+
+
 def note_zero_steps(lengths: Array, journal: Journal) -> None:
     if count := np.count_nonzero(lengths == 0):
         journal.note(
@@ -62,11 +82,17 @@ def note_zero_steps(lengths: Array, journal: Journal) -> None:
         )
 
 
-def fixes_of(steps: pd.DataFrame) -> pd.DataFrame:
-    """The reverse of `build_steps`. Steps that were filtered out since become gaps."""
+def fixes_of(steps: pd.DataFrame, at_end: Iterable[str] = ()) -> pd.DataFrame:
+    """The reverse of `build_steps`. Steps that were filtered out since become gaps.
+
+    The columns `at_end` hold values at a step's end, and so belong to its second fix.
+    """
     steps = steps.sort_values(["animal", "time"], kind="stable").reset_index(drop=True)
     joined = (steps.animal == steps.animal.shift()) & (steps.time == steps.time_end.shift())
     steps = steps.assign(burst=np.cumsum(~joined))
+    for name in at_end:
+        if name in steps.columns and name + START not in steps.columns:
+            steps[name + START] = steps[name].shift().where(joined)
     paired = [name for name in steps.columns if name + START in steps.columns]
     starts = steps.assign(**{name: steps[name + START] for name in paired})
     ends = steps[~joined.shift(-1, fill_value=False)]

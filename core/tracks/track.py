@@ -8,9 +8,10 @@ import pandas as pd
 
 from ..errors import MoveHabError
 from ..journal import Journal
+from ..settings import Filters
 from ..types import Array
 from . import ground
-from .filters import Filters, apply_filters
+from .filters import apply_filters
 from .fixes import reject
 from .ground import Frame
 

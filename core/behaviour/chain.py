@@ -1,0 +1,140 @@
+"""Fixes laid out in regular time, as a Markov chain needs them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..errors import MoveHabError, listed
+from ..journal import Journal
+from ..landscape.landscape import Landscape
+from ..selection.sample import Sample
+from ..table import Table
+from ..tracks import schedule as schedules
+from ..tracks.ground import wrap
+from ..tracks.steps import note_zero_steps, with_movement
+from ..tracks.times import seconds
+from ..types import Array, Columns
+
+CENTRE_ANGLE = "centre_angle"
+DIRECTION_PULLS = ["direction_along", "direction_left"]
+KNOWN = "known_state"
+_LONGEST_PADDING = 10  # missing fixes; a longer gap starts a new sequence
+_LEAST_REGULAR = 0.35  # share of the fixes that must begin a step
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A row of `table` is a fix, or stands in for a missing one with the last fix's covariates."""
+
+    table: Table
+    real: Array  # the row of each fix
+    edges: Array
+    sample: Sample | None = None  # for an HMM-SSF, with one stratum for each fix
+
+    @property
+    def fixes(self) -> pd.DataFrame:
+        return self.table.owners
+
+    def observed(self, name: str) -> Array:
+        values = np.full(self.table.count, np.nan)
+        values[self.real] = self.table.shared(name)
+        return values
+
+    def of_fixes(self, chosen: Array) -> Chain:
+        sample = self.sample
+        if sample is not None:
+            sample = sample.take(np.repeat(chosen, sample.sizes))
+        return lay_out(self.fixes[chosen], sample)
+
+
+def lay_out(fixes: pd.DataFrame, sample: Sample | None = None) -> Chain:
+    """For fixes in the order of animal and time, with their schedule recorded."""
+    fixes = fixes.reset_index(drop=True)
+    schedule, time = schedules.recorded_schedule(fixes), seconds(fixes.time)
+    if schedule is None or np.isnan(time).any():
+        raise MoveHabError("The input does not say when its steps were made. Use 'Build steps'.")
+    slots = np.maximum(np.round(np.diff(time) / 60 / schedule.interval), 1)
+    opens = np.append(True, (slots > 1 + _LONGEST_PADDING) | (np.diff(pd.factorize(fixes.animal)[0]) != 0))
+    real = np.cumsum(np.where(opens, 1, np.append(1, slots))).astype(int) - 1
+    owner = np.repeat(np.arange(len(fixes)), np.diff(real, append=real[-1] + 1))
+    since = (np.arange(len(owner)) - real[owner]) * schedule.interval * 60
+    rows = {"owner": owner}
+    if "hour" in fixes and np.allclose(fixes.hour, time % 86400 / 3600, atol=1e-3):
+        rows["hour"] = (time[owner] + since) % 86400 / 3600
+    return Chain(Table(rows, fixes), real, np.append(real[opens], len(owner)), sample)
+
+
+def regular_fixes(
+    fixes: pd.DataFrame,
+    landscape: Landscape,
+    interval: float | None,
+    tolerance: float | None,
+    journal: Journal,
+) -> pd.DataFrame:
+    """The fixes that keep to the schedule, with the step that leaves each and the turn there."""
+    schedule = schedules.choose_schedule(fixes, interval, tolerance, journal)
+    moving = with_movement(schedules.resample(fixes, schedule, journal), landscape.frame)
+    steps = moving.step_length.notna()
+    if steps.mean() < _LEAST_REGULAR and len(moving) > 10:
+        raise MoveHabError(
+            f"The times are too irregular for an HMM: only {steps.mean():.0%} of the fixes are "
+            f"followed by one {schedule} later. Make a regular track with 'Smooth track', or "
+            "set INTERVAL and TOLERANCE to the collar's schedule."
+        )
+    note_zero_steps(moving.step_length.to_numpy(), journal)
+    lone = ~(steps | steps.shift(fill_value=False))
+    journal.drop(lone.sum(), "fixes", "neither the start nor the end of a step")
+    if lone.all():
+        raise MoveHabError(f"Too few steps: there is none of {schedule}. Check INTERVAL.")
+    if left_out := set(moving.animal.unique()) - set(moving.animal[~lone].unique()):
+        journal.warn(f"Left out for having no step: {listed(sorted(left_out))}.")
+    return moving[~lone].reset_index(drop=True)
+
+
+def with_covariates(
+    fixes: pd.DataFrame, names: Iterable[str], landscape: Landscape, journal: Journal
+) -> pd.DataFrame:
+    names = list(names)
+    wanted = [n for n in names if landscape.layer_of(n) or (landscape.provides(n) and n not in fixes)]
+    if absent := [name for name in names if name not in wanted and name not in fixes]:
+        raise MoveHabError(
+            f"The model needs {listed(absent)}, which the input lacks. Give a layer or a field "
+            "of that name."
+        )
+    fixes = fixes.drop(columns=wanted, errors="ignore")
+    fixes = fixes.assign(**landscape.columns(wanted, Table.of(fixes), journal))
+    for name in names:
+        if count := np.count_nonzero(~Table.of(fixes).complete([name])):
+            journal.warn(
+                f"{count:,} fixes have no value of '{name}'. Their steps stay in the model, with "
+                "a typical value."
+            )
+    return fixes
+
+
+def pull_angles(
+    pulls: Sequence[str], heading: Array, here: Columns, direction: str, landscape: Landscape
+) -> dict[str, Array]:
+    """How far the animal would have to turn to face each thing that may pull it."""
+    angles = {}
+    if CENTRE_ANGLE in pulls:
+        if landscape.centre is None:
+            raise MoveHabError("The model has a bias towards a point layer. Give it as CENTRE.")
+        angles[CENTRE_ANGLE] = wrap(landscape.centre.direction(here["x"], here["y"]) - heading)
+    if DIRECTION_PULLS[0] in pulls:
+        along = np.pi / 2 - np.radians(here.get(direction, np.nan)) - heading
+        angles |= dict(zip(DIRECTION_PULLS, (wrap(along), wrap(along + np.pi / 2)), strict=True))
+    return angles
+
+
+def with_pulls(
+    fixes: pd.DataFrame, pulls: Sequence[str], direction: str, landscape: Landscape
+) -> pd.DataFrame:
+    if not pulls:
+        return fixes
+    heading = np.arctan2(fixes.y.diff(), fixes.x.diff()).to_numpy()
+    return fixes.assign(**pull_angles(pulls, heading, Table.of(fixes), direction, landscape))

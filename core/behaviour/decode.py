@@ -1,0 +1,108 @@
+"""What a fitted model says about each fix, and summaries of that."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ..errors import MoveHabError
+from ..journal import Journal
+from ..landscape.landscape import Landscape
+from ..selection.fit import with_values
+from ..selection.sample import Sample, fitting
+from ..tracks.sun import hour
+from ..tracks.times import seconds
+from ..types import Array
+from . import engine
+from .chain import KNOWN, Chain, lay_out, regular_fixes
+from .distributions import POSITIVE
+from .fit import steps_as_fixes
+from .likelihood import Likelihood
+from .model import BehaviourModel
+from .structure import checked_streams, with_inputs
+
+RESIDUAL = "_residual"
+
+
+def chain_for(
+    model: BehaviourModel, data: pd.DataFrame | Sample, landscape: Landscape, journal: Journal
+) -> Chain:
+    """New fixes, or for an HMM-SSF a new sample, laid out as the model expects them."""
+    structure, schedule, sample = model.structure, model.origin.schedule, None
+    if isinstance(data, Sample) != (structure.selection is not None) or schedule is None:
+        raise MoveHabError("An HMM decodes fixes or steps; an HMM-SSF, steps with their controls.")
+    if isinstance(data, Sample) and structure.selection is not None:
+        sample = with_values(data, structure.selection.columns, landscape, journal)
+        sample = fitting(sample, structure.selection, journal)
+        fixes = steps_as_fixes(sample)
+    else:
+        fixes = regular_fixes(data, landscape, schedule.interval, schedule.tolerance, journal)
+    fixes = checked_streams(fixes, {own.name: own.distribution for own in structure.streams})
+    for stream in structure.streams:
+        zero = fixes[stream.name] == 0
+        if stream.family.support is POSITIVE and not stream.zero_mass and zero.any():
+            journal.warn(
+                f"{zero.sum():,} values of '{stream.name}' are 0, which the model never met. "
+                "They were taken as half the smallest other value."
+            )
+            fixes[stream.name] = fixes[stream.name].mask(zero, fixes[stream.name][~zero].min() / 2)
+    fixes = with_inputs(fixes, structure.columns, structure.pulls, model.settings, landscape, journal)
+    return lay_out(fixes.drop(columns=KNOWN, errors="ignore"), sample)
+
+
+def pseudo_residuals(likelihood: Likelihood, coefficients: Array, forecast: Array) -> dict[str, Array]:
+    """Normal scores of each value under its forecast from the earlier rows."""
+    residuals = {}
+    for stream in likelihood.structure.streams:
+        natural = likelihood.structure.natural(stream, coefficients, likelihood.matrices)
+        values, family = likelihood.data[stream.name].y, stream.family
+        shares = family.cdf(values, *natural)
+        if family.support.discrete:
+            shares = (shares + (values > 0) * family.cdf(np.maximum(values - 1, 0), *natural)) / 2
+        share = np.clip(np.sum(forecast * shares, axis=0), 1e-12, 1 - 1e-12)
+        residuals[stream.name] = np.where(likelihood.seen[stream.name], ndtri(share), np.nan)
+    return residuals
+
+
+def decode(model: BehaviourModel, chain: Chain, journal: Journal) -> pd.DataFrame:
+    """The fixes with their most probable path, state probabilities and pseudo-residuals."""
+    likelihood = Likelihood(model.structure, chain, journal)
+    arguments = likelihood.evaluate(model.coefficients)[:4]
+    smoothed, state = engine.smooth(*arguments), engine.viterbi(*arguments)[chain.real]
+    columns = {"state": state + 1, "state_name": np.array(model.names, object)[state]}
+    columns |= {f"p_state_{k + 1}": own[chain.real] for k, own in enumerate(smoothed.states)}
+    for name, values in pseudo_residuals(likelihood, model.coefficients, smoothed.forecast).items():
+        columns[name + RESIDUAL] = values[chain.real]
+    fixes = chain.fixes
+    kept = {name: f"{name}_input" for name in fixes if name.lower() in columns}
+    return fixes.drop(columns=list(kept.values()), errors="ignore").rename(columns=kept).assign(**columns)
+
+
+def _shares(model: BehaviourModel, decoded: pd.DataFrame, by: pd.Series) -> pd.DataFrame:
+    names = {f"p_state_{number + 1}": name for number, name in enumerate(model.names)}
+    shares = decoded[list(names)].groupby(by).mean()
+    table = shares.reset_index().melt(by.name, var_name="state", value_name="share")
+    return table.assign(state=table.state.map(names))
+
+
+def budget_by_animal(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
+    return _shares(model, decoded, decoded.animal)
+
+
+def budget_by_hour(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
+    # Half a tolerance of slack, so that a fix at 05:59 counts as the six o'clock one.
+    hours = (hour(seconds(decoded.time)) + 0.1).astype(int) % 24
+    return _shares(model, decoded, pd.Series(hours, decoded.index, name="hour"))
+
+
+def dwell_times(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
+    """How many bouts of each state lasted how long. A gap in the fixes ends a bout."""
+    minutes = model.origin.schedule.interval if model.origin.schedule else 60.0
+    apart = np.abs(np.diff(seconds(decoded.time)) / 60 / minutes - 1) > 0.5
+    changed = (np.diff(decoded.state) != 0) | (np.diff(pd.factorize(decoded.animal)[0]) != 0)
+    firsts = np.flatnonzero(np.append(True, apart | changed))
+    hours = np.diff(firsts, append=len(decoded)) * minutes / 60
+    bouts = pd.DataFrame({"number": decoded.state.to_numpy()[firsts], "hours": hours})
+    counts = bouts.value_counts().sort_index().rename("bouts").reset_index()
+    return counts.assign(state=np.array(model.names)[counts.number - 1])[["state", "hours", "bouts"]]

@@ -1,0 +1,179 @@
+"""Fit a hidden Markov model to a track, or a state-switching SSF to a sample of steps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ..design.design import columns_of
+from ..errors import MoveHabError, listed
+from ..journal import Journal
+from ..landscape.landscape import Landscape
+from ..origin import Origin
+from ..selection.controls import recorded_kernels
+from ..selection.fit import with_values
+from ..selection.sample import Sample, designed
+from ..selection.terms import candidates, comparable, selection_terms
+from ..settings import Behaviour, Selection
+from ..tracks.numbers import to_numbers
+from ..tracks.steps import START
+from ..tracks.times import seconds
+from ..types import Array
+from . import uncertainty
+from .chain import KNOWN, Chain, lay_out, regular_fixes
+from .distributions import LINKS
+from .likelihood import Likelihood
+from .model import BehaviourModel, Structure
+from .search import SAME, calmed, climb, embedded, search
+from .structure import entries, specify, state_names
+
+
+@dataclass(frozen=True)
+class BehaviourResult:
+    model: BehaviourModel
+    chain: Chain
+    tables: dict[str, pd.DataFrame]
+
+
+def fit_hmm(
+    fixes: pd.DataFrame, landscape: Landscape, settings: Behaviour, journal: Journal
+) -> BehaviourResult:
+    landscape.require_overlap(fixes.x.to_numpy(), fixes.y.to_numpy(), seconds(fixes.time))
+    fixes = regular_fixes(fixes, landscape, settings.interval, settings.tolerance, journal)
+    structure, fixes = specify(fixes, settings, landscape, journal.part(0, 0.05))
+    return fit_chain(structure, lay_out(fixes), settings, landscape, journal.part(0.05, 1))
+
+
+def steps_as_fixes(sample: Sample) -> pd.DataFrame:
+    """One row for each stratum, at the step's start, where the covariates of a switch are."""
+    if not sample.steps or "duration_before" in sample:
+        raise MoveHabError("An HMM-SSF needs regular steps with controls. Use 'Available steps'.")
+    own = {name: sample[name][sample.case] for name in ("step_length", "turn_angle") if name in sample}
+    steps = sample.used.assign(**own)
+    starts = {name.removesuffix(START): steps[name] for name in steps if name.endswith(START)}
+    return steps.assign(**{"x": np.nan, "y": np.nan} | starts).reset_index(drop=True)
+
+
+def fit_hmm_ssf(
+    sample: Sample, landscape: Landscape, settings: Behaviour, journal: Journal
+) -> BehaviourResult:
+    steps_as_fixes(sample)  # refuses the wrong kind of sample before any work
+    terms = selection_terms(sample, settings.selection_formula, landscape)
+    (terms,) = candidates(sample, terms, Selection("issf"), journal)
+    if any(term.random for term in terms):
+        raise MoveHabError("An HMM-SSF takes re() only in FORMULA, for the transitions.")
+    sample = with_values(sample, columns_of(terms), landscape, journal.part(0, 0.05))
+    sample, design = designed(sample, comparable(sample, terms), journal)
+    structure, fixes = specify(steps_as_fixes(sample), settings, landscape, journal, design)
+    result = fit_chain(structure, lay_out(fixes, sample), settings, landscape, journal.part(0.05, 1))
+    return replace(result, model=replace(result.model, kernels=recorded_kernels(sample.used)))
+
+
+def fit_chain(
+    structure: Structure, chain: Chain, settings: Behaviour, landscape: Landscape, journal: Journal
+) -> BehaviourResult:
+    plain, tables = structure.without_covariates(), {}
+    simple = Likelihood(plain, chain, journal.part(0, 0.4, "Searching for the best fit"))
+    if simple.choice is not None:
+        simple.pooled.checked(simple.choice.labels)
+    given = _starting_values(simple, settings.starting_values)
+    found, likelihood = search(simple, settings.seed, settings.n_starts, given), simple
+    null = found.optima[0]
+    if given and climb(simple, given[0]).value < null.value - SAME:
+        journal.note("The search found a better optimum than the starting values lead to.")
+    if plain.size < structure.size:
+        likelihood = Likelihood(structure, chain, journal.part(0.4, 0.8))
+        starts = [embedded(own.coefficients, plain, structure) for own in found.optima]
+        found = search(likelihood, settings.seed, settings.n_starts, starts)
+    likelihood.journal = journal.part(0.8, 0.9, "Measuring the uncertainty")
+    best = ordered(likelihood, calmed(likelihood, found.optima[0].coefficients))
+    fit = uncertainty.finish(likelihood, best)
+    (journal.warn if found.agreed < 2 < found.starts else journal.note)(
+        f"{found.agreed} of {found.starts} starts agreed on the best optimum; {found.unsound} "
+        "ended with an empty state, a spike or no optimum."
+    )
+    rows = uncertainty.estimates(structure, fit)
+    if flat := [row.term for row in rows if row.note]:
+        journal.note(f"The data do not identify {listed(flat, 6)}; no standard error is given.")
+    fixes = chain.fixes
+    content = [chain.observed(stream.name) for stream in structure.streams]
+    content += [] if chain.sample is None else [chain.sample["x"][::7], chain.sample.sizes]
+    content += [chain.observed(KNOWN)] if KNOWN in fixes else []
+    columns = structure.columns
+    if structure.selection and chain.sample:
+        columns += [name for name in structure.selection.columns if chain.sample.source(name)]
+    pooled = fixes.animal.nunique() > 1 and not any(own.varying for own in structure.predictors)
+    model = BehaviourModel(
+        settings,
+        Origin.of(chain.table, columns, landscape, fixes[["x", "y"]].to_numpy().T, *content),
+        structure,
+        state_names(fixes, settings),
+        fit.coefficients,
+        fit.covariance,
+        rows,
+        fit.log_likelihood,
+        float(fit.freedom.sum()),
+        "Intervals come from the curvature of the likelihood."
+        + " The animals share all parameters, so they describe these animals only." * pooled,
+    )
+    if plain.size < structure.size:
+        compared = [("without covariates", plain.size, null.value)]
+        compared += [("with covariates", model.parameters, model.log_likelihood)]
+        tables["covariates"] = _criteria(compared, len(fixes))
+    if settings.compare_states:
+        tables["states"] = _by_states(simple, settings, journal.part(0.9, 1, "Comparing states"))
+    return BehaviourResult(model, chain, tables)
+
+
+def ordered(likelihood: Likelihood, coefficients: Array) -> Array:
+    """From the shortest mean step to the longest, unless known states fix the numbering."""
+    table = likelihood.chain.table
+    if KNOWN in table or "step_length" not in table:
+        return coefficients
+    lengths, states = likelihood.chain.observed("step_length"), likelihood.smoothed(coefficients).states
+    seen = np.isfinite(lengths)
+    means = states[:, seen] @ lengths[seen] / states[:, seen].sum(axis=1)
+    return likelihood.structure.reordered(coefficients, np.argsort(means))
+
+
+def _starting_values(likelihood: Likelihood, text: str) -> list[Array]:
+    given = entries(text, "=", "STARTING_VALUES", "step_length.mean = 100, 1000")
+    if not given:
+        return []
+    structure = likelihood.structure
+    ranks = pd.Series(likelihood.chain.observed("step_length")).rank(pct=True).to_numpy()
+    bands = np.ceil(ranks * structure.states) == np.arange(1, structure.states + 1)[:, None]
+    start = likelihood.guess(bands + 0.05, np.array(-2.0))
+    links = {own.name: own.link for own in structure.predictors[:-1] if own.kind == "linear"}
+    for name, written in given.items():
+        (values,) = to_numbers(pd.Series(written.replace(",", " ").split()))
+        valid = np.isfinite(values) & ((values > 0) | (links.get(name) in ("identity", "angle")))
+        if name not in links or len(values) != structure.states or not valid.all():
+            raise MoveHabError(
+                f"STARTING_VALUES has '{name} = {written}'. Give {structure.states} possible values, "
+                f"one for each state, for any of {listed(links, 30)}."
+            )
+        start[structure.places[name][:, 0]] = LINKS[links[name]][0](values)
+    return [start]
+
+
+def _criteria(rows: list[tuple[str, float, float]], count: int) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=["model", "df", "log_likelihood"])
+    deviance = -2 * table.log_likelihood
+    return table.assign(AIC=deviance + 2 * table.df, BIC=deviance + np.log(count) * table.df)
+
+
+def _by_states(simple: Likelihood, settings: Behaviour, journal: Journal) -> pd.DataFrame:
+    fixes, rows = simple.chain.fixes.drop(columns=KNOWN, errors="ignore"), []
+    chain, most = lay_out(fixes, simple.chain.sample), settings.compare_states or 1
+    for count in range(1, most + 1):
+        structure = replace(simple.structure, states=count)
+        likelihood = Likelihood(structure, chain, journal.part((count - 1) / most, count / most))
+        try:
+            rows.append((f"{count}", structure.size, search(likelihood, settings.seed).optima[0].value))
+        except MoveHabError:
+            journal.note(f"The data do not hold {count} states, so the comparison stops there.")
+            break
+    return _criteria(rows, len(fixes)).rename(columns={"model": "states"})

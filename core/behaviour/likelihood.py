@@ -1,0 +1,166 @@
+"""The likelihood of a structure on a chain, with exact slopes from the smoothed probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..fitting.newton import maximise
+from ..journal import Journal
+from ..parallel import run_all
+from ..selection.likelihood import Problem
+from ..types import Array
+from . import engine
+from .chain import KNOWN, Chain
+from .distributions import LINKS, Observed
+from .model import INITIAL, SELECTION, TRANSITIONS, Predictor, Structure
+
+
+class Evaluated(NamedTuple):
+    """The engine's arguments, and the slopes of each row's emission."""
+
+    initial: Array
+    transitions: Array
+    log_emissions: Array
+    edges: Array
+    slopes: dict[str, Array]
+
+
+class Likelihood:
+    def __init__(self, structure: Structure, chain: Chain, journal: Journal) -> None:
+        self.structure, self.chain, self.journal = structure, chain, journal
+        self.rows = chain.table.count
+        self.matrices = structure.matrices(chain.table, self.rows)
+        self.data, self.seen = {}, {}
+        for stream in structure.streams:
+            values = chain.observed(stream.name)
+            seen = self.seen[stream.name] = np.isfinite(values)
+            self.data[stream.name] = Observed(np.where(seen, values, np.append(values[seen], 0.5)[0]))
+        self._barred = np.zeros((structure.states, 1))
+        if KNOWN in chain.table:
+            known = chain.observed(KNOWN)
+            other = np.isfinite(known) & (known != np.arange(structure.states)[:, None])
+            self._barred = np.where(other, -np.inf, 0.0)
+        self.choice = None
+        if structure.selection is not None and chain.sample is not None:
+            self.choice = Problem(chain.sample, structure.selection, journal)
+            self.pooled = maximise(self.choice, self.choice.start, structure.selection.penalties())
+
+    @cached_property
+    def slope_scales(self) -> Array:
+        """The variance of the covariate behind each transition coefficient; 0 for all others."""
+        scales = np.zeros(self.structure.size)
+        scales[self.structure.places[TRANSITIONS]] = self.matrices[TRANSITIONS].var(axis=1)
+        return scales
+
+    def evaluate(self, coefficients: Array) -> Evaluated:
+        self.journal.tick()
+        structure, edges, slopes = self.structure, self.chain.edges, {}
+        emissions = np.zeros((structure.states, self.rows)) + self._barred
+        for stream in structure.streams:
+            natural = structure.natural(stream, coefficients, self.matrices)
+            density, own = stream.family.score(self.data[stream.name], *natural)
+            emissions += density * self.seen[stream.name]
+            slopes |= {p.name: slope for p, slope in zip(stream.predictors, own, strict=True)}
+        if self.choice is not None:
+            each = [self.choice.by_stratum(own) for own in coefficients[structure.places[SELECTION]]]
+            emissions[:, self.chain.real] += [values for values, _ in each]
+            slopes[SELECTION] = np.array([scores for _, scores in each])
+        transitions = structure.switching(coefficients, self.matrices[TRANSITIONS])
+        first = transitions[:, :, edges[:-1] * (transitions.shape[2] > 1)]
+        return Evaluated(structure.initial(coefficients, first), transitions, emissions, edges, slopes)
+
+    def smoothed(self, coefficients: Array) -> engine.Smoothed:
+        with np.errstate(all="ignore"):
+            return engine.smooth(*self.evaluate(coefficients)[:4])
+
+    def __call__(self, coefficients: Array) -> tuple[float, Array]:
+        structure, places = self.structure, self.structure.places
+        slope = np.zeros(len(coefficients))
+        with np.errstate(all="ignore"):
+            found = self.evaluate(coefficients)
+            value, states, switches, _ = engine.smooth(*found[:4])
+            for stream in structure.streams:
+                weights = states * self.seen[stream.name]
+                for own in stream.predictors:
+                    if own.size:
+                        at, by_row = places[own.name], weights * found.slopes[own.name]
+                        slope[at] = own.slope(coefficients[at], self.matrices[own.name], by_row)
+            if self.choice is not None:
+                weights = states[:, self.chain.real, None]
+                slope[places[SELECTION]] = (found.slopes[SELECTION] @ weights)[:, :, 0]
+            first = states[:, found.edges[:-1]].T
+            if structure.stationary:
+                _add_stationary_slope(switches, found, first)
+            else:
+                slope[places[INITIAL][:, 0]] = (first - found.initial).sum(axis=0)[1:]
+            switches -= switches.sum(axis=1, keepdims=True) * found.transitions
+            leaving = switches[~np.eye(structure.states, dtype=bool)]
+            slope[places[TRANSITIONS]] = leaving @ self.matrices[TRANSITIONS].T
+        return (value, slope) if np.isfinite(value + slope.sum()) else (-np.inf, slope)
+
+    def guess(self, weights: Array, switching: Array) -> Array:
+        """Coefficients for states that hold these (states, rows) shares of the rows."""
+        structure, places = self.structure, self.structure.places
+        coefficients, weights = np.zeros(structure.size), weights + 1e-9
+        for stream in structure.streams:
+            seen = self.seen[stream.name]
+            values = stream.family.guess(self.data[stream.name].y[seen], weights[:, seen])
+            for own, value in zip(stream.predictors, values, strict=True):
+                if own.kind == "linear":
+                    coefficients[places[own.name][:, 0]] = LINKS[own.link][0](value)
+        if self.choice is not None:
+            pooled, shares = self.pooled, weights[:, self.chain.real]
+            scores = shares @ self.choice.by_stratum(pooled.coefficients)[1].T
+            steps = scores @ pooled.covariance / shares.mean(axis=1, keepdims=True)
+            coefficients[places[SELECTION]] = pooled.coefficients + steps
+        coefficients[places[TRANSITIONS][:, 0]] = switching
+        return coefficients
+
+    def curvature(self, coefficients: Array) -> Array:
+        """Roughly the information, were the states known: it puts coefficients on one scale."""
+        structure, places = self.structure, self.structure.places
+        rough = np.zeros((structure.size,) * 2)
+
+        def fill(own: Predictor, amounts: Array) -> None:
+            matrix = self.matrices[own.name]
+            gram = (matrix @ matrix.conj().T).real / matrix.shape[1]
+            gram += np.diag(np.where(np.diag(gram) > 0, 1e-9 * np.diag(gram), 1.0))
+            for at, amount in zip(places[own.name], amounts, strict=False):
+                rough[np.ix_(at, at)] = amount * gram
+
+        with np.errstate(all="ignore"):
+            found = self.evaluate(coefficients)
+            states = np.nan_to_num(engine.smooth(*found[:4]).states, nan=1 / structure.states)
+            rows = states.sum(axis=1) + 1
+            for stream in structure.streams:
+                for own in stream.predictors:
+                    weights = states * self.seen[stream.name]
+                    amounts = np.nan_to_num(np.sum(weights * found.slopes[own.name] ** 2, axis=1))
+                    floor = amounts.max() * 1e-6 + 1e-300 if own.link == "identity" else 1.0
+                    fill(own, np.maximum(amounts, floor))
+        fill(structure.transitions, 1 + 0.08 * np.repeat(rows, structure.states - 1))
+        if self.choice is not None:
+            for at, share in zip(places[SELECTION], rows / rows.sum(), strict=True):
+                information = self.choice(coefficients[at])[2] + 0.01 * self.pooled.information
+                rough[np.ix_(at, at)] = share * (information + 1e-9 * np.diag(np.diag(information)))
+        rough[places[INITIAL], places[INITIAL]] = 0.2 * (len(self.chain.edges) - 1)
+        return rough
+
+    def spread(self, work: Callable[[Any], Any], tasks: Any) -> list[Any]:
+        """Threads only pay once the arrays are long enough to run without Python's lock."""
+        rows = self.rows if self.chain.sample is None else self.chain.sample.count
+        return run_all(work, tasks) if rows > 20_000 else [work(task) for task in tasks]
+
+
+def _add_stationary_slope(switches: Array, found: Evaluated, first: Array) -> None:
+    """The first state's share: d(delta) = delta d(Gamma) (I - Gamma + 1)^-1."""
+    rows = found.edges[:-1] * (found.transitions.shape[2] > 1)
+    matrices = np.moveaxis(found.transitions[:, :, rows], 2, 0)
+    system = np.eye(first.shape[1]) - matrices + 1
+    onward = np.linalg.pinv(np.nan_to_num(system)) @ (first / found.initial)[:, :, None]
+    extra = found.initial[:, :, None] * matrices * onward.transpose(0, 2, 1)
+    np.add.at(np.moveaxis(switches, 2, 0), rows, extra)

@@ -1,0 +1,270 @@
+"""A hidden Markov model: its structure, and its fitted coefficients."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..design.design import Design
+from ..fitting.estimates import Estimate
+from ..fitting.penalties import Penalty
+from ..origin import Origin
+from ..selection.kernel import Kernel
+from ..selection.model import SelectionModel
+from ..settings import Behaviour, Selection
+from ..types import Array, Columns
+from . import engine
+from .distributions import FAMILIES, LINKS, Family, with_zero_mass
+
+TRANSITIONS, SELECTION, INITIAL = "transitions", "selection", "initial"
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """What one parameter depends on, on the scale of its link.
+
+    `kind` is "linear" (an intercept, the design, then each animal's random effects), "zero",
+    or "biased": the direction of the previous heading plus a pull along each of `pulls`.
+    """
+
+    name: str
+    link: str = "identity"
+    kind: str = "linear"
+    design: Design = field(default_factory=Design)
+    animals: list[str] = field(default_factory=list)
+    pulls: list[str] = field(default_factory=list)
+
+    @cached_property
+    def varying(self) -> list[int]:
+        """The coefficients that differ by animal."""
+        slopes = self.design.mask(block for block in self.design.blocks if block.term.random)
+        intercept = any(term.random and not term.factors for term in self.design.terms)
+        return np.flatnonzero([intercept, *slopes]).tolist()
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Of the population's coefficients."""
+        return ["(Intercept)", *self.design.labels] if self.kind == "linear" else self.pulls
+
+    @property
+    def size(self) -> int:
+        return len(self.labels) + len(self.varying) * len(self.animals)
+
+    @property
+    def constant(self) -> bool:
+        return self.kind == "zero" or (self.kind == "linear" and self.size == 1)
+
+    def matrix(self, columns: Columns, count: int, typical: bool = True) -> Array:
+        """(size, count), or one column if constant. Missing covariates count as `typical`.
+
+        Without a column `animal` the rows are the population's, and the matrix ends with its labels.
+        """
+        if self.constant:
+            return np.ones((self.size, 1))
+        if self.kind == "biased":
+            angles = [np.broadcast_to(columns.get(name, np.nan), count) for name in self.pulls]
+            return np.nan_to_num(np.exp(1j * np.array(angles)))
+        matrix = np.vstack([np.ones(count), self.design.matrix(columns, count)])
+        if typical and not np.isfinite(matrix).all():
+            usual = np.append(1, self.design.matrix(self.design.typical(), 1))
+            matrix = np.where(np.isfinite(matrix), matrix, usual[:, None])
+        if not self.varying or "animal" not in columns:
+            return matrix
+        own = columns["animal"] == np.array(self.animals, object)[:, None]
+        return np.vstack([matrix, *(matrix[at] * own for at in self.varying)])
+
+    def linked(self, coefficients: Array, matrix: Array) -> Array:
+        values = coefficients[:, : len(matrix)] @ matrix
+        return np.angle(1 + values) if self.kind == "biased" else values
+
+    def slope(self, coefficients: Array, matrix: Array, by_row: Array) -> Array:
+        """The chain rule: from slopes in the linked parameter to slopes in the coefficients."""
+        if self.kind == "biased":
+            return ((by_row / (1 + coefficients @ matrix)) @ matrix.T).imag
+        if matrix.shape[1] == 1:
+            by_row = by_row.sum(axis=1, keepdims=True)
+        return by_row @ matrix.T
+
+    def penalties(self, first: int, rows: int) -> list[Penalty]:
+        found = []
+        for start in first + self.size * np.arange(rows):
+            found += self.design.penalties(start + 1)
+            for number in range(len(self.varying)):
+                own = start + len(self.labels) + number * len(self.animals)
+                found.append(Penalty(own + np.arange(len(self.animals)), [np.eye(len(self.animals))]))
+        return found
+
+
+@dataclass(frozen=True)
+class Stream:
+    """An observed column, with one predictor for each parameter of its distribution."""
+
+    name: str
+    distribution: str
+    zero_mass: bool
+    predictors: list[Predictor]
+
+    @cached_property
+    def family(self) -> Family:
+        plain = FAMILIES[self.distribution]
+        return with_zero_mass(plain) if self.zero_mass else plain
+
+
+@dataclass(frozen=True)
+class Structure:
+    """With a `selection` design the states emit the choice of a step (HMM-SSF)."""
+
+    states: int
+    streams: list[Stream]
+    transitions: Predictor
+    stationary: bool = False
+    selection: Design | None = None
+
+    @cached_property
+    def predictors(self) -> list[Predictor]:
+        return [own for stream in self.streams for own in stream.predictors] + [self.transitions]
+
+    @cached_property
+    def places(self) -> dict[str, Array]:
+        """Where each part stands in the coefficient vector: (states or switches, columns)."""
+        count = self.states
+        shapes = {own.name: (count, own.size) for own in self.predictors}
+        shapes[TRANSITIONS] = (count * (count - 1), self.transitions.size)
+        if self.selection is not None:
+            shapes[SELECTION] = (count, len(self.selection.labels))
+        shapes[INITIAL] = (0 if self.stationary else count - 1, 1)
+        places, first = {}, 0
+        for name, (rows, columns) in shapes.items():
+            places[name] = first + np.arange(rows * columns).reshape(rows, columns)
+            first += rows * columns
+        return places
+
+    @property
+    def size(self) -> int:
+        return sum(own.size for own in self.places.values())
+
+    @property
+    def switches(self) -> list[tuple[int, int]]:
+        return [(i, j) for i in range(self.states) for j in range(self.states) if i != j]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for own in self.predictors for name in own.design.columns))
+
+    @property
+    def pulls(self) -> list[str]:
+        return [name for own in self.predictors for name in own.pulls]
+
+    def penalties(self) -> list[Penalty]:
+        found = []
+        for own in self.predictors:
+            places = self.places[own.name]
+            found += own.penalties(places[0, 0], len(places)) if places.size else []
+        if self.selection is not None:
+            found += [p for row in self.places[SELECTION] for p in self.selection.penalties(row[0])]
+        return found
+
+    def without_covariates(self) -> Structure:
+        def plain(own: Predictor) -> Predictor:
+            return replace(own, design=Design(), animals=[])
+
+        streams = [replace(own, predictors=list(map(plain, own.predictors))) for own in self.streams]
+        return replace(self, streams=streams, transitions=plain(self.transitions))
+
+    def matrices(self, columns: Columns, count: int) -> dict[str, Array]:
+        return {own.name: own.matrix(columns, count) for own in self.predictors}
+
+    def natural(self, stream: Stream, coefficients: Array, matrices: Columns) -> list[Array]:
+        """The stream's parameters, each (states, rows or 1)."""
+        return [
+            LINKS[own.link][1](own.linked(coefficients[self.places[own.name]], matrices[own.name]))
+            for own in stream.predictors
+        ]
+
+    def switching(self, coefficients: Array, matrix: Array) -> Array:
+        """(states, states, rows or 1) transition probabilities."""
+        logits = self.transitions.linked(coefficients[self.places[TRANSITIONS]], matrix)
+        return engine.transition_matrices(logits, self.states)
+
+    def initial(self, coefficients: Array, first: Array) -> Array:
+        """(sequences, states), given the transition matrices of the sequences' first rows."""
+        if self.stationary:
+            return np.ascontiguousarray(engine.stationary(first).T)
+        odds = np.exp(np.clip(np.append(0, coefficients[self.places[INITIAL]]), -100, 100))
+        return np.tile(odds / odds.sum(), (first.shape[2], 1))
+
+    def reordered(self, coefficients: Array, order: Array) -> Array:
+        """The same model, with state `order[k]` as state k."""
+        moved = coefficients.copy()
+        rows = [self.switches.index((order[i], order[j])) for i, j in self.switches]
+        for name, places in self.places.items():
+            own = coefficients[places]
+            if name != INITIAL:
+                moved[places] = own[rows if name == TRANSITIONS else order]
+            elif places.size:
+                logits = np.append(0, own)[order]
+                moved[places[:, 0]] = logits[1:] - logits[0]
+        return moved
+
+
+@dataclass(frozen=True)
+class BehaviourModel:
+    settings: Behaviour
+    origin: Origin
+    structure: Structure
+    names: list[str]
+    coefficients: Array
+    covariance: Array
+    estimates: list[Estimate]
+    log_likelihood: float
+    parameters: float
+    inference: str
+    kernels: dict[str, Kernel] = field(default_factory=dict)
+
+    @property
+    def aic(self) -> float:
+        return 2 * (self.parameters - self.log_likelihood)
+
+    @property
+    def name(self) -> str:
+        kind = "hidden Markov model (HMM)"
+        if self.structure.selection is not None:
+            kind = "state-switching step-selection function (HMM-SSF)"
+        return f"{self.structure.states}-state {kind}"
+
+    @property
+    def columns(self) -> list[str]:
+        selection = self.structure.selection
+        return self.structure.columns + (selection.columns if selection else [])
+
+    def typical(self) -> dict[str, Array]:
+        designs = [self.structure.selection or Design()]
+        designs += [own.design for own in self.structure.predictors]
+        return {name: value for own in designs for name, value in own.typical().items()}
+
+    def state_models(self) -> list[SelectionModel]:
+        """Each state's own step-selection function; none for a plain HMM."""
+        design = self.structure.selection
+        if design is None:
+            return []
+        return [
+            SelectionModel(
+                Selection("issf"),
+                self.origin,
+                design,
+                self.coefficients[places],
+                self.covariance[np.ix_(places, places)],
+                np.full(len(places), 1e9),
+                self.inference,
+                [],
+                self.log_likelihood,
+                self.parameters,
+                kernels=self.kernels,
+            )
+            for places in self.structure.places[SELECTION]
+        ]
+
+
+Model = SelectionModel | BehaviourModel

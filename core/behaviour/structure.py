@@ -1,0 +1,238 @@
+"""From the user's settings to the structure of a hidden Markov model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from .. import limits
+from ..design import design as designs
+from ..design.design import Design
+from ..design.formula import Term
+from ..design.names import written_terms
+from ..errors import MoveHabError, listed
+from ..journal import Journal
+from ..landscape.landscape import Landscape
+from ..settings import Behaviour
+from ..table import Table
+from ..tracks.columns import named
+from ..tracks.numbers import to_numbers
+from ..tracks.text import stripped
+from . import chain
+from .distributions import FAMILIES, POSITIVE, with_zero_mass
+from .model import TRANSITIONS, Predictor, Stream, Structure
+
+_FEWEST_VALUES = 10  # for each state
+
+
+def entries(text: str, sign: str, parameter: str, example: str, commas: bool = False) -> dict[str, str]:
+    """Pairs such as 'depth: gamma', one to a line or parted by semicolons."""
+    found = {}
+    for entry in filter(str.strip, re.split(r"[;\n,]" if commas else r"[;\n]", text)):
+        name, separator, value = entry.partition(sign)
+        if not (separator and name.strip() and value.strip()):
+            raise MoveHabError(f"{parameter} has '{entry.strip()[:80]}'. Write it like '{example}'.")
+        found[name.strip().strip("`")] = value.strip()
+    return found
+
+
+def stream_families(fixes: pd.DataFrame, settings: Behaviour) -> dict[str, str]:
+    families: dict[str, str] = {"step_length": settings.step_distribution}
+    if settings.turn_distribution != "none":
+        families["turn_angle"] = settings.turn_distribution
+    for name, family in entries(settings.streams, ":", "STREAMS", "depth: gamma", True).items():
+        key = re.sub(r"[ _-]", "", family.lower())
+        alike = [known for known in FAMILIES if known.replace("_", "") == key]
+        if not alike:
+            raise MoveHabError(f"STREAMS names '{family}'. Choose one of {listed(FAMILIES)}.")
+        families[named(name, fixes, "A name in STREAMS")] = alike[0]
+    return families
+
+
+def checked_streams(fixes: pd.DataFrame, families: dict[str, str]) -> pd.DataFrame:
+    """The streams as numbers, all within their distribution's support."""
+    for name, family in families.items():
+        if name not in fixes:
+            raise MoveHabError(f"The model needs the field '{name}', which the input lacks.")
+        column, support = fixes[name], FAMILIES[family].support
+        if not pd.api.types.is_numeric_dtype(column):
+            column = stripped(column).str.lower().replace({"true": "1", "false": "0"})
+            column = column.where(~column.isin(["", "na", "n/a", "nan", "null"]))
+        (values,) = to_numbers(column)
+        wrong = column.notna().to_numpy() & ~(np.isfinite(values) & support.holds(values))
+        if wrong.any():
+            first = fixes[wrong].iloc[0]
+            raise MoveHabError(
+                f"'{name}' is {first[name]} for '{first.animal}' at {first.time}, but a {family} "
+                f"distribution takes {support.words}. Mend or empty {wrong.sum():,} such values, "
+                "or choose another distribution."
+            )
+        fixes = fixes.assign(**{name: values})
+    return fixes
+
+
+def predictor(name: str, link: str, terms: Sequence[Term], fixes: pd.DataFrame) -> Predictor:
+    table = Table.of(fixes)
+    table = table.part(table.complete(designs.columns_of(terms)))
+    if table.count < _FEWEST_VALUES:
+        raise MoveHabError(
+            f"Only {table.count} fixes have values of {listed(designs.columns_of(terms))}. Check "
+            "that the covariates cover the track."
+        )
+    design = designs.build(terms, table)
+    _refuse_redundant(design, table)
+    animals = fixes.animal.unique().tolist() if any(term.random for term in terms) else []
+    if 0 < len(animals) < 3:
+        raise MoveHabError(
+            f"Too few animals for a random effect: there are {len(animals)}, and it takes at "
+            "least 3. Remove re() from the formula."
+        )
+    return Predictor(name, link, "linear", design, animals)
+
+
+def _refuse_redundant(design: Design, table: Table) -> None:
+    linear = design.mask(block for block in design.blocks if not block.term.smooth)
+    if not linear.any():
+        return
+    matrix, labels = design.matrix(table, table.count)[linear], np.array(design.labels)[linear]
+    if (constant := np.ptp(matrix, axis=1) == 0).any():
+        raise MoveHabError(
+            f"{listed(labels[constant])} is constant along the track, so its effect cannot be "
+            "estimated. Remove it from the model."
+        )
+    sizes, vectors = np.linalg.eigh(np.atleast_2d(np.corrcoef(matrix)))
+    if not sizes[0] > 1e-9:
+        raise MoveHabError(
+            f"{listed(labels[np.abs(vectors[:, 0]) > 1e-3])} are collinear: one can be computed "
+            "from the others, so their effects cannot be told apart. Remove one of them."
+        )
+
+
+def specify(
+    fixes: pd.DataFrame,
+    settings: Behaviour,
+    landscape: Landscape,
+    journal: Journal,
+    selection: Design | None = None,
+) -> tuple[Structure, pd.DataFrame]:
+    """The structure, and the fixes with every column that it reads."""
+    states = settings.n_states
+    if states < 1:
+        raise MoveHabError(f"N_STATES is {states}. Ask for at least 1; 2 or 3 are usual.")
+    limits.STATES.check(states)
+    families = {} if selection else stream_families(fixes, settings)
+    fixes, table = checked_streams(fixes, families), Table.of(fixes)
+    example = "step_length.mean ~ forest"
+    formulas = entries(settings.observation_formulas, "~", "OBSERVATION_FORMULAS", example)
+    terms = {name: written_terms(text, table, landscape) for name, text in formulas.items()}
+    switching = written_terms(settings.formula, table, landscape)
+    if not settings.formula.strip():
+        switching = [] if selection else [t for t in switching if t.columns != {settings.direction}]
+    terms[TRANSITIONS] = switching
+    names = designs.columns_of(term for own in terms.values() for term in own)
+    if circular := [name for name in names if name in families or name.endswith("_start")]:
+        raise MoveHabError(
+            f"A formula names {listed(circular)}. In an HMM, covariates are values at the fixes, "
+            "without start(), and cannot be what the states describe. Remove it."
+        )
+    fixes = with_inputs(fixes, names, _pulls(settings, landscape, families), settings, landscape, journal)
+    streams = [_stream(name, own, terms, fixes, settings, landscape) for name, own in families.items()]
+    transitions = predictor(TRANSITIONS, "identity", terms[TRANSITIONS], fixes)
+    structure = Structure(states, streams, transitions, settings.initial == "stationary", selection)
+    open_to = [own.name for own in structure.predictors if own.link != "angle"]
+    if unknown := [name for name in formulas if name not in open_to[:-1]]:
+        raise MoveHabError(
+            f"OBSERVATION_FORMULAS names {listed(unknown)}. Choose from {listed(open_to[:-1], 30)}."
+        )
+    limits.COEFFICIENTS.check(structure.size)
+    return structure, with_known_states(fixes, settings, journal)
+
+
+def with_inputs(
+    fixes: pd.DataFrame,
+    names: Sequence[str],
+    pulls: Sequence[str],
+    settings: Behaviour,
+    landscape: Landscape,
+    journal: Journal,
+) -> pd.DataFrame:
+    direction = [settings.direction] if chain.DIRECTION_PULLS[0] in pulls else []
+    fixes = chain.with_covariates(fixes, [*names, *direction], landscape, journal)
+    if direction and not pd.api.types.is_numeric_dtype(fixes[settings.direction]):
+        raise MoveHabError(f"DIRECTION is '{settings.direction}', which must hold degrees.")
+    return chain.with_pulls(fixes, pulls, settings.direction, landscape)
+
+
+def _pulls(settings: Behaviour, landscape: Landscape, families: dict[str, str]) -> list[str]:
+    if "turn_angle" not in families:
+        return []
+    pulls = [chain.CENTRE_ANGLE] * (landscape.centre is not None)
+    return pulls + chain.DIRECTION_PULLS * bool(settings.direction)
+
+
+def _stream(
+    name: str,
+    distribution: str,
+    terms: dict[str, list[Term]],
+    fixes: pd.DataFrame,
+    settings: Behaviour,
+    landscape: Landscape,
+) -> Stream:
+    family, values = FAMILIES[distribution], fixes[name].dropna()
+    informative = values[values > 0] if family.support is POSITIVE else values
+    if len(informative) < _FEWEST_VALUES * settings.n_states or informative.nunique() < 2:
+        raise MoveHabError(
+            f"Too few steps for {settings.n_states} states: '{name}' has {len(informative)} usable "
+            f"values ({informative.nunique()} distinct), and each state needs {_FEWEST_VALUES}. "
+            "Ask for fewer states, or check INTERVAL and TOLERANCE."
+        )
+    zero_mass = len(informative) < len(values)
+    predictors = []
+    for parameter, link in (with_zero_mass(family) if zero_mass else family).parameters.items():
+        own, turning = f"{name}.{parameter}", name == "turn_angle" and link == "angle"
+        if turning and (pulls := _pulls(settings, landscape, {name: distribution})):
+            predictors.append(Predictor(own, link, "biased", pulls=pulls))
+        elif turning and settings.angle_mean == "zero":
+            predictors.append(Predictor(own, link, "zero"))
+        else:
+            predictors.append(predictor(own, link, terms.get(own, []), fixes))
+    return Stream(name, distribution, zero_mass, predictors)
+
+
+def _labels(fixes: pd.DataFrame, settings: Behaviour) -> pd.Series:
+    labels = stripped(fixes[named(settings.known_states, fixes, "KNOWN_STATES")])
+    return labels.where(~labels.isin(["", "NA", "N/A", "NULL"]))
+
+
+def state_names(fixes: pd.DataFrame, settings: Behaviour) -> list[str]:
+    """As given; else the known states' labels, from the shortest steps to the longest."""
+    count = settings.n_states
+    names = [name.strip() for name in re.split(r"[,;]", settings.state_names) if name.strip()]
+    if names and (len(names) != count or len(set(names)) != count):
+        raise MoveHabError(
+            f"STATE_NAMES has {listed(names)}, but there are {count} states. Give each one name."
+        )
+    if not names and settings.known_states:
+        labels = _labels(fixes, settings).str.lower()
+        if not labels.dropna().str.isdecimal().all():
+            names = fixes.step_length.groupby(labels).mean().sort_values().index.tolist()[:count]
+    return names + [f"state {number + 1}" for number in range(len(names), count)]
+
+
+def with_known_states(fixes: pd.DataFrame, settings: Behaviour, journal: Journal) -> pd.DataFrame:
+    fixes = fixes.drop(columns=[chain.KNOWN] * (settings.known_states != chain.KNOWN), errors="ignore")
+    if not settings.known_states:
+        return fixes
+    names, labels = state_names(fixes, settings), _labels(fixes, settings)
+    numbers = {str(number + 1): number for number in range(len(names))}
+    known = labels.str.lower().map(numbers | {name.lower(): n for n, name in enumerate(names)})
+    if (strange := labels.notna() & known.isna()).any():
+        raise MoveHabError(
+            f"KNOWN_STATES holds {listed(labels[strange], 5)}, but the states are {listed(names)} "
+            f"or 1 to {len(names)}. Mend those values, STATE_NAMES or N_STATES."
+        )
+    journal.note(f"{known.notna().sum():,} fixes have a known state, which fixes the numbering.")
+    return fixes.assign(**{chain.KNOWN: known.astype(float)})

@@ -1,0 +1,297 @@
+"""One serialisable design: named columns in, model matrix and penalties out."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from functools import cached_property, reduce
+from itertools import product
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from .. import limits
+from ..errors import MoveHabError, listed
+from ..fitting.penalties import Penalty
+from ..types import Array, Columns
+from . import smooths
+from .formula import Factor, Term, Value, merged, parse, written
+from .smooths import Smooth
+
+_SUMMARY_ROWS = 30_000  # knots and typical values need no more
+
+
+@dataclass(frozen=True)
+class Span:
+    """A numeric column: its range in the fitted rows, and quantiles of the used ones."""
+
+    low: float
+    high: float
+    quantiles: list[float]  # 1, 25, 50, 75 and 99 %
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The first level is the reference. `unused` ones were available but never used."""
+
+    levels: list[str]
+    unused: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Block:
+    """A term's place in the matrix, and for each factor the classes that get a column."""
+
+    term: Term
+    columns: slice
+    labels: list[str]
+    levels: list[list[str]]
+    sizes: list[int]
+
+
+@dataclass(frozen=True)
+class Design:
+    """There is no intercept column; a model that needs one adds it."""
+
+    formula: str = ""
+    spans: dict[str, Span] = field(default_factory=dict)
+    classes: dict[str, Classes] = field(default_factory=dict)
+    smooths: dict[str, Smooth] = field(default_factory=dict)
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return parse(self.formula)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        blocks, first = [], 0
+        present = {frozenset(), *(term.key for term in self.terms)}
+        for term in filter(lambda term: term.factors, self.terms):
+            names, levels = [], []
+            for factor in term.factors:
+                text, own = factor.text(quote=False), []
+                if factor.kind == "factor":
+                    # Without the rest of the term beside it, the reference needs a column too.
+                    own = self.classes[factor.values[0].column].levels
+                    own = own[1:] if term.key - {factor} in present else own
+                    names.append([f"{factor.values[0].text(False)}={level}" for level in own])
+                elif factor.smooth:
+                    count = self.smooths[factor.text()].reduction.shape[1]
+                    names.append([text] * count)
+                else:
+                    names.append([text])
+                levels.append(own)
+            sizes = [len(own) for own in names]
+            limits.COEFFICIENTS.check(first + prod(sizes))
+            labels = [":".join(parts) for parts in product(*names)]
+            blocks.append(Block(term, slice(first, first + len(labels)), labels, levels, sizes))
+            first += len(labels)
+        return blocks
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [label for block in self.blocks for label in block.labels]
+
+    @property
+    def columns(self) -> list[str]:
+        return columns_of(self.terms)
+
+    def mask(self, blocks: Iterable[Block]) -> Array:
+        chosen = np.zeros(len(self.labels), bool)
+        for block in blocks:
+            chosen[block.columns] = True
+        return chosen
+
+    def penalties(self, first: int = 0) -> list[Penalty]:
+        """For a coefficient vector in which this design begins at `first`."""
+        found = []
+        for block in self.blocks:
+            matrices = []
+            for position, factor in enumerate(block.term.factors):
+                for own in self.smooths[factor.text()].penalties if factor.smooth else []:
+                    before, after = block.sizes[:position], block.sizes[position + 1 :]
+                    matrices.append(np.kron(np.kron(np.eye(prod(before)), own), np.eye(prod(after))))
+            if matrices:
+                columns = np.arange(block.columns.start, block.columns.stop) + first
+                found.append(Penalty(columns, matrices))
+        return found
+
+    def _factor(self, factor: Factor, levels: list[str], columns: Columns) -> Array:
+        if factor.kind == "factor":
+            name = factor.values[0].column
+            values, known = np.asarray(columns[name]), self.classes[name].levels
+            marks = {level: _is(values, level) for level in known}
+            unknown = np.where(reduce(np.logical_or, marks.values()), 0.0, np.nan)
+            return np.array([marks[level] for level in levels]).reshape(-1, *values.shape) + unknown
+        values_of = [value.of(columns) for value in factor.values]
+        if factor.smooth:
+            return self.smooths[factor.text()].columns(values_of)
+        return values_of[0][None]
+
+    def _block(self, block: Block, columns: Columns) -> Array:
+        parts = [
+            self._factor(factor, levels, columns)
+            for factor, levels in zip(block.term.factors, block.levels, strict=True)
+        ]
+        depth = max(part.ndim for part in parts)
+        parts = [np.expand_dims(p, tuple(range(1, 1 + depth - p.ndim))) for p in parts]
+        return reduce(_interacted, parts)
+
+    def matrix(self, columns: Columns, count: int) -> Array:
+        """(coefficients, count). A column may also be a single value. Unknown classes give NaN."""
+        matrix = np.empty((len(self.labels), count))
+        for block in self.blocks:
+            matrix[block.columns] = self._block(block, columns).reshape(len(block.labels), -1)
+        return matrix
+
+    def predict(
+        self, columns: Columns, coefficients: Array, blocks: Iterable[Block] | None = None
+    ) -> Array:
+        """The linear predictor, in the shape to which the columns broadcast."""
+        total = np.zeros(())
+        with np.errstate(invalid="ignore"):
+            for block in self.blocks if blocks is None else blocks:
+                values, own = self._block(block, columns), coefficients[block.columns]
+                total = total + (own[0] * values[0] if len(own) == 1 else np.tensordot(own, values, 1))
+        return total
+
+    def typical(self) -> dict[str, Array]:
+        """The median of the used values, and the reference class."""
+        found = {name: np.array(span.quantiles[2]) for name, span in self.spans.items()}
+        return found | {name: np.array(own.levels[0], object) for name, own in self.classes.items()}
+
+    def unused(self, columns: Columns) -> Array:
+        """Where a class occurs that was available but never used."""
+        marks = [
+            _is(np.asarray(columns[name]), level)
+            for name, own in self.classes.items()
+            for level in own.unused
+        ]
+        return reduce(np.logical_or, marks, np.zeros((), bool))
+
+    def outside(self, columns: Columns) -> Array:
+        """Where a value lies beyond what the model was fitted to."""
+        marks = [
+            (columns[name] < span.low) | (columns[name] > span.high)
+            for name, span in self.spans.items()
+            if name not in self.classes
+        ]
+        for name, own in self.classes.items():
+            values = np.asarray(columns[name])
+            known = [_is(values, level) for level in own.levels + own.unused]
+            marks.append(~reduce(np.logical_or, known, pd.isna(values)))
+        return reduce(np.logical_or, marks, np.zeros((), bool))
+
+
+def _interacted(one: Array, other: Array) -> Array:
+    both = one[:, None] * other[None, :]
+    return both.reshape(len(one) * len(other), *both.shape[2:])
+
+
+def level_name(value: object) -> str:
+    return f"{value:.12g}" if isinstance(value, float | np.floating) else str(value)
+
+
+def _is(values: Array, level: str) -> Array:
+    if values.dtype.kind in "OU":
+        return np.asarray(values == level)
+    try:
+        return values == np.array(float(level)).astype(np.result_type(values, np.float32))
+    except ValueError:
+        return np.zeros(values.shape, bool)
+
+
+def columns_of(terms: Iterable[Term]) -> list[str]:
+    return list(dict.fromkeys(value.column for term in terms for value in term.values))
+
+
+def resolve(terms: Iterable[Term], names: Collection[str], categorical: Collection[str]) -> list[Term]:
+    """Check the names against those on offer, and make factors of the categorical ones."""
+
+    def known(value: Value) -> Value:
+        if value.name in names:
+            return value
+        alike = [name for name in names if name.lower() == value.name.lower()]
+        if len(alike) == 1:
+            return replace(value, name=alike[0])
+        close = get_close_matches(value.name, list(names), 1)
+        raise MoveHabError(
+            f"The formula names '{value.name[:80]}', which is no covariate or field. "
+            + (f"Did you mean '{close[0]}'? " if close else "")
+            + f"Choose from {listed(names, 40)}."
+        )
+
+    def typed(factor: Factor) -> Factor:
+        values = tuple(map(known, factor.values))
+        classes = [value.name for value in values if value.name in categorical]
+        if (classes or factor.kind == "factor") and (factor.smooth or values[0].operations):
+            raise MoveHabError(
+                f"'{factor.text()}' does arithmetic on classes or text, which has no meaning. "
+                f"Write {(classes or [values[0].name])[0]} alone."
+            )
+        return Factor("factor" if classes else factor.kind, values, factor.size)
+
+    return merged(replace(term, factors=tuple(map(typed, term.factors))) for term in terms)
+
+
+def class_columns(terms: Iterable[Term]) -> list[str]:
+    factors = [factor for term in terms for factor in term.factors if factor.kind == "factor"]
+    return list(dict.fromkeys(factor.values[0].column for factor in factors))
+
+
+def levels_in(name: str, values: Array) -> Array:
+    levels = np.sort(pd.unique(values[~pd.isna(values)]))
+    replace(limits.LEVELS, what=f"classes of '{name}'").check(len(levels))
+    return levels
+
+
+def build(terms: Sequence[Term], columns: Columns, used: Array | None = None) -> Design:
+    """The design for complete rows. Each class must occur among the `used` ones."""
+    names, categorical = columns_of(terms), class_columns(terms)
+    spans, classes, some = {}, {}, {}
+    for name in names:
+        values = columns[name]
+        # An odd stride, so that it does not keep step with the controls of a stratum.
+        some[name] = values[:: (1 + len(values) // _SUMMARY_ROWS) | 1]
+        if name in categorical:
+            classes[name] = Classes([level_name(level) for level in levels_in(name, values)])
+            if len(classes[name].levels) < 2:
+                raise MoveHabError(
+                    f"'{name}' has only the class {classes[name].levels[0]} where the animals "
+                    "were, so there is nothing to compare. Remove it from the model."
+                )
+        if values.dtype != object:
+            seen = np.asarray(values if used is None else values[used], float)
+            inner = np.quantile(seen, [0.01, 0.25, 0.5, 0.75, 0.99], method="nearest")
+            spans[name] = Span(float(values.min()), float(values.max()), inner.tolist())
+    factors = dict.fromkeys(factor for term in terms for factor in term.factors)
+    for factor in factors:
+        _refuse_undefined(factor, spans)
+    built = {
+        factor.text(): smooths.build(factor, _with_extremes(factor, some, spans))
+        for factor in factors
+        if factor.smooth
+    }
+    return Design(written(terms), spans, classes, built)
+
+
+def _extremes(value: Value, spans: dict[str, Span]) -> Array:
+    span = spans[value.column]
+    return value.of({value.column: np.array([span.low, span.high])})
+
+
+def _with_extremes(factor: Factor, some: Columns, spans: dict[str, Span]) -> list[Array]:
+    return [np.append(value.of(some), _extremes(value, spans)) for value in factor.values]
+
+
+def _refuse_undefined(factor: Factor, spans: dict[str, Span]) -> None:
+    for value in factor.values:
+        if factor.kind != "factor" and not np.isfinite(_extremes(value, spans)).all():
+            span = spans[value.column]
+            raise MoveHabError(
+                f"'{value.text()}' is undefined for some values: '{value.name}' runs from "
+                f"{span.low:.6g} to {span.high:.6g}. Add a constant, as in log({value.name} + 1), "
+                "or use the covariate as it is."
+            )

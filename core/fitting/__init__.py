@@ -1,0 +1,1 @@
+"""The penalised solver and the table of estimates that all models share."""

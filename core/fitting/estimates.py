@@ -1,0 +1,66 @@
+"""Rows of the coefficient table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields
+from math import nan
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..types import Array
+
+Z95 = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A 95 % interval. The naive figures take all fixes or steps as independent."""
+
+    term: str
+    estimate: float = nan
+    se: float = nan
+    lower: float = nan
+    upper: float = nan
+    p: float = nan
+    naive_se: float = nan
+    naive_p: float = nan
+    edf: float = nan
+    note: str = ""
+
+
+def critical(freedom: float) -> float:
+    return float(special.stdtrit(min(freedom, 1e9), 0.975))
+
+
+def two_sided(ratio: float, freedom: float = np.inf) -> float:
+    if np.isinf(freedom):
+        return float(2 * special.ndtr(-abs(ratio)))
+    return float(2 * special.stdtr(freedom, -abs(ratio)))
+
+
+def wald(term: str, estimate: float, se: float, freedom: float = np.inf) -> Estimate:
+    estimate, se = float(estimate), float(se)
+    half = critical(freedom) * se
+    p = two_sided(estimate / se, freedom) if se > 0 else nan
+    return Estimate(term, estimate, se, estimate - half, estimate + half, p)
+
+
+def smooth_test(values: Array, covariance: Array, gram: Array, edf: float, freedom: float) -> float:
+    """An approximate p-value that a smooth is zero, on about as many directions as its edf."""
+    if not np.isfinite(covariance).all():
+        return nan
+    sizes, vectors = np.linalg.eigh(gram)
+    root = vectors * np.sqrt(np.maximum(sizes, 0))
+    spreads, directions = np.linalg.eigh(root.T @ covariance @ root)
+    rank = int(np.clip(np.ceil(edf - 0.05), 1, min(len(values), freedom)))
+    statistic = np.sum((values @ root @ directions[:, -rank:]) ** 2 / spreads[-rank:])
+    # Hotelling's correction, which vanishes when the covariance is known.
+    rest = min(freedom, 1e9) - rank + 1
+    return float(special.fdtrc(rank, rest, statistic * rest / (rank * min(freedom, 1e9))))
+
+
+def as_table(estimates: Iterable[Estimate]) -> pd.DataFrame:
+    return pd.DataFrame(map(asdict, estimates), columns=[own.name for own in fields(Estimate)])

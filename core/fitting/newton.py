@@ -1,0 +1,115 @@
+"""One penalised Newton solver, for any concave log-likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import MoveHabError, listed
+from ..types import Array
+from .penalties import Penalty, Tuner, balanced, fellner_schall, inverse, total
+
+Objective = Callable[[Array], tuple[float, Array, Array]]  # log-likelihood, score, information
+_RIDGE = 1e-11  # of the first information: moves no estimate, but keeps every step finite
+_FLAT = 1e-3  # a coefficient whose variance owes this share to the ridge has no finite estimate
+_TUNING_STEPS = 40
+_MOST_STEPS = 150
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`flat` marks coefficients without a finite estimate; `aliased`, those flat from the start."""
+
+    coefficients: Array
+    covariance: Array
+    log_likelihood: float
+    information: Array
+    penalty: Array
+    strengths: Array
+    flat: Array
+    aliased: Array
+
+    @property
+    def freedom(self) -> Array:
+        """Each coefficient's effective degrees of freedom."""
+        return 1 - np.sum(self.covariance * self.penalty, axis=1)
+
+    @property
+    def aic(self) -> float:
+        return 2 * float(self.freedom.sum() - self.log_likelihood)
+
+    def checked(self, labels: Sequence[str]) -> Fit:
+        """Itself, if every coefficient has a finite estimate."""
+        names = np.array([*labels, *["random slopes"] * (len(self.flat) - len(labels))])
+        if self.aliased.sum() == 1:
+            raise MoveHabError(
+                f"{listed(names[self.aliased])} is constant: it does not differ between used and "
+                "available places, so its effect cannot be estimated. Remove it from the model."
+            )
+        if self.aliased.any():
+            raise MoveHabError(
+                f"{listed(names[self.aliased])} are constant or collinear: one can be computed "
+                "from the others, so their effects cannot be told apart. Remove one of them."
+            )
+        if self.flat.any():
+            raise MoveHabError(
+                f"The fit does not converge: {listed(names[self.flat])} separates the used places "
+                "from the available ones completely, so it has no finite estimate. Remove the "
+                "term, merge rare classes, or add data."
+            )
+        return self
+
+
+def maximise(
+    objective: Objective,
+    start: Array,
+    penalties: Sequence[Penalty] = (),
+    strengths: Array | None = None,
+    tuner: Tuner = fellner_schall,
+    scale: Array | None = None,
+) -> Fit:
+    """The strengths are tuned unless given. `scale` is a typical information per coefficient."""
+    estimate, size = np.array(start, float), len(start)
+    value, score, information = objective(estimate)
+    if not np.isfinite(value + information.sum()):
+        raise MoveHabError(
+            "A term of the formula is infinite or too large for some rows. Rescale the "
+            "covariate, or use lower powers."
+        )
+    scale = np.diag(information) if scale is None else scale
+    tuning = _TUNING_STEPS if strengths is None and penalties else 0
+    strengths = balanced(penalties, information) / 10 if strengths is None else strengths
+    scale = scale + np.diag(total(penalties, balanced(penalties, information), size)) * 1e-6
+    ridge = np.where(scale > 0, _RIDGE * scale, 1.0)
+    aliased = None
+    for number in range(_MOST_STEPS):
+        if 0 < number < tuning:
+            target = information @ estimate + score
+            strengths = tuner(penalties, strengths, information + np.diag(ridge), target)
+        penalty = total(penalties, strengths, size)
+        whole = penalty + np.diag(ridge)
+        covariance = inverse(information + whole)
+        flat = ~(np.abs(np.diag(covariance)) * ridge < _FLAT)
+        aliased = flat if aliased is None else aliased
+        slope = score - whole @ estimate
+        step = covariance @ slope
+        if step @ slope < (1e-6 if tuning else 1e-11) and (number or not tuning):
+            return Fit(
+                estimate + step, covariance, value, information, penalty, strengths, flat, aliased
+            )
+        floor = value - estimate @ whole @ estimate / 2
+        for _ in range(60):
+            trial = estimate + step
+            found = objective(trial)
+            if found[0] - trial @ whole @ trial / 2 >= floor - 1e-11 * abs(floor):
+                break
+            step = step / 3
+        else:
+            break
+        estimate, (value, score, information) = trial, found
+    raise MoveHabError(
+        "The fit does not converge. A covariate may have extreme values or separate used from "
+        "available places. Simplify the formula, or transform the covariate."
+    )

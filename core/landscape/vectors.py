@@ -1,0 +1,76 @@
+"""Vector layers as covariates. Their geometries are in the plane of the track."""
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from ..errors import MoveHabError
+from ..types import Array
+from .rasters import Layer
+
+
+def _simple_parts(name: str, geometries: Array) -> Array:
+    parts = shapely.get_parts(shapely.get_parts(geometries))
+    parts = parts[~shapely.is_empty(parts)]
+    if len(parts) == 0:
+        raise MoveHabError(f"The layer for '{name}' has no geometries. Check its filter.")
+    return parts
+
+
+class Distance(Layer):
+    """Metres to the nearest point, line or polygon; 0 inside a polygon."""
+
+    def __init__(self, name: str, geometries: Array) -> None:
+        self.name = name
+        parts = _simple_parts(name, geometries)
+        size = shapely.get_dimensions(parts)
+        self._points = KDTree(shapely.get_coordinates(parts)) if size.max() == 0 else None
+        self._areas = shapely.STRtree(parts[size == 2])
+        # One long river would be measured vertex by vertex; its segments can be indexed.
+        lines = np.concatenate([parts[size == 1], shapely.get_rings(parts[size == 2])])
+        vertices, line = shapely.get_coordinates(lines, return_index=True)
+        pairs = np.stack([vertices[:-1], vertices[1:]], axis=1)[line[:-1] == line[1:]]
+        self._pieces = shapely.STRtree(np.append(shapely.linestrings(pairs), parts[size == 0]))
+
+    def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
+        places = np.stack(np.broadcast_arrays(x, y), axis=-1)
+        known = np.isfinite(places).all(axis=-1)
+        values = np.full(known.shape, np.nan)
+        if self._points is not None:
+            values[known] = self._points.query(places[known])[0]
+            return values
+        points = shapely.points(places[known])
+        found = self._pieces.query_nearest(points, return_distance=True, all_matches=False)[1]
+        found[_inside(self._areas, points)[0]] = 0
+        values[known] = found
+        return values
+
+    def direction(self, x: Array, y: Array) -> Array:
+        """Radians anticlockwise from east, towards the nearest point."""
+        if self._points is None:
+            raise MoveHabError("CENTRE must be a layer of points. Use their centroids.")
+        nearest = self._points.data[self._points.query(np.stack([x, y], axis=-1))[1]]
+        return np.arctan2(nearest[..., 1] - y, nearest[..., 0] - x)
+
+
+class Zones(Layer):
+    """An attribute of the polygon that holds a point: of the first, where polygons overlap."""
+
+    def __init__(self, name: str, polygons: Array, values: Array) -> None:
+        _simple_parts(name, polygons)
+        self.name, self.categorical = name, values.dtype == object
+        self._areas, self._values = shapely.STRtree(polygons), np.append(values, np.nan)
+
+    def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
+        x, y = np.broadcast_arrays(x, y)
+        point, polygon = _inside(self._areas, shapely.points(x.ravel(), y.ravel()))
+        first = np.full(x.size, len(self._values) - 1)
+        np.minimum.at(first, point, polygon)
+        return self._values[first].reshape(x.shape)
+
+
+def _inside(areas: shapely.STRtree, points: Array) -> Array:
+    """Pairs of point and polygon. The polygons make the query, so that they are prepared."""
+    if len(areas) == 0:
+        return np.empty((2, 0), int)
+    return shapely.STRtree(points).query(areas.geometries, predicate="intersects")[::-1]

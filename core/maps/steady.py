@@ -1,0 +1,139 @@
+"""Long-run use without simulation noise, when a step's length, turn and end act separately.
+
+An animal's state is its cell and one of 16 headings. One step is a convolution for each heading,
+done by FFT, and the steady state solves (I - P) use = 0. Plain iteration would take as many steps
+as the animal needs to cross the map, so BiCGSTAB is preconditioned with the diffusion that the
+walk amounts to over long distances.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import fft, ndimage, sparse
+from scipy.sparse.linalg import LinearOperator, bicgstab, splu
+
+from ..journal import Journal
+from ..landscape.grid import Grid
+from ..parallel import thread_count
+from ..quasirandom import unit_square
+from ..selection.movement import Movement
+from ..types import Array
+
+_HEADINGS = 16
+_TOLERANCE = 1e-3  # of the estimated error, relative to the map
+_COARSE_CELLS = 200**2
+_FAINTEST = 1e-6  # of the best cell's weight; single precision sees nothing fainter
+
+
+class _Step:
+    """P, on (headings, rows, columns) arrays."""
+
+    def __init__(self, weights: Array, grid: Grid, kernel: Movement) -> None:
+        chances = kernel.chances()
+        shares, sideways = unit_square(2**15, np.random.default_rng(0))
+        lengths = np.interp(shares, chances.sum(axis=1).cumsum(), kernel.lengths[:, 0] * kernel.half)
+        turning = np.interp(
+            np.arange(_HEADINGS) * 2 * np.pi / _HEADINGS, kernel.turns[0], chances.sum(axis=0), period=2 * np.pi
+        )
+        turning /= turning.sum()
+        self.turning = np.array([np.roll(turning, k) for k in range(_HEADINGS)], np.float32).T
+        persistence = chances.sum(axis=0) @ np.cos(kernel.turns[0])
+        self.spread = np.sqrt(np.mean(lengths**2))
+        self.diffusion = self.spread**2 / 4 + lengths.mean() ** 2 * persistence / (2 - 2 * persistence)
+        self.diffusion += grid.dx * grid.dy / 12
+        self.shape = weights.shape
+        reach = np.minimum(lengths.max() / np.array([grid.dy, grid.dx]) + 2, self.shape).astype(int)
+        self._padded = [fft.next_fast_len(int(size), True) for size in self.shape + reach]
+        self._spectra = []
+        for heading in range(_HEADINGS):
+            angles = (heading + sideways - 0.5) * 2 * np.pi / _HEADINGS
+            moves = np.array([-np.sin(angles) / grid.dy, np.cos(angles) / grid.dx]) * lengths
+            moves = moves[:, (np.abs(moves) < reach[:, None] - 1).all(axis=0)]
+            self._spectra.append(fft.rfft2(_splat(moves, self._padded) / np.float32(len(lengths))))
+        self.weights = weights.astype(np.float32)
+        ahead = np.array([self._convolved(weights, own.conj()) for own in self._spectra], np.float32)
+        self.normaliser = np.maximum(np.tensordot(self.turning.T, ahead, 1), np.float32(_FAINTEST / 10))
+
+    def _convolved(self, values: Array, spectrum: Array) -> Array:
+        threads = thread_count()
+        whole = fft.rfft2(values, self._padded, workers=threads)
+        whole *= spectrum
+        return fft.irfft2(whole, self._padded, workers=threads)[: self.shape[0], : self.shape[1]]
+
+    def __call__(self, use: Array) -> Array:
+        leaving = np.tensordot(self.turning, use / self.normaliser, 1)
+        for heading, spectrum in enumerate(self._spectra):
+            leaving[heading] = self._convolved(leaving[heading], spectrum) * self.weights
+        return leaving
+
+
+def _splat(moves: Array, shape: list[int]) -> Array:
+    """Cell-to-cell counts for moves that may start anywhere within a cell."""
+    low = np.floor(moves).astype(int)
+    over, counts = moves - low, np.zeros(shape, np.float32)
+    for down, right in np.ndindex(2, 2):
+        share = np.abs(1 - down - over[0]) * np.abs(1 - right - over[1])
+        np.add.at(counts, (low[0] + down, low[1] + right), share.astype(np.float32))
+    return counts
+
+
+def block_sums(values: Array, factor: int) -> Array:
+    rows, columns = (np.arange(0, size, factor) for size in values.shape)
+    return np.add.reduceat(np.add.reduceat(values, rows, axis=0), columns, axis=1)
+
+
+class _Diffusion:
+    """How much use must shift, in the long run, to carry off a surplus."""
+
+    def __init__(self, use: Array, grid: Grid, step: _Step) -> None:
+        cell = np.sqrt(grid.dx * grid.dy)
+        self._factor = int(max(step.spread / cell / 2, np.ceil(np.sqrt(use.size / _COARSE_CELLS))))
+        blur = step.spread / cell / self._factor / 3
+        mass = ndimage.gaussian_filter(block_sums(use.astype(float), self._factor), blur)
+        mass += 1e-5 * mass.mean()
+        node = np.arange(mass.size).reshape(mass.shape)
+        links = []
+        for one, other, apart in ((node[:-1], node[1:], grid.dy), (node[:, :-1], node[:, 1:], grid.dx)):
+            one, other = one.ravel(), other.ravel()
+            between = 2 / (1 / mass.flat[one] + 1 / mass.flat[other])
+            flow = step.diffusion / (apart * self._factor) ** 2 * between
+            links.append(sparse.coo_matrix((flow, (one, other)), (mass.size,) * 2))
+        both = (links[0] + links[1]) + (links[0] + links[1]).T
+        leak = 0.01 * step.diffusion / (cell * max(use.shape)) ** 2 * mass.ravel()
+        self._solver = splu((sparse.diags(np.ravel(both.sum(axis=1)) + leak) - both).tocsc())
+        self._coarse = mass.shape
+
+    def __call__(self, surplus: Array) -> Array:
+        """The relative change of each cell's use."""
+        sums = block_sums(surplus.astype(float), self._factor)
+        change = self._solver.solve(sums.ravel()).reshape(self._coarse)
+        fine = ndimage.zoom(change, self._factor, order=1, mode="nearest", grid_mode=True)
+        return fine[: surplus.shape[0], : surplus.shape[1]].astype(np.float32)
+
+
+def steady_state(weights: Array, grid: Grid, kernel: Movement, journal: Journal) -> Array | None:
+    """Use of each cell, summing to 1; None if the solver did not settle. 0 is impassable."""
+    weights = np.where(weights > 0, np.maximum(weights / weights.max(), _FAINTEST), 0)
+    step = _Step(weights, grid, kernel)
+    # Exact when turns are uniform: weight times the weight within reach.
+    guess = step(step.weights * step.normaliser)
+    guess /= guess.sum(dtype=float)
+    diffusion, calls = _Diffusion(guess.sum(axis=0), grid, step), iter(range(10**6))
+
+    def error_of(use: Array) -> Array:
+        journal.tick(1 - 0.95 ** next(calls))
+        use = use.reshape(guess.shape).astype(np.float32, copy=False)
+        surplus = use - step(use)
+        surplus -= guess * np.float32(surplus.sum(dtype=float))
+        surplus += guess * diffusion(surplus.sum(axis=0))
+        surplus -= guess * np.float32(surplus.sum(dtype=float))
+        return surplus.ravel()
+
+    scale = np.float32(1 / np.linalg.norm(guess))
+    operator = LinearOperator((guess.size,) * 2, error_of, dtype=np.float32)
+    shift, _ = bicgstab(operator, -scale * error_of(guess), atol=_TOLERANCE, maxiter=100)
+    use = guess + shift.reshape(guess.shape) / scale
+    if not np.abs(error_of(use)).sum() < 10 * _TOLERANCE:
+        return None
+    use = np.maximum(use.sum(axis=0, dtype=float), 0)
+    return use / use.sum()

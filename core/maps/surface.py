@@ -1,0 +1,158 @@
+"""A map that is computed window by window, and the place that it covers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+import shapely
+
+from .. import limits
+from ..behaviour.model import Model
+from ..errors import MoveHabError, listed
+from ..journal import Journal
+from ..landscape.grid import Grid
+from ..landscape.landscape import Landscape, Surroundings
+from ..landscape.rasters import Raster
+from ..parallel import run_all
+from ..selection.model import DURATION, MOVEMENT
+from ..types import Array, Bounds, Columns
+
+_PREVIEW_CELLS = 600**2
+_CELLS_WITHOUT_RASTER = 400**2
+
+
+@dataclass(frozen=True)
+class Surface:
+    """`evaluate` gives (bands, rows, columns) on any grid in the same CRS; NaN is NoData.
+
+    `kind` chooses the legend: "use", "probability", "error", "classes" or "flag".
+    """
+
+    title: str
+    kind: str
+    grid: Grid
+    bands: list[str]
+    evaluate: Callable[[Grid], Array]
+
+    @classmethod
+    def of(cls, title: str, kind: str, grid: Grid, bands: list[str], values: Array) -> Surface:
+        rasters = [Raster.of("", grid, band) for band in values]
+        return cls(
+            title,
+            kind,
+            grid,
+            bands,
+            lambda part: np.array([own.sample(*part.centres(), np.zeros(())) for own in rasters]),
+        )
+
+    @cached_property
+    def preview(self) -> tuple[Grid, Array]:
+        """The whole map, or every so many cells of a large one."""
+        grid = self.grid.at_most(_PREVIEW_CELLS)
+        return grid, self.evaluate(grid)
+
+    def windows(self, journal: Journal) -> Iterator[tuple[int, int, Array]]:
+        """The first row and column, and the values."""
+        if self.grid.size <= _PREVIEW_CELLS:
+            yield 0, 0, self.preview[1]
+            return
+        remaining = self.grid.windows()
+        while batch := list(islice(remaining, 8)):
+            journal.tick(batch[0][0] / self.grid.rows)
+            values = run_all(lambda window: self.evaluate(window[2]), batch)
+            yield from ((row, column, own) for (row, column, _), own in zip(batch, values, strict=True))
+
+    def array(self) -> Array:
+        values = np.empty((len(self.bands), self.grid.rows, self.grid.columns))
+        for row, column, own in self.windows(Journal()):
+            values[:, row : row + own.shape[1], column : column + own.shape[2]] = own
+        return values
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Where and when a model is applied. `area` and `start` are in the plane of the track."""
+
+    landscape: Landscape
+    time: float
+    fields: Columns  # typical values of the covariates that have no layer
+    area: shapely.Geometry | None = None
+    start: tuple[float, float] | None = None
+
+    def at(self, known: Columns, crs: str | None = None) -> Surroundings:
+        return self.landscape.at({"time": np.array(self.time), **self.fields, **known}, crs)
+
+    def on(self, grid: Grid, known: Columns | None = None) -> Surroundings:
+        x, y = grid.centres()
+        return self.at({"x": x, "y": y, **(known or {})}, grid.crs)
+
+    def inside(self, here: Columns) -> Array:
+        if self.area is None:
+            return np.ones((), bool)
+        x, y = here["x"], here["y"]
+        if self.area.equals(self.area.envelope):
+            west, south, east, north = self.area.bounds
+            return (x >= west) & (x <= east) & ((y >= south) & (y <= north))
+        return shapely.contains_xy(self.area, x, y)
+
+    def template(self, tracked: Bounds) -> Grid:
+        """The finest raster's cells, where all rasters and the area overlap."""
+        landscape, plane = self.landscape, self.landscape.frame.crs
+        bounds = self.area.bounds if self.area is not None else with_margin(tracked)
+        grids = [grid for layer in landscape.layers.values() for grid in layer.grids]
+        if not grids:
+            return Grid.of_size(bounds, _CELLS_WITHOUT_RASTER, plane)
+        grid = min(grids, key=lambda own: round(landscape.cell_size(own, bounds), 6))
+        limiting = [(own.bounds, own.crs) for own in grids if own is not grid]
+        for own, crs in limiting + [(bounds, plane)] * (self.area is not None):
+            moved = landscape.moved_bounds(own, crs, grid)
+            cropped = grid.within(moved) if moved else grid
+            # The outline of a global raster says little in a local CRS; its NoData still counts.
+            grid = cropped if cropped.size or crs in (grid.crs, plane) else grid
+        if grid.size == 0:
+            raise MoveHabError("The covariates and the map's area do not overlap. Check their CRS.")
+        limits.MAP_CELLS.check(grid.size)
+        return grid
+
+    def around(self, tracked: Bounds, least: float) -> Scene:
+        """With the tracked area and a margin as its area, unless the user gave one."""
+        if self.area is not None:
+            return self
+        return replace(self, area=shapely.box(*with_margin(tracked, least)))
+
+
+def with_margin(bounds: Bounds, least: float = 1.0) -> Bounds:
+    west, south, east, north = bounds
+    margin = max(0.1 * max(east - west, north - south), least)
+    return west - margin, south - margin, east + margin, north + margin
+
+
+def scene_for(
+    model: Model,
+    landscape: Landscape,
+    time: float | None = None,
+    area: shapely.Geometry | None = None,
+    start: tuple[float, float] | None = None,
+    columns: Sequence[str] | None = None,
+) -> Scene:
+    """Check that the landscape holds what the model needs."""
+    columns = model.columns if columns is None else columns
+    lacking = [
+        name
+        for name in columns
+        if not landscape.provides(name) and name not in {"x", "y"} | MOVEMENT | DURATION
+    ]
+    if absent := [name for name in lacking if name not in model.origin.fields]:
+        raise MoveHabError(
+            f"The model was fitted with {listed(absent)}, but the covariates given are "
+            f"{listed(landscape.layers)}. Give layers with the model's names."
+        )
+    if area is not None:
+        shapely.prepare(area)
+    typical = model.typical()
+    time = model.origin.time if time is None else time
+    return Scene(landscape.only(columns), time, {n: typical[n] for n in lacking}, area, start)

@@ -1,0 +1,254 @@
+"""Space use under a step-selection model: in the long run, after n steps, and on the way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from .. import limits
+from ..errors import MoveHabError
+from ..journal import Journal
+from ..landscape.grid import Grid
+from ..landscape.rasters import Raster
+from ..parallel import generator, run_all
+from ..selection.model import LENGTH, SelectionModel, is_movement
+from ..selection.movement import Movement
+from ..settings import Mapping
+from ..tracks.times import DAY
+from ..types import Array
+from .steady import block_sums, steady_state
+from .surface import Scene
+from .walker import Herd, Walker, choose, is_static, released
+from .weights import cell_columns, log_weight, no_cell
+
+_MOST_CELLS = 1_100_000
+_MOST_REFINED = 200_000
+_CANDIDATES = 48
+_CHAIN_WALKERS = 512
+_LONGEST_CHAIN = 8192  # steps
+_AGREEMENT = 0.05  # total variation between two chains
+_USUAL_PATHS = 2000
+
+
+@dataclass(frozen=True)
+class Terrain:
+    """The ground on which animals walk. `cells` are the map's; `grid` splits each `factor` ways."""
+
+    model: SelectionModel
+    scene: Scene
+    kernel: Movement
+    cells: Grid
+    factor: int
+
+    @classmethod
+    def of(cls, model: SelectionModel, scene: Scene) -> Terrain:
+        kernel = Movement(model)
+        mean_step = float(np.sum(kernel.chances() * kernel.lengths))
+        scene = scene.around(model.origin.tracked, 3 * mean_step)
+        cells, plane = scene.template(model.origin.tracked), scene.landscape.frame.crs
+        if cells.crs != plane and scene.area is not None:
+            size = scene.landscape.cell_size(cells, scene.area.bounds)
+            cells = Grid.over(scene.area.bounds, size, plane)
+        cells = cells.at_most(_MOST_CELLS)
+        wanted = np.ceil(max(cells.dx, cells.dy) / (mean_step / 4))
+        factor = int(max(min(wanted, np.sqrt(_MOST_REFINED / cells.size)), 1))
+        return cls(model, scene, kernel, cells, factor)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return self.cells.finer(self.factor)
+
+    @cached_property
+    def log_weights(self) -> Array:
+        """Of the static terms, at most 0. Cells that merge a finer raster's take their mean."""
+        model, scene, grid = self.model, self.scene, self.grid
+        blocks = [b for b in model.design.blocks if is_static(b, scene) and not is_movement(b)]
+        source = scene.landscape.cell_size(scene.template(model.origin.tracked), grid.bounds)
+        split = int(np.clip(np.round(np.sqrt(grid.dx * grid.dy) / source), 1, 3))
+        logs = np.empty((grid.rows * split, grid.columns * split))
+        for row, column, part in grid.finer(split).windows():
+            columns = cell_columns(model.design, scene, part)
+            # Terms that are weighed step by step still decide where there are values.
+            known = ~np.isnan(log_weight(model, columns))
+            own = np.where(known, log_weight(model, columns, blocks), np.nan)
+            logs[row : row + part.rows, column : column + part.columns] = own
+        if not np.isfinite(logs).any():
+            raise no_cell(model.columns)
+        weights = block_sums(np.nan_to_num(np.exp(logs - np.nanmax(logs))), split) / split**2
+        with np.errstate(divide="ignore"):
+            return np.where(block_sums(np.isnan(logs) * 1, split) == split**2, np.nan, np.log(weights))
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.nan_to_num(np.exp(self.log_weights))
+
+    def walker(self, rng: np.random.Generator) -> Walker:
+        scene = self.scene
+        if not all(is_static(b, scene) or is_movement(b) for b in self.model.design.blocks):
+            scene = replace(scene, landscape=scene.landscape.baked(self.grid, True))
+        return Walker(self.model, scene, _CANDIDATES, rng, Raster.of("", self.grid, self.log_weights))
+
+    def cell_of(self, places: Array) -> Array:
+        """Flat indices in `cells`; places outside count for the nearest cell."""
+        row, column = self.cells.position(places.real, places.imag)
+        row = np.clip(row, 0, self.cells.rows - 1).astype(np.intp)
+        return row * self.cells.columns + np.clip(column, 0, self.cells.columns - 1).astype(np.intp)
+
+    def tally(self, ends: Array, chances: Array) -> Array:
+        """Every candidate counts by its chance, which is far less noisy than the choice alone."""
+        shares = chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
+        return np.bincount(self.cell_of(ends).ravel(), shares.ravel(), self.cells.size)
+
+    def masked(self, values: Array) -> Array:
+        known = block_sums(~np.isnan(self.log_weights) * 1, self.factor) > 0
+        return np.where(known, values.reshape(known.shape), np.nan)
+
+    @property
+    def minutes(self) -> float:
+        schedule = self.model.origin.schedule
+        return schedule.interval if schedule else 60.0
+
+
+def scattered(grid: Grid, chances: Array, count: int, rng: np.random.Generator) -> Array:
+    """Places (x + iy) drawn from the cells in proportion to `chances`."""
+    running = np.nan_to_num(chances).cumsum()
+    row, column = np.divmod(np.searchsorted(running, rng.random(count) * running[-1], "right"), grid.columns)
+    x = grid.west + (column + rng.random(count)) * grid.dx
+    return x + 1j * (grid.north - (row + rng.random(count)) * grid.dy)
+
+
+def is_solvable(model: SelectionModel, scene: Scene) -> bool:
+    def separate(columns: set[str]) -> bool:
+        return not (columns & LENGTH and "turn_angle" in columns)
+
+    return all(
+        separate(block.term.columns) if is_movement(block) else is_static(block, scene)
+        for block in model.design.blocks
+    )
+
+
+def _islands(terrain: Terrain) -> tuple[Array, int]:
+    """Patches of open ground further apart than all but one step in a thousand."""
+    grid, kernel = terrain.grid, terrain.kernel
+    reach = kernel.lengths[np.searchsorted(kernel.chances().sum(axis=1).cumsum(), 0.999), 0]
+    open_ground = terrain.weights > 0
+    size = [int(min(reach / side, 1e4)) + 1 for side in (grid.dy, grid.dx)]
+    labels, count = ndimage.label(ndimage.maximum_filter(open_ground, size))
+    return labels * open_ground, count
+
+
+def long_run_use(terrain: Terrain, settings: Mapping, journal: Journal) -> Array:
+    labels, islands = _islands(terrain)
+    use, solvable = None, is_solvable(terrain.model, terrain.scene)
+    if islands > 1:
+        journal.warn(
+            f"NoData cuts the landscape into {islands} islands that no step can join, so long-run "
+            "use depends on where an animal starts. Each island got a share by its habitat "
+            "weight; compare cells only within an island, or map one with AREA."
+        )
+    if solvable and settings.map_type != "simulated_use":
+        solved = steady_state(terrain.weights, terrain.grid, terrain.kernel, journal)
+        if solved is not None:
+            journal.note("The use map was solved for its steady state; it has no simulation noise.")
+            use = solved
+    if use is None:
+        use = np.kron(_simulated_use(terrain, settings.seed, journal), np.ones((terrain.factor,) * 2))
+    if islands > 1:
+        shares = [np.bincount(labels.ravel(), own.ravel()) for own in (terrain.weights, use)]
+        use = use * (shares[0] / np.maximum(shares[1], 1e-300))[labels]
+    use = terrain.masked(block_sums(use, terrain.factor))
+    return use / np.nansum(use)
+
+
+def _simulated_use(terrain: Terrain, seed: int, journal: Journal) -> Array:
+    """Two chains from different starts, doubled in length until their second halves agree."""
+    cells, weights = terrain.cells, terrain.weights
+    rngs = [generator(seed, "chain", number) for number in range(2)]
+    walker = terrain.walker(rngs[0])
+    herds = [
+        released(scattered(terrain.grid, start, _CHAIN_WALKERS, rng), rng)
+        for start, rng in zip((1.0 * (weights > 0), weights**2), rngs, strict=True)
+    ]
+    phases = np.linspace(0, DAY, _CHAIN_WALKERS, endpoint=False)
+
+    def run(chain: int, first: int, last: int) -> Array:
+        counts, pending = np.zeros(cells.size), []
+        for number in range(first, last):
+            journal.tick(np.sqrt(number / _LONGEST_CHAIN))
+            # One day repeats, so that seasons and dated rasters stay at the map's time.
+            time = terrain.scene.time + (phases + number * terrain.minutes * 60) % DAY - DAY / 2
+            pending.append(walker.options(herds[chain], time, rngs[chain]))
+            herds[chain] = choose(herds[chain], *pending[-1], rngs[chain])
+            if len(pending) == 16:
+                counts += terrain.tally(*map(np.concatenate, zip(*pending, strict=True)))
+                pending = []
+        return counts.reshape(cells.rows, cells.columns) / counts.sum()
+
+    first, last, block = 0, 128, max(1, round(np.sqrt(cells.size) / 48))
+    while True:
+        one, other = run_all(lambda chain: run(chain, first, last), range(2))  # noqa: B023
+        apart = np.abs(block_sums(one - other, block)).sum() / 2
+        if (first and apart <= _AGREEMENT) or last >= _LONGEST_CHAIN:
+            break
+        first, last = last, 2 * last
+    text = (
+        f"The use map was simulated: two independent chains of {_CHAIN_WALKERS * last:,} steps "
+        f"differ by {apart:.3f} in total variation."
+    )
+    if apart <= _AGREEMENT:
+        journal.note(text)
+    else:
+        journal.warn(f"{text} They do not yet agree on the broad pattern; map a smaller AREA.")
+    return (one + other) / 2
+
+
+def release(terrain: Terrain, settings: Mapping, journal: Journal) -> Array:
+    """Where animals released at the start are after n steps, or which cells they cross."""
+    cells, paths, start = terrain.cells, settings.n_paths or _USUAL_PATHS, terrain.scene.start
+    limits.SIMULATED_FIXES.check(paths * settings.n_steps)
+    corridor, rng = settings.map_type == "corridor", generator(settings.seed, "release")
+    if start is None and not corridor:
+        raise MoveHabError("A transient map needs the place of release. Set START.")
+    walker = terrain.walker(rng)
+    herd = released(starting_places(terrain, paths, rng), rng)
+    crossed, counts = [], np.zeros(cells.size)
+    for number in range(settings.n_steps):
+        journal.tick(number / settings.n_steps)
+        options = walker.options(herd, np.array(terrain.scene.time + number * terrain.minutes * 60), rng)
+        before, herd = herd, choose(herd, *options, rng)
+        if corridor:
+            crossed.append(_crossings(terrain, before, herd))
+            crossed = [np.unique(np.concatenate(crossed))] if number % 32 == 31 else crossed
+        elif number == settings.n_steps - 1:
+            counts = terrain.tally(*options)
+    journal.note(f"The map comes from {paths:,} simulated paths of {settings.n_steps:,} steps.")
+    if corridor:
+        visits = np.unique(np.concatenate(crossed)) % cells.size
+        return terrain.masked(np.bincount(visits, minlength=cells.size) / paths)
+    return terrain.masked(counts / counts.sum())
+
+
+def starting_places(terrain: Terrain, count: int, rng: np.random.Generator) -> Array:
+    start = terrain.scene.start
+    if start is None:
+        return scattered(terrain.grid, terrain.weights, count, rng)
+    ground = Raster.of("", terrain.grid, terrain.weights)
+    if not ground.sample(*np.array(start)[:, None], np.zeros(())) > 0:
+        raise MoveHabError(
+            "START lies on NoData, in a class that is never used, or outside the map. Move it, or "
+            "widen the map with AREA or EXTENT."
+        )
+    return np.full(count, complex(*start))
+
+
+def _crossings(terrain: Terrain, before: Herd, after: Herd) -> Array:
+    """path * cells + cell, for the cells under each step's straight line."""
+    moves, cells = after.places - before.places, terrain.cells
+    points = np.ceil(3 * np.abs(moves) / min(cells.dx, cells.dy)).astype(int) + 2
+    path = np.repeat(np.arange(len(moves)), points)
+    share = (np.arange(len(path)) - (points.cumsum() - points)[path]) / (points[path] - 1)
+    keys = path * cells.size + terrain.cell_of(before.places[path] + share * moves[path])
+    return keys[np.diff(keys, prepend=-1) != 0]

@@ -1,0 +1,161 @@
+"""From a track to a selection model in one go: the small steps, composed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..errors import listed
+from ..fitting.penalties import inverse
+from ..journal import Journal
+from ..landscape.landscape import Landscape
+from ..landscape.ranges import Ranges, home_ranges
+from ..settings import Selection
+from ..tracks import schedule as schedules
+from ..tracks.ground import Frame
+from ..tracks.steps import build_steps, irregular_steps
+from ..tracks.times import seconds
+from ..types import Array
+from . import controls, points
+from .fit import Pooled, SelectionResult, conclude, estimate, with_values
+from .kernel import Kernel
+from .likelihood import Problem
+from .model import is_movement
+from .sample import Sample, fitting
+
+MOST_NOISE = 0.05  # how far a new seed may move a habitat estimate, in standard errors
+_NOISE_ROWS = 300_000
+# Draws a sample from the marked fixes or steps, with a seed and so many times the usual density.
+Drawer = Callable[[pd.DataFrame, int, int, Journal], Sample]
+
+
+def steps_of(
+    fixes: pd.DataFrame, frame: Frame, settings: Selection, journal: Journal
+) -> pd.DataFrame:
+    if settings.method == "point_process":
+        return irregular_steps(fixes, frame, settings.interval, journal)
+    schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, journal)
+    return build_steps(schedules.resample(fixes, schedule, journal), frame, journal)
+
+
+def step_drawer(
+    steps: pd.DataFrame,
+    frame: Frame,
+    settings: Selection,
+    journal: Journal,
+    kernels: dict[str, Kernel] | None = None,
+) -> tuple[pd.DataFrame, Drawer]:
+    usable = controls.usable_steps(steps, frame, journal)
+    if settings.method == "point_process_grid":
+        # A tenth of the mean step stands in for the pixel of Mercker et al.'s simulations.
+        side = controls.grid_side(usable.step_length.mean() / 10)
+        beyond = np.count_nonzero(usable.step_length > side / 2)
+        journal.note(f"The grids are {side:,.0f} m wide; {beyond:,} steps reach beyond theirs.")
+        dummies = settings.n_controls or 224
+        return usable, lambda own, seed, _, __: controls.grid_steps(own, side, dummies, seed)
+    tentative = controls.tentative_kernels(steps, usable, settings) | (kernels or {})
+    count = controls.usual_controls(len(usable)) if settings.n_controls is None else settings.n_controls
+    return usable, lambda own, seed, more, journal: controls.control_steps(
+        own, tentative, (count + 1) * more - 1, seed, journal
+    )
+
+
+def drawer(
+    fixes: pd.DataFrame,
+    frame: Frame,
+    settings: Selection,
+    journal: Journal,
+    ranges: Ranges | None = None,
+    kernels: dict[str, Kernel] | None = None,
+) -> tuple[pd.DataFrame, Drawer]:
+    """The fixes or steps that will be used, and the way to draw their available places."""
+    if settings.method != "rsf":
+        steps = steps_of(fixes, frame, settings, journal)
+        usable, draw = step_drawer(steps, frame, settings, journal, kernels)
+        if left_out := sorted(set(fixes.animal.unique()) - set(usable.animal.unique())):
+            journal.warn(f"Left out for having too few steps: {listed(left_out)}.")
+        return usable, draw
+    if settings.interval:
+        schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, journal)
+        fixes = schedules.resample(fixes, schedule, journal, thin_only=True)
+    areas = ranges or home_ranges(fixes, settings, journal)
+    return fixes, lambda own, seed, more, journal: points.available_points(
+        own, areas, replace(settings, seed=seed), journal, more
+    )
+
+
+def analyse(
+    fixes: pd.DataFrame,
+    landscape: Landscape,
+    settings: Selection,
+    journal: Journal,
+    ranges: Ranges | None = None,
+) -> SelectionResult:
+    """Unless the user fixed their number, available places are added until the seed is moot."""
+    landscape.require_overlap(fixes.x.to_numpy(), fixes.y.to_numpy(), seconds(fixes.time))
+    used, draw = drawer(fixes, landscape.frame, settings, journal, ranges)
+    rsf = settings.method == "rsf"
+    automatic = points.is_automatic(settings) if rsf else settings.n_controls is None
+    more, work = 1, journal.part(0.05, 0.6, "Sampling available places and fitting")
+    while True:
+        attempt = work.draft()
+        pooled = estimate(draw(used, settings.seed, more, attempt), settings, landscape, attempt)
+        noise = _seed_noise(pooled, used, draw, settings.seed, more, landscape, work.aside())
+        rows, densest = pooled.sample.count, 4 if rsf else 4096 // pooled.sample.sizes.max()
+        room = min(controls.MOST_ROWS / 3 / rows, densest / (more if rsf else 1))
+        if not (automatic and noise > MOST_NOISE and room >= 2):
+            break
+        # The noise of evenly spread points falls about as their number to the power -0.7.
+        more *= 2 ** int(min(np.ceil(np.log2(noise / MOST_NOISE) / 0.7), np.log2(room)))
+        del pooled
+    journal.adopt(attempt)
+    sample = pooled.sample
+    available = np.count_nonzero(~sample.case)
+    journal.note(
+        f"{sample.case.sum():,} {'fixes' if rsf else 'steps'} were compared with {available:,} "
+        + ("available points." if rsf else f"controls, {sample.sizes.max() - 1:,} each.")
+    )
+    if np.isfinite(noise):
+        (journal.warn if noise > 2 * MOST_NOISE else journal.note)(
+            f"Another seed would move the habitat estimates by about {noise:.3f} "
+            f"{'naive ' if rsf else ''}standard errors at most."
+        )
+    return conclude(pooled, settings, landscape, journal.part(0.6, 1, "Measuring the uncertainty"))
+
+
+def _seed_noise(
+    pooled: Pooled,
+    used: pd.DataFrame,
+    draw: Drawer,
+    seed: int,
+    more: int,
+    landscape: Landscape,
+    journal: Journal,
+) -> float:
+    """The largest SD between seeds, in standard errors, from the scores of fresh samples."""
+    sample, design, fit = pooled.sample, pooled.design, pooled.fit
+    habitat = design.mask(b for b in design.blocks if not is_movement(b) and not b.term.smooth)
+    if pooled.problem.form != "softmax" or not habitat.any() or fit.flat.any():
+        return np.nan
+    stride = 1 + sample.count // _NOISE_ROWS
+    if sample.steps:
+        used = used[used.stratum.isin(sample.used.stratum)].iloc[::stride].reset_index(drop=True)
+    else:
+        used = used[used.animal.isin(pooled.problem.animals[::stride])]
+    scores: list[pd.DataFrame] = []
+    for replicate in range(2 if sample.steps else 4):
+        fresh = draw(used, seed + 1 + replicate, more, journal)
+        fresh = fitting(with_values(fresh, design.columns, landscape, journal), design, journal)
+        problem = Problem(fresh, design, journal)
+        strata = fresh["stratum"][fresh.starts]
+        scores.append(pd.DataFrame(problem.by_stratum(fit.coefficients)[1].T, strata))
+    stacked = pd.concat(scores)
+    deviations: Array = (stacked - stacked.groupby(level=0).transform("mean")).to_numpy()
+    spread = deviations.T @ deviations / (len(scores) - 1)
+    information = problem(fit.coefficients)[2] + fit.penalty / stride
+    covariance = inverse(information + 1e-6 * np.diag(np.diag(fit.information)) / stride)
+    ratios = np.diag(covariance @ spread @ covariance) / np.diag(covariance)
+    return float(np.sqrt(ratios[habitat].max()))

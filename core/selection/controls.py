@@ -1,0 +1,170 @@
+"""Control steps: where the animal could have gone instead."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from .. import limits
+from ..errors import MoveHabError, listed
+from ..journal import Journal
+from ..parallel import generator, run_all
+from ..quasirandom import lattices_through
+from ..settings import Selection
+from ..tracks.ground import Frame, wrap
+from ..types import Array
+from .kernel import LENGTHS, Kernel, fit_kernel
+from .sample import FEWEST_USED, Sample
+
+KERNEL_COLUMNS = ("sl_family", "sl_shape", "sl_scale", "ta_kappa", "sl_stretch")
+MOST_ROWS = 12_000_000  # for the default number of controls: keeps a run within 4 GB
+_MOST_DISTORTION = 0.05
+_BITS = 12
+_ROW_COLUMNS = ("x", "y", "step_length", "turn_angle")
+
+
+def usual_controls(steps: int) -> int:
+    """With the observed step they make a power of two; short tracks can afford more."""
+    wanted = 2 ** int(np.clip(np.log2(400_000 / steps), 7, 10))
+    return max(min(wanted, MOST_ROWS // steps), 11) - 1
+
+
+def usable_steps(steps: pd.DataFrame, frame: Frame, journal: Journal) -> pd.DataFrame:
+    """The steps that follow a turn, of the animals that have enough of them."""
+    if frame.scale_error > _MOST_DISTORTION:
+        raise MoveHabError(
+            f"The track is so wide that a flat map is up to {frame.scale_error:.0%} off, too much "
+            "for control steps. Analyse it region by region, or season by season."
+        )
+    turned = steps.turn_angle.notna() & (steps.step_length > 0)
+    journal.drop((~turned).sum(), "steps", "no turning angle (first of a burst, or by a zero step)")
+    counts = turned.groupby(steps.animal).sum()
+    if not (counts >= FEWEST_USED).any():
+        raise MoveHabError(
+            f"Too few steps: no animal has {FEWEST_USED} with a turning angle (the most is "
+            f"{max(counts, default=0)}). Check INTERVAL and TOLERANCE, or use "
+            "METHOD=point_process, which takes irregular fixes."
+        )
+    few = counts[counts < FEWEST_USED]
+    journal.drop(few.sum(), "steps", f"their animal has fewer than {FEWEST_USED}")
+    usable = steps[turned & ~steps.animal.isin(few.index)]
+    usable = usable.sort_values(["animal", "time"], kind="stable").reset_index(drop=True)
+    return usable.assign(stratum=np.arange(1, len(usable) + 1))
+
+
+def tentative_kernels(
+    steps: pd.DataFrame, usable: pd.DataFrame, settings: Selection
+) -> dict[str, Kernel]:
+    return {
+        str(animal): fit_kernel(
+            own.step_length.to_numpy(float),
+            own.turn_angle.to_numpy(float),
+            settings.step_distribution,
+            settings.turn_distribution == "uniform",
+            own.duration.to_numpy(float) if "duration_before" in own else None,
+        )
+        for animal, own in steps[steps.animal.isin(usable.animal.unique())].groupby("animal")
+    }
+
+
+def recorded_kernels(owners: pd.DataFrame) -> dict[str, Kernel]:
+    """The kernels that travel with a sample; none if it came from elsewhere."""
+    if not set(KERNEL_COLUMNS) <= set(owners.columns):
+        return {}
+    own = owners.drop_duplicates("animal")[["animal", *KERNEL_COLUMNS]]
+    if not own.sl_family.isin(LENGTHS).all() or own.isna().any(axis=None):
+        raise MoveHabError(f"The fields {listed(KERNEL_COLUMNS)} were changed. Draw new controls.")
+    return {row[0]: Kernel(row[1], *map(float, row[2:])) for row in own.itertuples(index=False)}
+
+
+def _sample(steps: pd.DataFrame, rows: dict[str, Array], kernels: dict[str, Kernel]) -> Sample:
+    """`rows` are (steps, 1 + controls). The observed step, first, keeps its exact values."""
+    count, size = rows["x"].shape
+    for name in _ROW_COLUMNS:
+        rows[name][:, 0] = steps[name]
+    flat = {name: values.ravel() for name, values in rows.items()}
+    flat["case"] = np.tile(np.arange(size) == 0, count)
+    flat["owner"] = np.repeat(np.arange(count, dtype=np.int32), size)
+    table = pd.DataFrame([vars(own).values() for own in kernels.values()], kernels, KERNEL_COLUMNS)
+    owners = steps.drop(columns=[*_ROW_COLUMNS, *KERNEL_COLUMNS, *flat], errors="ignore")
+    return Sample(flat, owners.join(table, on="animal"), steps=True)
+
+
+def _geometry(steps: pd.DataFrame) -> Array:
+    """x and y of the start, and the heading on arrival there; each a column."""
+    x, y = steps.x_start.to_numpy(), steps.y_start.to_numpy()
+    heading = np.arctan2(steps.y.to_numpy() - y, steps.x.to_numpy() - x)
+    return np.array([x, y, heading - steps.turn_angle.to_numpy(float)])[:, :, None]
+
+
+def _check_size(steps: int, controls: int) -> None:
+    if controls < 1:
+        raise MoveHabError(f"N_CONTROLS is {controls}. Ask for at least 1, or leave it empty.")
+    limits.CONTROLS.check(controls)
+    limits.SAMPLE_ROWS.check(steps * (controls + 1))
+
+
+def control_steps(
+    steps: pd.DataFrame, kernels: dict[str, Kernel], controls: int, seed: int, journal: Journal
+) -> Sample:
+    """Controls from each animal's kernel, spread evenly over its quantiles."""
+    _check_size(len(steps), controls)
+    rows = {name: np.empty((len(steps), controls + 1)) for name in _ROW_COLUMNS}
+    shares = (np.arange(2**_BITS) + 0.5) / 2**_BITS
+    geometry = _geometry(steps)
+    lengths, turns = steps.step_length.to_numpy(float), steps.turn_angle.to_numpy(float)
+    durations = steps.duration.to_numpy(float) if "duration_before" in steps else np.ones(len(steps))
+
+    def draw(group: tuple[str, Array]) -> None:
+        animal, own = group
+        kernel, rng = kernels[animal], generator(seed, "controls", animal)
+        angles, cumulative = kernel.turn_table()
+        length_at, turn_at = kernel.length_quantile(shares), np.interp(shares, cumulative, angles)
+        cos_at, sin_at = np.cos(turn_at), np.sin(turn_at)
+        height = max(1, 30_000 // (controls + 1))
+        for first in range(own[0], own[-1] + 1, height):
+            journal.tick(first / len(steps))
+            at = slice(first, min(first + height, own[-1] + 1))
+            growth = durations[at] ** kernel.stretch
+            observed = kernel.length_cdf(lengths[at] / growth), np.interp(turns[at], angles, cumulative)
+            one, other = lattices_through(np.array(observed), controls + 1, _BITS, rng).astype(np.intp)
+            length = length_at[one] * growth[:, None]
+            ahead, left = length * cos_at[other], length * sin_at[other]
+            x, y, heading = geometry[:, at]
+            rows["x"][at] = x + ahead * np.cos(heading) - left * np.sin(heading)
+            rows["y"][at] = y + ahead * np.sin(heading) + left * np.cos(heading)
+            rows["step_length"][at], rows["turn_angle"][at] = length, turn_at[other]
+
+    run_all(draw, steps.groupby("animal").indices.items())
+    return _sample(steps, rows, kernels)
+
+
+def grid_steps(steps: pd.DataFrame, side: float, dummies: int, seed: int) -> Sample:
+    """Mercker et al.'s quadrature: a randomly rotated square grid around each step's start.
+
+    The grid is odd, and the observed step takes the place of its middle node.
+    """
+    across = max(3, 2 * int((np.sqrt(dummies + 1) - 1) / 2 + 0.5) + 1)
+    _check_size(len(steps), across**2 - 1)
+    line = (np.arange(across) - across // 2) * side / across
+    nodes = np.roll((line[:, None] + 1j * line).ravel(), -(across**2 // 2))
+    x, y, heading = _geometry(steps)
+    spin = generator(seed, "grid").uniform(0, 2 * np.pi, heading.shape)
+    moves = nodes * np.exp(1j * spin)
+    rows = {"x": x + moves.real, "y": y + moves.imag, "step_length": np.abs(moves)}
+    rows["turn_angle"] = wrap(np.angle(nodes) + spin - heading)
+    rows["weight"] = np.full(moves.shape, (side / across) ** 2)
+    disc = Kernel("disc", 1.0, side / 2, 0.0)
+    return _sample(steps, rows, dict.fromkeys(steps.animal.unique(), disc))
+
+
+def grid_side(unit: float) -> float:
+    """Mercker et al.'s search: widen by 2.5 units until the likelihood changes by 1 % or less.
+
+    With 8 dummies of equal weight, the side enters the maximised likelihood only through the
+    intercept, so the search needs no refitting; it is done for the model without covariates.
+    """
+    sides = 2.5 * np.arange(1, 1000)
+    per_step = -1 - 2 * np.log(sides)
+    settled = np.abs(np.diff(per_step) / per_step[:-1]) <= 0.01
+    return float(unit * sides[1:][settled][0])

@@ -1,0 +1,70 @@
+"""A fitted selection model: all that mapping, plotting and simulating it need."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..design.design import Block, Design
+from ..fitting.estimates import Estimate
+from ..origin import Origin
+from ..settings import Selection
+from ..types import Array
+from .kernel import Kernel
+
+LENGTH = {"step_length", "scaled_length"}
+MOVEMENT = LENGTH | {"turn_angle"}
+DURATION = {"duration", "duration_before"}  # in intervals, so 1 in maps and simulations
+NAMES = {
+    "rsf": "resource selection function (RSF)",
+    "issf": "integrated step-selection function (iSSF)",
+    "ssf": "step-selection function (SSF)",
+    "point_process": "space-time point process (ST-PPM)",
+    "point_process_grid": "space-time point process on a square grid (ST-PPM)",
+}
+
+
+@dataclass(frozen=True)
+class SelectionModel:
+    """`covariance` and `freedom` (of the t distribution) give the default intervals.
+
+    `kernels` are each animal's tentative ones. `corrected` are the same after the movement terms
+    at typical covariates, where the result is still of that family; they are only reported.
+    """
+
+    settings: Selection
+    origin: Origin
+    design: Design
+    coefficients: Array
+    covariance: Array
+    freedom: Array
+    inference: str
+    estimates: list[Estimate]
+    log_likelihood: float
+    parameters: float
+    individuals: dict[str, list[Estimate]] = field(default_factory=dict)
+    kernels: dict[str, Kernel] = field(default_factory=dict)
+    corrected: dict[str, Kernel] = field(default_factory=dict)
+
+    @property
+    def aic(self) -> float:
+        return 2 * (self.parameters - self.log_likelihood)
+
+    @property
+    def name(self) -> str:
+        return NAMES[self.settings.method]
+
+    @property
+    def moves(self) -> bool:
+        return self.settings.method != "rsf"
+
+    def typical(self) -> dict[str, Array]:
+        return self.design.typical()
+
+    @property
+    def columns(self) -> list[str]:
+        return self.design.columns
+
+
+def is_movement(block: Block) -> bool:
+    """Whether the term describes the step alone, wherever it ends."""
+    return block.term.columns <= MOVEMENT | DURATION

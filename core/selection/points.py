@@ -1,0 +1,105 @@
+"""Available points: an even cover of each animal's home range."""
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from .. import limits
+from ..errors import MoveHabError
+from ..journal import Journal
+from ..landscape.ranges import Ranges
+from ..parallel import generator, run_all
+from ..quasirandom import unit_square
+from ..settings import Selection
+from ..types import Array
+from .sample import Sample
+
+_USUAL_POINTS, _USUAL_RATIO = 20_000, 10
+_MOST_CANDIDATES = 20_000_000
+
+
+def is_automatic(settings: Selection) -> bool:
+    return not (settings.n_available or settings.available_ratio or settings.available_density)
+
+
+def _count(fixes: int, area: float, settings: Selection) -> int:
+    asked = [
+        settings.n_available or 0,
+        (settings.available_ratio or 0) * fixes,
+        (settings.available_density or 0) * area / 1e6,
+    ]
+    if np.count_nonzero(asked) > 1 or min(asked) < 0:
+        raise MoveHabError(
+            "Set only one of N_AVAILABLE, AVAILABLE_RATIO and AVAILABLE_DENSITY, above zero."
+        )
+    return int(np.ceil(max(asked) or max(_USUAL_POINTS, _USUAL_RATIO * fixes)))
+
+
+def available_points(
+    fixes: pd.DataFrame, ranges: Ranges, settings: Selection, journal: Journal, more: int = 1
+) -> Sample:
+    """Each point borrows the time and the fields of a fix, in turn."""
+    ranged = fixes.animal.isin(ranges)
+    journal.drop((~ranged).sum(), "fixes", "their animal has no home range")
+    fixes = fixes[ranged]
+    inside = np.zeros(len(fixes), bool)
+    for animal, own in fixes.groupby("animal").indices.items():
+        # Fixes on the outline belong to the range, whatever rounding did to it.
+        reach = ranges[animal].buffer(0.01, quad_segs=1)
+        inside[own] = shapely.intersects_xy(reach, fixes.x.iloc[own], fixes.y.iloc[own])
+    journal.drop((~inside).sum(), "fixes", "outside the area that counts as available")
+    if not inside.any():
+        raise MoveHabError("No fix lies within the available area. Check the polygons and their CRS.")
+    fixes = fixes[inside].reset_index(drop=True)
+    groups = fixes.groupby("animal").indices
+    counts = {
+        animal: more * _count(len(own), ranges[animal].area, settings)
+        for animal, own in groups.items()
+    }
+    limits.SAMPLE_ROWS.check(len(fixes) + sum(counts.values()))
+    places = fixes[["x", "y"]].to_numpy().T
+
+    def draw(animal: str) -> dict[str, Array]:
+        journal.tick()
+        own, rng = groups[animal], generator(settings.seed, "points", animal)
+        points = points_within(ranges[animal], counts[animal], settings.layout, rng)
+        count = points.shape[1]
+        x, y = np.hstack([places[:, own], points])
+        case = np.arange(len(own) + count) < len(own)
+        # In runs, since a run of the even sequence is itself even.
+        owner = np.append(own, own[np.arange(count) * len(own) // max(count, 1)]).astype(np.int32)
+        weight = np.where(case, 1.0, ranges[animal].area / max(count, 1))
+        return {"case": case, "owner": owner, "x": x, "y": y, "weight": weight}
+
+    parts = run_all(draw, groups)
+    rows = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    owners = fixes.drop(columns=list(rows), errors="ignore")
+    return Sample(rows, owners.assign(stratum=fixes.groupby("animal").ngroup() + 1), steps=False)
+
+
+def points_within(
+    polygon: shapely.Geometry, count: int, layout: str, rng: np.random.Generator
+) -> Array:
+    """(2, count) points; a regular grid has about so many, in random order."""
+    shapely.prepare(polygon)
+    if layout == "regular":
+        spacing, bounds = np.sqrt(polygon.area / count), np.reshape(polygon.bounds, (2, 2)).T
+        axes = [np.arange(low + spacing / 2, high, spacing) for low, high in bounds]
+        limits.SAMPLE_ROWS.check(len(axes[0]) * len(axes[1]))
+        points = np.reshape(np.meshgrid(*axes), (2, -1))
+        return rng.permutation(points[:, shapely.contains_xy(polygon, *points)], axis=1)
+    box = shapely.oriented_envelope(polygon)
+    corner, one, _, other = shapely.get_coordinates(box)[:4, :, None]
+    found = np.empty((2, 0))
+    candidates = int(1.05 * count * box.area / polygon.area) + 20
+    if candidates > 10 * _MOST_CANDIDATES:
+        raise MoveHabError(
+            f"The available area fills only {polygon.area / box.area:.3%} of its bounds. Buffer "
+            "it, or ask for fewer available points."
+        )
+    candidates = min(candidates, _MOST_CANDIDATES)
+    while found.shape[1] < count:
+        u, v = unit_square(candidates, rng) if layout == "even" else rng.random((2, candidates))
+        points = corner + u * (one - corner) + v * (other - corner)
+        found = np.hstack([found, points[:, shapely.contains_xy(polygon, *points)]])
+    return found[:, :count]

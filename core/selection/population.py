@@ -1,0 +1,124 @@
+"""From animals to the population: own fits, their mean, robust errors and random slopes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..design.design import Design
+from ..errors import MoveHabError
+from ..fitting import penalties as tuning
+from ..fitting.newton import Fit, maximise
+from ..fitting.penalties import Penalty, inverse
+from ..parallel import run_all
+from ..types import Array
+from .inference import Inference
+from .likelihood import Pass, Problem
+
+ENOUGH_ANIMALS = 5  # for the variation between them to be the default measure of uncertainty
+_ONE_ANIMAL = "nearly all information on it comes from one animal"
+
+
+def _require_animals(problem: Problem, fewest: int, what: str) -> int:
+    count = len(problem.animals)
+    if count < fewest:
+        raise MoveHabError(
+            f"Too few animals for {what}: there are {count}, and it takes at least {fewest}. "
+            "Leave POPULATION at auto, and remove re() from the formula."
+        )
+    return count
+
+
+def individual_fits(problem: Problem, design: Design, pooled: Fit) -> list[Fit]:
+    """Each animal alone, with the smoothness of the pooled fit."""
+    scale, penalties = np.diag(pooled.information), design.penalties()
+    return run_all(
+        lambda animal: maximise(
+            problem.of_animal(animal), pooled.coefficients, penalties, pooled.strengths, scale=scale
+        ),
+        range(len(problem.animals)),
+    )
+
+
+def two_step(problem: Problem, fits: list[Fit]) -> Inference:
+    """The plain mean of the finite estimates, and its standard error."""
+    _require_animals(problem, 2, "a mean over animals")
+    finite = ~np.array([fit.flat for fit in fits])
+    counts = finite.sum(axis=0)
+    if not counts.all():
+        raise MoveHabError(
+            f"No animal has a finite estimate of '{problem.labels[counts.argmin()]}', so there is "
+            "no mean. Remove the term, or set POPULATION to auto."
+        )
+    each = np.array([fit.coefficients for fit in fits])
+    mean = np.sum(each * finite, axis=0) / counts
+    spread = (each - mean) * finite / np.sqrt(counts * np.maximum(counts - 1, 1))
+    method = "Estimates are means of the animals' own; intervals reflect how the animals differ."
+    result = Inference(mean, spread.T @ spread, np.maximum(counts - 1.0, 1), method)
+    return result.without(counts < 2, _ONE_ANIMAL)
+
+
+def robust(problem: Problem, fit: Fit, corrected: bool = True) -> Inference:
+    """A sandwich over animals. Corrected, it is a one-step jackknife with t intervals."""
+    count = _require_animals(problem, 2, "robust errors")
+    _, scores, informations = problem.by_animal(fit.coefficients)
+    if not corrected:
+        shifts = scores @ fit.covariance
+        method = "Standard errors are cluster-robust by animal, without a small-sample correction."
+        return replace(Inference.naive(fit, method), covariance=shifts.T @ shifts)
+    whole = fit.information + fit.penalty
+    whole = whole + 1e-9 * np.diag(np.diag(whole))
+    scores = scores - scores.mean(axis=0)
+    shifts = np.array([inverse(whole - own) @ u for own, u in zip(informations, scores, strict=True)])
+    shifts -= shifts.mean(axis=0)
+    covariance = shifts.T @ shifts * (count - 1) / count
+    # Few animals can agree by chance, but cannot be surer than their steps allow.
+    covariance += np.diag(np.maximum(np.diag(fit.covariance - covariance), 0))
+    shares = np.einsum("ij,ajk,ki->ai", fit.covariance, informations, fit.covariance)
+    effective = shares.sum(axis=0) ** 2 / np.sum(shares**2, axis=0)
+    method = (
+        f"Intervals and p-values reflect the variation between the {count} animals (jackknife "
+        "over animals, t distribution), so they speak of the population."
+    )
+    result = Inference(fit.coefficients, covariance, np.maximum(effective - 1, 1), method)
+    return result.without(effective < 1.5, _ONE_ANIMAL)
+
+
+def random_slopes(
+    problem: Problem, design: Design, pooled: Fit, ml: bool
+) -> tuple[Fit, Inference, dict[str, float]]:
+    """Independent normal slopes by animal: the fit, the population's part of it, and their SDs."""
+    count, size = _require_animals(problem, 3, "a random slope"), len(problem.labels)
+    varying = np.flatnonzero(design.mask(block for block in design.blocks if block.term.random))
+    # Where each animal's deviations stand in the long vector: (animals, varying).
+    places = size + np.arange(len(varying) * count).reshape(len(varying), count).T
+
+    def objective(coefficients: Array) -> Pass:
+        each = np.tile(coefficients[:size], (count, 1))
+        each[:, varying] += coefficients[places]
+        values, scores, informations = problem.by_animal(each)
+        score, information = np.zeros(len(coefficients)), np.zeros((len(coefficients),) * 2)
+        source = np.append(np.arange(size), varying)
+        for own, animal_score, animal_information in zip(places, scores, informations, strict=True):
+            target = np.append(np.arange(size), own)
+            score[target] += animal_score[source]
+            information[np.ix_(target, target)] += animal_information[np.ix_(source, source)]
+        return float(values.sum()), score, information
+
+    penalties = design.penalties() + [Penalty(own, [np.eye(count)]) for own in places.T]
+    start = np.append(pooled.coefficients, np.zeros(places.size))
+    tuner = tuning.maximum_likelihood if ml else tuning.fellner_schall
+    fit = maximise(objective, start, penalties, tuner=tuner).checked(problem.labels)
+    target = (fit.information + fit.penalty) @ fit.coefficients
+    extra = tuning.variance_from_strengths(penalties, fit.strengths, fit.information, target, ml)
+    freedom = np.full(size, np.inf)
+    freedom[varying] = np.inf if ml else count - 1
+    method = (
+        f"Slopes vary among the {count} animals as normal random effects "
+        f"({'maximum likelihood, normal' if ml else 'REML, t'} intervals)."
+    )
+    covariance = (fit.covariance + extra)[:size, :size]
+    spreads = fit.strengths[-len(varying) :] ** -0.5
+    named = {problem.labels[at]: float(sd) for at, sd in zip(varying, spreads, strict=True)}
+    return fit, Inference(fit.coefficients[:size], covariance, freedom, method), named

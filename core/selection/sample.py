@@ -1,0 +1,201 @@
+"""Used and available places, in strata within which they compete."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from .. import limits
+from ..design import design as designs
+from ..design.design import Design
+from ..design.formula import Term
+from ..errors import MoveHabError, listed
+from ..journal import Journal
+from ..landscape.landscape import Landscape
+from ..table import Table, values_of
+from ..tracks.numbers import to_numbers
+from ..tracks.steps import START
+from ..tracks.sun import CLOCK_VARIABLES
+from ..tracks.text import stripped
+from ..types import Array
+
+FEWEST_USED = 10
+_OWN_COLUMNS = ("x", "y", "weight", "step_length", "turn_angle")
+
+
+class Sample(Table):
+    """Rows have `case`, x, y and perhaps `weight`, the area that an available row stands for.
+
+    The owners are the fixes or the observed steps; they have `animal`, `time` and `stratum`.
+    Rows are ordered by stratum, and strata by animal.
+    """
+
+    def __init__(self, rows: dict[str, Array], owners: pd.DataFrame, steps: bool) -> None:
+        super().__init__(rows, owners)
+        self.steps = steps
+
+    @property
+    def case(self) -> Array:
+        return self.rows["case"]
+
+    @cached_property
+    def starts(self) -> Array:
+        """The first row of each stratum."""
+        stratum = self.owners.stratum.to_numpy()[self.rows["owner"]]
+        return np.flatnonzero(np.append(True, stratum[1:] != stratum[:-1]))
+
+    @property
+    def sizes(self) -> Array:
+        return np.diff(self.starts, append=self.count)
+
+    @property
+    def used(self) -> pd.DataFrame:
+        """The owner of each used row."""
+        return self.owners.iloc[self.rows["owner"][self.case]]
+
+    @cached_property
+    def animal_of_stratum(self) -> tuple[Array, list[str]]:
+        codes, names = pd.factorize(self.owners.animal.iloc[self.rows["owner"][self.starts]])
+        return codes, names.tolist()
+
+    def take(self, kept: Array) -> Sample:
+        """The marked rows, less the strata in which nothing is left to compare."""
+        marks = (kept & self.case, kept & ~self.case)
+        whole = np.logical_and(*(np.logical_or.reduceat(mark, self.starts) for mark in marks))
+        kept = kept & np.repeat(whole, self.sizes)
+        return self if kept.all() else Sample(self.part(kept).rows, self.owners, self.steps)
+
+    def of_owners(self, chosen: Array) -> Sample:
+        return self.take(chosen[self.rows["owner"]])
+
+    def with_columns(self, names: Iterable[str], landscape: Landscape, journal: Journal) -> Sample:
+        """Add what the landscape can give. A layer goes before a field of the same name."""
+        names = [
+            name
+            for name in names
+            if name not in self.rows
+            and (landscape.layer_of(name) or (name in CLOCK_VARIABLES and name not in self))
+        ]
+        shared = [name for name in names if name in CLOCK_VARIABLES or name.endswith(START)]
+        owners = self.owners.drop(columns=names, errors="ignore")
+        own = [name for name in names if name not in shared]
+        rows = self.rows | landscape.columns(own, Table(self.rows, owners), journal)
+        if shared:
+            owner, first = np.unique(self.rows["owner"], return_index=True)
+            found = landscape.columns(shared, Table(self.rows, owners).part(first), journal)
+            for name, values in found.items():
+                owners[name] = pd.Series(values, owners.index[owner])
+        if not self.steps and landscape.only(names).period(self.shared("time")).any():
+            period = landscape.only(names).period(self.shared("time"))
+            return _ordered(rows, owners.assign(period=period), steps=False)
+        return Sample(rows, owners, self.steps)
+
+    def as_table(self) -> pd.DataFrame:
+        limits.FIXES.check(self.count)
+        owners = self.owners.drop(columns=list(self.rows), errors="ignore")
+        table = owners.iloc[self.rows["owner"]].reset_index(drop=True)
+        own = {name: values for name, values in self.rows.items() if name != "owner"}
+        return table.assign(**own | {"case": self.case.astype("int64")})
+
+
+def _ordered(rows: dict[str, Array], owners: pd.DataFrame, steps: bool) -> Sample:
+    """With dated rasters, a fix competes only with points of its own period."""
+    keys = [name for name in ("animal", "stratum", "period") if name in owners.columns]
+    keys = keys[:2] if steps else keys
+    owners = owners.assign(stratum=owners.groupby(keys, dropna=False).ngroup() + 1)
+    order = np.lexsort((~rows["case"], owners.stratum.to_numpy()[rows["owner"]]))
+    return Sample({name: values[order] for name, values in rows.items()}, owners, steps)
+
+
+def from_table(table: pd.DataFrame, journal: Journal) -> Sample:
+    """The reverse of `as_table`, whatever was filtered, sorted or calculated in between."""
+    if "case" not in table or table.empty:
+        raise MoveHabError(
+            "The input is no sample of used and available places: it has no rows or no field "
+            "'case'. Make one with 'Available points' or 'Available steps'."
+        )
+    marks = stripped(table.case).str.lower().replace({"true": "1", "false": "0"})
+    (case,) = to_numbers(marks)
+    if not np.isin(case, (0, 1)).all():
+        raise MoveHabError(
+            f"'case' holds {listed(marks[~np.isin(case, (0, 1))].unique(), 3)}. It must be 1 for "
+            "used places and 0 for available ones."
+        )
+    defaults = {"animal": "1", "stratum": 1, "time": pd.NaT, "x": np.nan, "y": np.nan}
+    table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
+    table = table.assign(animal=stripped(table.animal))
+    strata = table.groupby(["animal", "stratum"], dropna=False).ngroup().to_numpy()
+    most_used = np.bincount(strata, case).max()
+    steps = "x_start" in table or most_used == 1
+    if steps and most_used > 1:
+        raise MoveHabError(
+            "Some strata hold several observed steps, as happens when samples are merged. Merge "
+            "the steps first, and draw their controls afterwards."
+        )
+    keys = ["animal", "stratum"] if steps else ["animal", "stratum", "time"]
+    owner = table.groupby(keys, dropna=False).ngroup().to_numpy()
+    first = np.unique(owner, return_index=True)[1]
+    rows = {"case": case == 1, "owner": owner}
+    for name in table.columns.difference(["case", *keys], sort=False):
+        journal.tick()
+        codes = pd.factorize(table[name])[0]
+        if name in _OWN_COLUMNS or (codes != codes[first][owner]).any():
+            rows[name] = values_of(table[name])
+    sample = _ordered(rows, table.iloc[first].drop(columns=list(rows), errors="ignore"), steps)
+    return _counted(sample, np.ones(sample.count, bool), journal, "nothing to compare them with")
+
+
+def _counted(sample: Sample, kept: Array, journal: Journal, reason: str) -> Sample:
+    after = sample.take(kept)
+    used, available = ("steps", "controls") if sample.steps else ("fixes", "available points")
+    lost = int(sample.case.sum() - after.case.sum())
+    journal.drop(lost, used, reason + ("; their controls go with them" if sample.steps else ""))
+    journal.drop(sample.count - after.count - lost, available, reason)
+    if after.case.sum() < FEWEST_USED:
+        raise MoveHabError(
+            f"Too few {used} are left: {after.case.sum()}, and a model needs {FEWEST_USED}"
+            + (f" ({lost:,} were dropped: {reason})" if lost else "")
+            + ". Check that the covariates cover the track and that used and available rows remain."
+        )
+    return after
+
+
+def complete(sample: Sample, names: Iterable[str], journal: Journal) -> Sample:
+    for name in names:
+        sample = _counted(sample, sample.complete([name]), journal, f"no value of '{name}'")
+    return sample
+
+
+def designed(sample: Sample, terms: Sequence[Term], journal: Journal) -> tuple[Sample, Design]:
+    """The rows that can be fitted, and their design."""
+    sample, unused = complete(sample, designs.columns_of(terms), journal), {}
+    for name in designs.class_columns(terms):
+        values = sample[name]
+        used, available = (
+            set(designs.levels_in(name, values[case])) for case in (sample.case, ~sample.case)
+        )
+        unused[name] = [designs.level_name(level) for level in sorted(available - used)]
+        if unused[name]:
+            journal.warn(
+                f"Class {', '.join(unused[name])} of '{name}' is available but never used, so it "
+                "has no finite coefficient. It was taken out of the available places, and is "
+                "mapped as unused (0)."
+            )
+        reason = f"a class of '{name}' that is never used or never available"
+        sample = _counted(sample, pd.Series(values).isin(used & available).to_numpy(), journal, reason)
+    design = designs.build(terms, sample, sample.case)
+    for name, classes in design.classes.items():
+        classes.unused.extend(unused[name])
+        journal.note(f"The reference class of '{name}' is {classes.levels[0]}.")
+    return sample, design
+
+
+def fitting(sample: Sample, design: Design, journal: Journal) -> Sample:
+    """The rows of new data on which an earlier design is defined."""
+    sample = complete(sample, design.columns, journal)
+    defined = np.isfinite(design.predict(sample, np.ones(len(design.labels))))
+    kept = np.broadcast_to(defined, sample.count)
+    return _counted(sample, kept, journal, "a class or value that the model does not know")

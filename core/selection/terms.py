@@ -1,0 +1,107 @@
+"""From what the user wrote to the terms that are fitted."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..design.design import columns_of
+from ..design.formula import Term, merged, parse
+from ..design.names import written_terms
+from ..errors import MoveHabError
+from ..journal import Journal
+from ..landscape.landscape import ALONG, CENTRE_COS, CENTRE_DISTANCE, Landscape
+from ..settings import Selection
+from ..table import COVARIATES, Table, recorded_covariates, text_columns
+from ..tracks.steps import START
+from ..tracks.sun import CLOCK_VARIABLES
+from .controls import recorded_kernels
+from .kernel import LENGTHS
+from .model import LENGTH, MOVEMENT
+from .sample import Sample
+
+
+def selection_terms(sample: Sample, formula: str, landscape: Landscape) -> list[Term]:
+    extra = []
+    if sample.steps:
+        extra = [name + ALONG for name in landscape.layers] + ["scaled_length"]
+        extra += [CENTRE_COS] if CENTRE_DISTANCE in landscape.layers else []
+    terms = [term for term in written_terms(formula, sample, landscape, extra) if term.factors]
+    if not sample.steps and not terms:
+        raise MoveHabError("There is nothing to select. Give COVARIATES or CATEGORICAL layers.")
+    for name in columns_of(terms):
+        offered = name in sample or sample.source(name) or landscape.provides(name)
+        if not sample.steps and (name.endswith(START) or name in MOVEMENT):
+            raise MoveHabError(
+                "start(), step_length and turn_angle describe steps, and an RSF has none. Remove "
+                "them from the formula, or fit a step-selection model."
+            )
+        if not offered and name != "scaled_length":
+            raise MoveHabError(
+                f"The sample has no field '{name}'. Run 'Add covariates' on it with WHERE=both."
+            )
+    return terms
+
+
+def comparable(sample: Sample, terms: Sequence[Term]) -> list[Term]:
+    """Settle the terms that are the same for a used place and its available ones.
+
+    Such a term only means something in an interaction. There it cancels from a step's
+    likelihood, while in an RSF it must stay, to absorb how the fixes are spread over it.
+    """
+    shared = {name for name in columns_of(terms) if sample.source(name)}
+    spatial = [term for term in terms if not term.columns <= shared]
+    for term in terms:
+        if term.columns <= shared and not any(term.columns <= own.columns for own in spatial):
+            raise MoveHabError(
+                f"'{term.text()}' is constant: it is the same for a used place and its available "
+                "places, so it has no effect of its own. Remove it, or let it change another "
+                f"effect, as in {term.text()}:"
+                + ("log(step_length)." if sample.steps else "forest.")
+            )
+    if sample.steps:
+        return spatial
+    strata = sample.owners.groupby("stratum")
+    varying = {name for name in shared if strata[name].nunique().max() > 1}
+    parts = (tuple(f for f in term.factors if f.values[0].column in varying) for term in spatial)
+    return merged([*spatial, *(Term(factors) for factors in parts if factors)])
+
+
+def _has_smooth(terms: Iterable[Term], names: Collection[str]) -> bool:
+    return any(t.smooth and t.columns <= MOVEMENT and t.columns & set(names) for t in terms)
+
+
+def candidates(
+    sample: Sample, terms: Sequence[Term], settings: Selection, journal: Journal
+) -> list[list[Term]]:
+    """The terms with the method's movement terms: one set, or Mercker et al.'s five."""
+    method = settings.method
+    if settings.population.startswith("random_slopes") and not any(t.random for t in terms):
+        terms = [replace(t, random=not t.smooth and not t.columns <= MOVEMENT) for t in terms]
+    if any(term.random and term.smooth for term in terms):
+        raise MoveHabError("re() takes linear terms, not smooths. Write s(a) + re(a) instead.")
+    grid = method == "point_process_grid"
+    if method in ("rsf", "ssf") or (grid and any(term.columns <= MOVEMENT for term in terms)):
+        return [list(terms)]
+    length = "log(scaled_length)" if method == "point_process" else "log(step_length)"
+    turn, timing = "cos(turn_angle)", []
+    if method == "point_process" and "duration_before" in sample:
+        if np.log(sample.shared("duration")).std() > 0.1:
+            timing = [f"({length} + {turn}):log(duration) + {turn}:log(duration_before)"]
+    one, other, both = length, turn, f"{length} * {turn}"
+    if method != "issf":
+        one, other, both = f"s({length})", f"s({turn})", f"te({length}, {turn})"
+    if settings.choose_movement or grid:
+        options = [[], [one], [other], [one, other], [both]]
+    else:
+        kernels = list(recorded_kernels(sample.owners.iloc[:1]).values())
+        if method == "issf":
+            if "step_length" not in sample:
+                journal.note("The sample has no step_length, so no movement terms were added.")
+                return [list(terms)]
+            one = " + ".join(LENGTHS[kernels[0].family if kernels else "gamma"].terms)
+        options = [[one] * (not _has_smooth(terms, LENGTH))]
+        options[0] += [other] * (not _has_smooth(terms, ["turn_angle"]))
+    return [merged([*terms, *parse(" + ".join(option + timing))]) for option in options]

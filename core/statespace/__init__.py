@@ -1,0 +1,1 @@
+"""True positions and move persistence behind noisy, irregular fixes."""

@@ -1,0 +1,1 @@
+"""Simulated experiments: how often does a method find selection that is, or is not, there?"""
