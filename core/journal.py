@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -11,15 +12,23 @@ from .errors import Cancelled
 
 @dataclass(frozen=True)
 class Entry:
-    kind: Literal["stage", "note", "warning", "dropped"]
+    """"data" and "method" entries are fit for a paper. A `private` one may give away a place."""
+
+    kind: Literal["stage", "note", "data", "method", "warning", "dropped"]
     text: str
     count: int = 0
     unit: str = ""
+    private: bool = False
+    model: str = ""  # which one it concerns, where a run fits several
 
     def __str__(self) -> str:
-        if self.kind == "dropped":
-            return f"Dropped {self.count:,} {self.unit}: {self.text}."
-        return self.text
+        text = f"Dropped {self.amount}: {self.text}." if self.kind == "dropped" else self.text
+        return f"{self.model}: {text}" if self.model else text
+
+    @property
+    def amount(self) -> str:
+        one = "fix" if self.unit == "fixes" else self.unit.removesuffix("s")
+        return f"{self.count:,} {one if self.count == 1 else self.unit}"
 
 
 @dataclass
@@ -33,6 +42,7 @@ class Journal:
     """The work writes to it; the caller may read or cancel it from another thread."""
 
     entries: list[Entry] = field(default_factory=list)
+    executor: Executor | None = None  # for folds, draws, replicates and animals; else threads
     _shared: _Shared = field(default_factory=_Shared)
     _start: float = 0.0
     _span: float = 1.0
@@ -40,6 +50,10 @@ class Journal:
     @property
     def done(self) -> float:
         return self._shared.done
+
+    def __reduce__(self) -> tuple[type[Journal], tuple[()]]:
+        """A worker in another process gets a blank one."""
+        return Journal, ()
 
     def cancel(self) -> None:
         self._shared.cancelled.set()
@@ -59,11 +73,17 @@ class Journal:
             self, _start=self._start + self._span * start, _span=self._span * (end - start)
         )
 
-    def note(self, text: str) -> None:
-        self._record(Entry("note", text))
+    def note(self, text: str, private: bool = False) -> None:
+        self._record(Entry("note", text, private=private))
 
-    def warn(self, text: str) -> None:
-        self._record(Entry("warning", text))
+    def method(self, text: str) -> None:
+        self._record(Entry("method", text))
+
+    def data(self, text: str) -> None:
+        self._record(Entry("data", text))
+
+    def warn(self, text: str, private: bool = False) -> None:
+        self._record(Entry("warning", text, private=private))
 
     def drop(self, count: int, unit: str, reason: str) -> None:
         if count:
@@ -77,9 +97,10 @@ class Journal:
         """For repeated inner work: it can be cancelled, but records and reports nothing."""
         return replace(self, entries=[], _span=0.0)
 
-    def adopt(self, draft: Journal) -> None:
+    def adopt(self, draft: Journal, model: str = "") -> None:
         for entry in draft.entries:
-            self._record(entry)
+            if entry.kind != "stage":
+                self._record(replace(entry, model=model or entry.model))
 
     def _record(self, entry: Entry) -> None:
         if entry not in self.entries:

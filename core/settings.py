@@ -114,7 +114,7 @@ class Mapping(Settings):
     map_type: Literal["use", "simulated_use", "transient", "corridor", "habitat_weight"] = "use"
     map_time: str = ""
     n_paths: int | None = None
-    n_steps: int = 100
+    path_steps: int = 100
     n_classes: int = 10
     seed: int = DEFAULT_SEED
 
@@ -148,7 +148,7 @@ class Study(Settings):
 @dataclass(frozen=True)
 class Power(Settings):
     covariate: str = ""
-    effects: str = "0.25, 0.5, 1"
+    effects: str = ""
     replicates: int = 40
     more_animals: float = 2.0
     longer_interval: int = 2

@@ -44,7 +44,7 @@ def _banded(
         yield dict(zip(("estimate", "se", "lower", "upper"), row, strict=True))
 
 
-def behaviour_curves(model: BehaviourModel) -> pd.DataFrame:
+def behaviour_curves(model: BehaviourModel, references: dict[str, float] | None = None) -> pd.DataFrame:
     """Each covariate in turn, with the others at their typical values."""
     structure, names, tables = model.structure, model.names, []
     pairs = [f"{one} → {other}" for one in names for other in names]
@@ -64,6 +64,6 @@ def behaviour_curves(model: BehaviourModel) -> pd.DataFrame:
                     table = rows_of(quantity, name, label, values, band["estimate"], band["se"], 0)
                     tables.append(table.assign(**band))
     for label, state in zip(names, model.state_models(), strict=False):
-        table = selection_curves(state)
+        table = selection_curves(state, references)
         tables.append(table.assign(series=(label + ", " + table.series).str.removesuffix(", ")))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)

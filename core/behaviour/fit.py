@@ -51,7 +51,7 @@ def steps_as_fixes(sample: Sample) -> pd.DataFrame:
     if not sample.steps or "duration_before" in sample:
         raise MoveHabError("An HMM-SSF needs regular steps with controls. Use 'Available steps'.")
     own = {name: sample[name][sample.case] for name in ("step_length", "turn_angle") if name in sample}
-    steps = sample.used.assign(**own)
+    steps = sample.used.assign(**own, x_end=sample["x"][sample.case], y_end=sample["y"][sample.case])
     starts = {name.removesuffix(START): steps[name] for name in steps if name.endswith(START)}
     return steps.assign(**{"x": np.nan, "y": np.nan} | starts).reset_index(drop=True)
 
@@ -90,7 +90,7 @@ def fit_chain(
     likelihood.journal = journal.part(0.8, 0.9, "Measuring the uncertainty")
     best = ordered(likelihood, calmed(likelihood, found.optima[0].coefficients))
     fit = uncertainty.finish(likelihood, best)
-    (journal.warn if found.agreed < 2 < found.starts else journal.note)(
+    (journal.warn if found.agreed < 2 < found.starts else journal.method)(
         f"{found.agreed} of {found.starts} starts agreed on the best optimum; {found.unsound} "
         "ended with an empty state, a spike or no optimum."
     )

@@ -28,6 +28,7 @@ TAKEN = (
     "duration_before covariates time_end x_start y_start owner period"
 ).split()
 _ALONG_POINTS = 20
+_PORTABLE_CELLS = 9_000_000
 _PIECE = 250_000  # points sampled at once, which bounds the memory
 
 
@@ -128,6 +129,17 @@ class Landscape:
             if not layer.grids or (rasters_too and foreign):
                 layers[name] = Raster.of(name, grid, here[name], layer.categorical)
         return replace(self, layers=layers)
+
+    def portable(self, bounds: Bounds) -> Landscape:
+        """Held in memory in the plane of the track, so that other processes can sample it."""
+        plane, layers = self.frame.crs, dict(self.layers)
+        for name, layer in layers.items():
+            if not (layer.grids and layer.crs == plane and layer.grids[0].size <= _PORTABLE_CELLS):
+                grid = Grid.of_size(bounds, _PORTABLE_CELLS // 4, plane)
+                if isinstance(layer, Series):
+                    raise MoveHabError(f"'{name}' must be small and in the CRS of the track.")
+                layers[name] = Raster.of(name, grid, self.sample(name, *grid.centres()), layer.categorical)
+        return Landscape(layers, Frame(plane))
 
     def only(self, columns: Iterable[str]) -> Landscape:
         wanted = {self.layer_of(column) for column in columns}

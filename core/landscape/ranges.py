@@ -13,6 +13,7 @@ from .grid import Grid, bounds_of
 
 Ranges = dict[str, shapely.Geometry]
 _KDE_CELLS = 400**2
+_NAMES = {"mcp": "minimum convex polygon", "kde": "kernel density isopleth", "extent": "bounding box"}
 _USUAL_PERCENT = {"mcp": 100.0, "kde": 95.0, "extent": 100.0}
 
 
@@ -45,6 +46,12 @@ def home_ranges(
             "No animal has a home range: that takes three fixes that are not on one line, within "
             "the clipping layer if there is one. Check ID_FIELD and the layers' CRS."
         )
+    journal.method(
+        f"Each animal's range was its {percent:g} % {_NAMES[settings.home_range]}"
+        + f", buffered by {settings.buffer:g} m" * bool(settings.buffer)
+        + ", clipped to a layer" * (clip is not None)
+        + "."
+    )
     if left_out:
         journal.warn(f"No home range, for lack of fixes that span an area: {listed(left_out)}.")
     return ranges
@@ -98,6 +105,7 @@ def given_ranges(
     ranges = {animal: polygon for animal, polygon in ranges.items() if polygon.area > 0}
     if not ranges:
         raise MoveHabError("The layer of available areas has no polygon. Check its filter.")
+    journal.method("The available area was a given layer of polygons.")
     if without := [animal for animal in animals if animal not in ranges]:
         journal.warn(f"No polygon names {listed(without)}; left out.")
     return ranges

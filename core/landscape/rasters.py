@@ -47,7 +47,11 @@ class Raster(Layer):
 
     def __reduce__(self) -> tuple[Callable[..., Raster], tuple[object, ...]]:
         """A worker on another machine gets the values, since it cannot open the file."""
-        return Raster.of, (self.name, self.grid, self._whole[1:-1, 1:-1], self.categorical)
+        return Raster.of, (self.name, self.grid, self.values, self.categorical)
+
+    @property
+    def values(self) -> Array:
+        return self._whole[1:-1, 1:-1]
 
     @cached_property
     def _whole(self) -> Array:

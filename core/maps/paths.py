@@ -35,7 +35,7 @@ def simulate(
 ) -> dict[str, Array]:
     """(steps + 1, paths) arrays: `place` (x + iy), `time`, and any states and streams."""
     if min(paths, steps) < 1:
-        raise MoveHabError("N_PATHS and N_STEPS must be at least 1.")
+        raise MoveHabError("N_PATHS and PATH_STEPS must be at least 1.")
     limits.SIMULATED_FIXES.check(paths * (steps + 1))
     rng, schedule = generator(seed, "paths"), model.origin.schedule
     clock = np.arange(steps + 1)[:, None] * 60.0 * (schedule.interval if schedule else 60)

@@ -152,7 +152,7 @@ def long_run_use(terrain: Terrain, settings: Mapping, journal: Journal) -> Array
     if solvable and settings.map_type != "simulated_use":
         solved = steady_state(terrain.weights, terrain.grid, terrain.kernel, journal)
         if solved is not None:
-            journal.note("The use map was solved for its steady state; it has no simulation noise.")
+            journal.method("The use map was solved for its steady state; it has no simulation noise.")
             use = solved
     if use is None:
         use = np.kron(_simulated_use(terrain, settings.seed, journal), np.ones((terrain.factor,) * 2))
@@ -199,7 +199,7 @@ def _simulated_use(terrain: Terrain, seed: int, journal: Journal) -> Array:
         f"differ by {apart:.3f} in total variation."
     )
     if apart <= _AGREEMENT:
-        journal.note(text)
+        journal.method(text)
     else:
         journal.warn(f"{text} They do not yet agree on the broad pattern; map a smaller AREA.")
     return (one + other) / 2
@@ -208,23 +208,23 @@ def _simulated_use(terrain: Terrain, seed: int, journal: Journal) -> Array:
 def release(terrain: Terrain, settings: Mapping, journal: Journal) -> Array:
     """Where animals released at the start are after n steps, or which cells they cross."""
     cells, paths, start = terrain.cells, settings.n_paths or _USUAL_PATHS, terrain.scene.start
-    limits.SIMULATED_FIXES.check(paths * settings.n_steps)
+    limits.SIMULATED_FIXES.check(paths * settings.path_steps)
     corridor, rng = settings.map_type == "corridor", generator(settings.seed, "release")
     if start is None and not corridor:
         raise MoveHabError("A transient map needs the place of release. Set START.")
     walker = terrain.walker(rng)
     herd = released(starting_places(terrain, paths, rng), rng)
     crossed, counts = [], np.zeros(cells.size)
-    for number in range(settings.n_steps):
-        journal.tick(number / settings.n_steps)
+    for number in range(settings.path_steps):
+        journal.tick(number / settings.path_steps)
         options = walker.options(herd, np.array(terrain.scene.time + number * terrain.minutes * 60), rng)
         before, herd = herd, choose(herd, *options, rng)
         if corridor:
             crossed.append(_crossings(terrain, before, herd))
             crossed = [np.unique(np.concatenate(crossed))] if number % 32 == 31 else crossed
-        elif number == settings.n_steps - 1:
+        elif number == settings.path_steps - 1:
             counts = terrain.tally(*options)
-    journal.note(f"The map comes from {paths:,} simulated paths of {settings.n_steps:,} steps.")
+    journal.method(f"The map comes from {paths:,} simulated paths of {settings.path_steps:,} steps.")
     if corridor:
         visits = np.unique(np.concatenate(crossed)) % cells.size
         return terrain.masked(np.bincount(visits, minlength=cells.size) / paths)

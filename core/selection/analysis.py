@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..errors import listed
+from ..errors import MoveHabError, listed
 from ..fitting.penalties import inverse
 from ..journal import Journal
 from ..landscape.landscape import Landscape
@@ -23,7 +23,7 @@ from . import controls, points
 from .fit import Pooled, SelectionResult, conclude, estimate, with_values
 from .kernel import Kernel
 from .likelihood import Problem
-from .model import is_movement
+from .model import SelectionModel, is_movement
 from .sample import Sample, fitting
 
 MOST_NOISE = 0.05  # how far a new seed may move a habitat estimate, in standard errors
@@ -53,7 +53,7 @@ def step_drawer(
         # A tenth of the mean step stands in for the pixel of Mercker et al.'s simulations.
         side = controls.grid_side(usable.step_length.mean() / 10)
         beyond = np.count_nonzero(usable.step_length > side / 2)
-        journal.note(f"The grids are {side:,.0f} m wide; {beyond:,} steps reach beyond theirs.")
+        journal.method(f"The grids are {side:,.0f} m wide; {beyond:,} steps reach beyond theirs.")
         dummies = settings.n_controls or 224
         return usable, lambda own, seed, _, __: controls.grid_steps(own, side, dummies, seed)
     tentative = controls.tentative_kernels(steps, usable, settings) | (kernels or {})
@@ -114,16 +114,37 @@ def analyse(
     journal.adopt(attempt)
     sample = pooled.sample
     available = np.count_nonzero(~sample.case)
-    journal.note(
+    journal.method(
         f"{sample.case.sum():,} {'fixes' if rsf else 'steps'} were compared with {available:,} "
         + ("available points." if rsf else f"controls, {sample.sizes.max() - 1:,} each.")
     )
     if np.isfinite(noise):
-        (journal.warn if noise > 2 * MOST_NOISE else journal.note)(
+        (journal.warn if noise > 2 * MOST_NOISE else journal.method)(
             f"Another seed would move the habitat estimates by about {noise:.3f} "
             f"{'naive ' if rsf else ''}standard errors at most."
         )
     return conclude(pooled, settings, landscape, journal.part(0.6, 1, "Measuring the uncertainty"))
+
+
+def sample_for(
+    model: SelectionModel,
+    fixes: pd.DataFrame,
+    landscape: Landscape,
+    journal: Journal,
+    ranges: Ranges | None = None,
+) -> Sample:
+    """Other fixes, sampled as the model's were. Animals that it knows keep their kernels."""
+    settings, schedule = model.settings, model.origin.schedule
+    if model.moves and schedule is not None:
+        settings = replace(settings, interval=schedule.interval, tolerance=schedule.tolerance)
+    used, draw = drawer(fixes, landscape.frame, settings, journal, ranges, model.kernels)
+    sample = with_values(draw(used, settings.seed, 1, journal), model.columns, landscape, journal)
+    if absent := [name for name in model.columns if name not in sample and not sample.source(name)]:
+        raise MoveHabError(
+            f"The model was fitted with {listed(absent)}, but the covariates given are "
+            f"{listed(landscape.layers)}. Give layers or fields with the model's names."
+        )
+    return fitting(sample, model.design, journal)
 
 
 def _seed_noise(

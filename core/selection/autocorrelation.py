@@ -70,5 +70,5 @@ def weighted(sample: Sample, journal: Journal) -> Sample:
         tau = max(lag - 0.5, 0.1) * gaps.mean() if len(gaps) else 1.0
         halves = np.tanh(np.concatenate([[np.inf], gaps, [np.inf]]) / (2 * tau)) / 2
         weights[owner] = halves[1:] + halves[:-1]
-    journal.note(f"Autocorrelation weights leave {weights.sum():.1f} effective fixes.")
+    journal.method(f"Autocorrelation weights leave {weights.sum():.1f} effective fixes.")
     return Sample(sample.rows, sample.owners.assign(**{USED_WEIGHT: weights}), steps=False)

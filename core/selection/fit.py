@@ -17,14 +17,13 @@ from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..origin import Origin
 from ..settings import Selection
-from . import autocorrelation, lasso, movement, population
+from . import autocorrelation, lasso, movement, population, spatial_test
 from .controls import recorded_kernels
 from .folds import folds
 from .inference import Inference, estimates
 from .likelihood import Problem
 from .model import SelectionModel, is_movement
 from .sample import Sample, complete, designed
-from .spatial_test import spatial_test
 from .terms import candidates, comparable, selection_terms
 
 
@@ -114,7 +113,7 @@ def estimate(sample: Sample, settings: Selection, landscape: Landscape, journal:
         raise MoveHabError("There is nothing to select. Give COVARIATES or CATEGORICAL layers.")
     if len(options) > 1:
         tables["formulas"] = pd.DataFrame(ranking, columns=["formula", "df", "log_likelihood", "AIC"])
-        journal.note(f"Of {len(options)} formulas, AIC chose {best.design.formula}.")
+        journal.method(f"Of {len(options)} formulas, AIC chose {best.design.formula}.")
     return replace(best, tables=tables)
 
 
@@ -135,10 +134,10 @@ def conclude(
         how = "robust" if len(animals) >= population.ENOUGH_ANIMALS else "pooled"
     own, extra = [], []
     if len(animals) > 1 and not settings.lasso:
-        own = population.individual_fits(problem, design, fit)
+        own = population.individual_fits(problem, design, fit, journal)
     log_likelihood, parameters = fit.log_likelihood, float(fit.freedom.sum())
     if settings.lasso:
-        inference, tables["lasso"] = _lasso(pooled, journal)
+        inference, tables["lasso"] = lasso_inference(pooled, journal)
         fit = replace(fit, covariance=np.full_like(fit.covariance, np.nan))
         log_likelihood = problem(inference.coefficients)[0]
         parameters = float(np.count_nonzero(inference.coefficients))
@@ -156,9 +155,8 @@ def conclude(
     elif how.startswith("robust"):
         inference = population.robust(problem, fit, corrected=how == "robust")
     else:
-        inference = Inference.naive(fit, "Intervals and p-values are those of the likelihood.")
-        if not sample.steps:
-            inference = spatial_test(sample, design, fit, landscape, settings.seed, journal)
+        judge = spatial_test.test_steps if sample.steps else spatial_test.test_points
+        inference = judge(sample, design, fit, landscape, settings.seed, journal)
         whom = "this animal" if len(animals) == 1 else f"these {len(animals)} animals"
         inference = replace(inference, method=f"{inference.method} They describe {whom} only.")
     for reason in dict.fromkeys(inference.notes.values()):
@@ -183,11 +181,14 @@ def conclude(
         _individuals(pooled, own, journal),
         kernels,
     )
-    updated = {animal: movement.corrected(model, kernel) for animal, kernel in kernels.items()}
-    model = replace(model, corrected={animal: own for animal, own in updated.items() if own})
     if settings.sweep:
         tables["sweep"] = sweep(pooled, journal)
-    return SelectionResult(model, sample, tables)
+    return SelectionResult(with_corrected(model), sample, tables)
+
+
+def with_corrected(model: SelectionModel) -> SelectionModel:
+    updated = {animal: movement.corrected(model, own) for animal, own in model.kernels.items()}
+    return replace(model, corrected={animal: own for animal, own in updated.items() if own})
 
 
 def fit_selection(
@@ -212,7 +213,7 @@ def _individuals(pooled: Pooled, fits: list[Fit], journal: Journal) -> dict[str,
     return found
 
 
-def _lasso(pooled: Pooled, journal: Journal) -> tuple[Inference, pd.DataFrame]:
+def lasso_inference(pooled: Pooled, journal: Journal) -> tuple[Inference, pd.DataFrame]:
     sample, design, problem = pooled.sample, pooled.design, pooled.problem
     if any(term.smooth or term.random for term in design.terms):
         raise MoveHabError("The LASSO takes linear terms. Remove s(), te() and re(), or turn it off.")

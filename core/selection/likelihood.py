@@ -9,7 +9,8 @@ and Poisson regression, the textbook forms, are the same rows under a row-by-row
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +18,6 @@ from scipy.special import expit
 
 from .. import limits
 from ..design.design import Design
-from ..fitting.newton import Objective
 from ..journal import Journal
 from ..parallel import run_all
 from ..types import Array
@@ -180,9 +180,11 @@ class Problem:
         values, scores, informations = self.by_animal(coefficients)
         return float(values.sum()), scores.sum(axis=0), informations.sum(axis=0)
 
-    def of_animal(self, animal: int) -> Objective:
-        own = [chunk for chunk in self.chunks if chunk.animal == animal]
-        return lambda coefficients: added(self._pass(chunk, coefficients) for chunk in own)
+    def of_animal(self, animal: int) -> Problem:
+        own = copy(self)
+        own.animals = [self.animals[animal]]
+        own.chunks = [replace(chunk, animal=0) for chunk in self.chunks if chunk.animal == animal]
+        return own
 
     def by_stratum(self, coefficients: Array) -> tuple[Array, Array]:
         values, scores = zip(*(chunk.by_stratum(coefficients) for chunk in self.chunks), strict=True)

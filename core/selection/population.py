@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..errors import MoveHabError
 from ..fitting import penalties as tuning
 from ..fitting.newton import Fit, maximise
 from ..fitting.penalties import Penalty, inverse
+from ..journal import Journal
 from ..parallel import run_all
 from ..types import Array
 from .inference import Inference
@@ -30,15 +32,17 @@ def _require_animals(problem: Problem, fewest: int, what: str) -> int:
     return count
 
 
-def individual_fits(problem: Problem, design: Design, pooled: Fit) -> list[Fit]:
+def individual_fits(problem: Problem, design: Design, pooled: Fit, journal: Journal) -> list[Fit]:
     """Each animal alone, with the smoothness of the pooled fit."""
     scale, penalties = np.diag(pooled.information), design.penalties()
-    return run_all(
-        lambda animal: maximise(
-            problem.of_animal(animal), pooled.coefficients, penalties, pooled.strengths, scale=scale
-        ),
-        range(len(problem.animals)),
+    fit = partial(
+        maximise,
+        start=pooled.coefficients,
+        penalties=penalties,
+        strengths=pooled.strengths,
+        scale=scale,
     )
+    return run_all(fit, map(problem.of_animal, range(len(problem.animals))), journal.executor)
 
 
 def two_step(problem: Problem, fits: list[Fit]) -> Inference:

@@ -169,10 +169,12 @@ def complete(sample: Sample, names: Iterable[str], journal: Journal) -> Sample:
     return sample
 
 
-def designed(sample: Sample, terms: Sequence[Term], journal: Journal) -> tuple[Sample, Design]:
-    """The rows that can be fitted, and their design."""
-    sample, unused = complete(sample, designs.columns_of(terms), journal), {}
-    for name in designs.class_columns(terms):
+def with_used_classes(
+    sample: Sample, names: Iterable[str], journal: Journal
+) -> tuple[Sample, dict[str, list[str]]]:
+    """Only the classes that are both used and available; and those that are never used."""
+    unused = {}
+    for name in names:
         values = sample[name]
         used, available = (
             set(designs.levels_in(name, values[case])) for case in (sample.case, ~sample.case)
@@ -185,11 +187,19 @@ def designed(sample: Sample, terms: Sequence[Term], journal: Journal) -> tuple[S
                 "mapped as unused (0)."
             )
         reason = f"a class of '{name}' that is never used or never available"
-        sample = _counted(sample, pd.Series(values).isin(used & available).to_numpy(), journal, reason)
+        kept = pd.Series(values).isin(used & available).to_numpy()
+        sample = _counted(sample, kept, journal, reason)
+    return sample, unused
+
+
+def designed(sample: Sample, terms: Sequence[Term], journal: Journal) -> tuple[Sample, Design]:
+    """The rows that can be fitted, and their design."""
+    sample = complete(sample, designs.columns_of(terms), journal)
+    sample, unused = with_used_classes(sample, designs.class_columns(terms), journal)
     design = designs.build(terms, sample, sample.case)
     for name, classes in design.classes.items():
         classes.unused.extend(unused[name])
-        journal.note(f"The reference class of '{name}' is {classes.levels[0]}.")
+        journal.method(f"The reference class of '{name}' is {classes.levels[0]}.")
     return sample, design
 
 

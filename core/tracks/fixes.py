@@ -11,7 +11,7 @@ from ..types import Array
 from . import columns
 from .numbers import to_numbers, typed
 from .text import stripped
-from .times import CLOCK, read_times, stamps
+from .times import CLOCK, in_utc, read_times, stamps
 
 # Names that MoveHab fills. A user's column of such a name is kept with the suffix "_input".
 RESERVED = ("animal", "time", "x", "y", "burst", "reason")
@@ -70,7 +70,7 @@ def read_fixes(
             while kept.lower() in taken:
                 kept += "_input"
             taken.add(kept.lower())
-            fixes[kept] = table[name] if name == id_field else typed(table[name])
+            fixes[kept] = table[name] if name == id_field else in_utc(typed(table[name]))
     # A rejected row must show what was typed, or its time could never be mended.
     if written.name == "time" and fixes.time.isna().any() and "time_input" not in fixes:
         fixes["time_input"] = stripped(written)
@@ -105,7 +105,7 @@ def _reject_unread(
                 f"{len(garbled):,} values cannot be read as {what}, such as {problem}. "
                 f"Choose another field, or write them like {form}."
             )
-        journal.warn(f"{problem} cannot be read as {what}; such rows were dropped.")
+        journal.warn(f"{problem} cannot be read as {what}; such rows were dropped.", private=True)
     reject(fixes, fixes.index.isin(garbled.index), f"unreadable {what}")
     reject(fixes, failed, f"blank {what}")
 

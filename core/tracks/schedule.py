@@ -66,7 +66,7 @@ def choose_schedule(
             f"TOLERANCE ({schedule.tolerance:g} min) must be at least 0 and less than INTERVAL "
             f"({schedule.interval:g} min). Lower it, or leave it empty."
         )
-    journal.note(f"Interval: {schedule}, {source}.")
+    journal.method(f"The interval between fixes was {schedule}, {source}.")
     return schedule
 
 
@@ -86,6 +86,12 @@ def recorded_schedule(table: pd.DataFrame) -> Schedule | None:
 def _usual_tolerance(interval: float) -> float:
     """A tenth of a short interval, a twentieth of a long one."""
     return min(interval / 10, max(interval / 20, 2.0))
+
+
+def round_interval(minutes: float) -> float:
+    """The shortest interval that divides a day, or is whole days, and is about as long or longer."""
+    fitting = _ROUND_MINUTES[(1440 % _ROUND_MINUTES < 1e-6) | (_ROUND_MINUTES > 1440)]
+    return float(fitting[min(np.searchsorted(fitting, 0.95 * minutes), len(fitting) - 1)])
 
 
 def usual_interval(times: Array) -> float:
@@ -126,6 +132,15 @@ def thin(times: Array, shortest: int) -> Array:
         kept.append(position)
         position = following[position]
     return np.array(kept, dtype=int)
+
+
+def one_in(fixes: pd.DataFrame, every: int, journal: Journal) -> pd.DataFrame:
+    """Each animal's first fix, and every so many after it."""
+    if every == 1:
+        return fixes
+    kept = fixes.groupby("animal").cumcount() % every == 0
+    journal.drop((~kept).sum(), "fixes", f"thinned to one in {every}")
+    return fixes[kept].drop(columns=list(RECORD), errors="ignore").reset_index(drop=True)
 
 
 def _on_schedule(times: Array, schedule: Schedule) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from ..errors import MoveHabError, listed
 from ..journal import Journal
 from ..types import Array
 from . import ground
@@ -45,9 +46,16 @@ def with_movement(fixes: pd.DataFrame, frame: Frame) -> pd.DataFrame:
 def build_steps(fixes: pd.DataFrame, frame: Frame, journal: Journal) -> pd.DataFrame:
     """One row per step, from (x_start, y_start) to (x, y), with its first fix's other columns."""
     moving = with_movement(fixes, frame)
+    note_zero_steps(moving.step_length.to_numpy(), journal)
+    return step_lines(moving)
+
+
+def step_lines(moving: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have a step, each ending at the next row unless it knows its own end."""
+    if "x_end" in moving:
+        return moving.assign(x=moving.x_end, y=moving.y_end).drop(columns=["x_end", "y_end"])
     rows = np.flatnonzero(moving.step_length.notna())
     first, second = moving.iloc[rows], moving.iloc[rows + 1]
-    note_zero_steps(first.step_length.to_numpy(), journal)
     return first.assign(
         x_start=first.x,
         y_start=first.y,
@@ -55,6 +63,16 @@ def build_steps(fixes: pd.DataFrame, frame: Frame, journal: Journal) -> pd.DataF
         y=second.y.to_numpy(),
         time_end=second.time.to_numpy(),
     ).reset_index(drop=True)
+
+
+def checked_steps(table: pd.DataFrame) -> pd.DataFrame:
+    needed = ("animal", "time", "time_end", "step_length", "turn_angle")
+    if "case" in table or not set(needed) <= set(table.columns):
+        raise MoveHabError(
+            f"The input must be steps with the fields {listed(needed)} and without controls. Make "
+            "them with 'Build steps'."
+        )
+    return table
 
 
 def irregular_steps(
@@ -65,7 +83,7 @@ def irregular_steps(
     medians = [np.median(np.diff(times)) / 60_000 for times in animals if len(times) >= 10]
     usual = interval or float(np.median(medians or [60.0]))
     gaps = np.concatenate([np.append(np.inf, np.diff(times)) for times in animals]) / 60_000 / usual
-    journal.note(
+    journal.method(
         f"Irregular fixes were used as they are. The usual interval is {in_words(usual)}; no step "
         f"spans more than {_LONGEST_STEP} of them."
     )

@@ -15,7 +15,6 @@ from ..errors import MoveHabError
 from ..types import Array
 from .columns import roles_among
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".psv", ".tab")
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _PREAMBLE = 100  # Telonics exports, the longest, have some 25 lines above the header
 

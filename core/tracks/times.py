@@ -39,6 +39,11 @@ def stamps(times: Array) -> Array:
     return np.where(known, milliseconds.astype("datetime64[ms]"), np.datetime64("NaT", "ms"))
 
 
+def in_utc(column: pd.Series) -> pd.Series:
+    """Times with an offset as UTC without one; any other column as it is."""
+    return column.dt.tz_convert(None) if isinstance(column.dtype, pd.DatetimeTZDtype) else column
+
+
 def read_times(
     column: pd.Series, animals: Array, zone: str, order: str, journal: Journal
 ) -> Array:
@@ -46,7 +51,7 @@ def read_times(
     field = str(column.name)
     time_zone = find_zone(zone)
     if isinstance(column.dtype, pd.DatetimeTZDtype):
-        return seconds(column.dt.tz_convert(None))
+        return seconds(in_utc(column))
     if pd.api.types.is_datetime64_dtype(column):
         clock, offset = seconds(column), np.full(len(column), np.nan)
     else:

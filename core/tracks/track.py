@@ -64,7 +64,11 @@ def clean(
     apply_filters(kept, filters or Filters(), frame)
     fixes.loc[kept.index, "reason"] = kept.reason
     kept = _kept(kept).drop(columns="reason").reset_index(drop=True)
-    rejected = fixes[fixes.reason != ""]
+    rejected, animals = fixes[fixes.reason != ""], kept.animal.nunique()
+    journal.data(
+        f"Of {len(fixes):,} rows, {len(kept):,} were usable fixes of {animals:,} "
+        f"animal{'s' * (animals > 1)}, from {kept.time.min():%Y-%m-%d} to {kept.time.max():%Y-%m-%d}."
+    )
     for reason, count in rejected.reason.value_counts(sort=False).items():
         journal.drop(count, "rows", str(reason))
     if frame.scale_error > ground.MOST_SCALE_ERROR:

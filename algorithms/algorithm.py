@@ -1,0 +1,206 @@
+"""The one Processing algorithm class. A Tool says what an instance asks for and does."""
+
+from __future__ import annotations
+
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from html import escape
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingOutputNumber,
+)
+from qgis.PyQt.QtGui import QIcon
+
+from ..core.errors import Cancelled, MoveHabError
+from .parameters import Parameter, tr
+from .run import Run
+from .sources import text_file
+
+RESOURCES = Path(__file__).parents[1] / "resources"
+NUMBERS = {
+    "N_FIXES": "Fixes kept",
+    "N_ANIMALS": "Animals",
+    "N_STEPS": "Steps",
+    "N_BURSTS": "Bursts",
+    "LENGTH_M": "Sum of steps (m)",
+    "LOG_LIKELIHOOD": "Log-likelihood",
+    "AIC": "AIC",
+}
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`id` is also the name of the function in `tools/<module>.py` that does the work."""
+
+    id: str
+    module: str
+    group: str
+    title: str
+    help: str
+    parameters: list[Parameter]
+    numbers: tuple[str, ...] = ()
+
+
+def install_advice(package: str, platform: str = sys.platform) -> str:
+    package = {"charset_normalizer": "charset-normalizer"}.get(package, package)
+    if platform == "win32":
+        how = f"Run the OSGeo4W installer, choose Advanced Install and tick python3-{package}"
+    elif platform == "darwin":
+        how = f"In Terminal, run the python in QGIS.app/Contents/MacOS with: -m pip install --user {package}"
+    else:
+        how = f"Run 'sudo apt install python3-{package}' (with conda: 'conda install -c conda-forge {package}')"
+    return f"{how}, then restart QGIS."
+
+
+class Algorithm(QgsProcessingAlgorithm):
+    def __init__(self, tool: Tool) -> None:
+        super().__init__()
+        self.tool = tool
+
+    def createInstance(self) -> Algorithm:
+        return Algorithm(self.tool)
+
+    def name(self) -> str:
+        return self.tool.id
+
+    def displayName(self) -> str:
+        return tr(self.tool.title)
+
+    def group(self) -> str:
+        return tr(self.tool.group)
+
+    def groupId(self) -> str:
+        return re.sub(r"[^a-z]+", "_", self.tool.group.lower()).strip("_")
+
+    def svgIconPath(self) -> str:
+        return str(RESOURCES / "icon.svg")
+
+    def icon(self) -> QIcon:
+        return QIcon(self.svgIconPath())
+
+    def shortDescription(self) -> str:
+        return tr(self.tool.help).partition(". ")[0] + "."
+
+    def shortHelpString(self) -> str:
+        paragraphs = [f"<p>{escape(text)}</p>" for text in tr(self.tool.help).split("\n")]
+        fields = [
+            f"<p><b>{escape(tr(own.label))}</b>: {escape(tr(own.help))}</p>"
+            for own in self.tool.parameters
+            if own.help and not own.advanced
+        ]
+        return "".join([*paragraphs, *fields, f"<p>{tr('Hover over any field for its help.')}</p>"])
+
+    def initAlgorithm(self, configuration: Any = None) -> None:
+        for parameter in self.tool.parameters:
+            self.addParameter(parameter.definition())
+        for name in self.tool.numbers:
+            self.addOutput(QgsProcessingOutputNumber(name, tr(NUMBERS[name])))
+
+    def checkParameterValues(
+        self, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        """As QGIS does, but a text file need not be one that QGIS itself can read."""
+        for own in self.parameterDefinitions():
+            value = parameters.get(own.name())
+            if own.type() == "source" and text_file(value):
+                continue
+            if not own.checkValueIsAcceptable(value, context):
+                return False, _refusal(own, value)
+        return True, ""
+
+    def prepareAlgorithm(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        with self._explained(feedback):
+            self._run = Run(self, parameters, context, feedback)
+        return True
+
+    def processAlgorithm(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        run, self._styles = self._run, []
+        del self._run  # its snapshots of layers hold files open
+        run.context, run.feedback = context, feedback or QgsProcessingFeedback()
+        with self._explained(run.feedback):
+            tools = run.wait(import_module, f"{__package__}.tools.{self.tool.module}")
+            if find_spec("numba") is None:
+                run.feedback.pushInfo(f"numba would make some models faster. {install_advice('numba')}")
+            with import_module(f"{__package__}.outputs").Outputs(run) as outputs:
+                getattr(tools, self.tool.id)(run, outputs)
+                results = outputs.commit()
+            self._styles = outputs.styles
+            return results
+        return {}
+
+    def postProcessAlgorithm(
+        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        for style in getattr(self, "_styles", []):
+            style(context)
+        return {}
+
+    @contextmanager
+    def _explained(self, feedback: QgsProcessingFeedback | None) -> Iterator[None]:
+        """Turn whatever goes wrong into a message. A cancelled run just ends."""
+        try:
+            yield
+        except Cancelled:
+            return
+        except QgsProcessingException:
+            raise
+        except MoveHabError as error:
+            message = str(error) + self._labels_in(str(error))
+        except ModuleNotFoundError as error:
+            package = (error.name or "").partition(".")[0]
+            message = f"MoveHab needs the Python package {package}. {install_advice(package)}"
+        except MemoryError:
+            message = (
+                "The computer ran out of memory. Use fewer controls or available points, a "
+                "smaller map extent, or fewer animals at a time."
+            )
+        except OSError as error:
+            message = (
+                f"A file could not be read or written: {error}. Check that the disk has room, and "
+                "that the file is neither read-only nor open in another program."
+            )
+        except Exception as error:
+            if feedback is not None:
+                feedback.pushDebugInfo(traceback.format_exc())
+            message = f"MoveHab met a fault of its own ({error!r}). Please report it, with the log."
+        else:
+            return
+        raise QgsProcessingException(message) from None
+
+    def _labels_in(self, message: str) -> str:
+        """Messages use the names of scripts; a dialog shows labels."""
+        named = [
+            f"{own.name} is \"{tr(own.label)}\"{' under Advanced' * own.advanced}"
+            for own in self.tool.parameters
+            if own.name != "CRS" or "Set CRS" in message
+            if re.search(rf"(?<![\w']){own.name}(?![\w'])", message) and own.name != "AIC"
+        ]
+        return f" (In the dialog, {'; '.join(named)}.)" if named else ""
+
+
+def _refusal(definition: Any, value: Any) -> str:
+    name = f"{definition.name()} (\"{definition.description()}\")"
+    if value is None or value == "":
+        return f"{name} is required. Give it a value."
+    remedy = "Check that it exists and is of the right kind."
+    if definition.type() == "enum":
+        remedy = f"Choose one of {', '.join(definition.options())}."
+    elif definition.type() == "number":
+        remedy = f"Give a number from {definition.minimum():g} to {definition.maximum():g}."
+    return f"Incorrect value for {name}: {str(value)[:200]}. {remedy}"

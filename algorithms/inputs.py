@@ -1,0 +1,221 @@
+"""From a run's parameters to the core's tracks, samples, landscapes and scenes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import shapely
+from qgis.core import QgsCoordinateReferenceSystem
+
+from ..core.behaviour.model import Model
+from ..core.design.formula import parse
+from ..core.errors import MoveHabError
+from ..core.landscape.landscape import CENTRE_DISTANCE, Landscape
+from ..core.landscape.ranges import Ranges, given_ranges, home_ranges
+from ..core.landscape.rasters import Layer, Raster, as_series
+from ..core.landscape.vectors import Distance, Zones
+from ..core.maps.predict import map_time
+from ..core.maps.surface import Scene, scene_for
+from ..core.selection.sample import Sample, from_table
+from ..core.settings import Filters, Mapping, Reading, Selection
+from ..core.table import recorded_covariates, values_of
+from ..core.tracks import columns
+from ..core.tracks.fixes import read_fixes
+from ..core.tracks.ground import Frame
+from ..core.tracks.prepared import restored
+from ..core.tracks.steps import fixes_of
+from ..core.tracks.text import stripped
+from ..core.tracks.track import Track, can_be_degrees, clean
+from ..core.types import Array
+from .features import Features, read_features, read_layer
+from .projections import Projections
+from .rasters import open_rasters
+from .run import Run
+from .sources import VectorSource
+
+_WGS84 = "EPSG:4326"
+
+
+class Inputs:
+    def __init__(self, run: Run) -> None:
+        self.run, self.journal = run, run.journal
+        self.projections = Projections(run.context.transformContext())
+        self.source_crs = QgsCoordinateReferenceSystem()
+        self._read: dict[str, Features] = {}
+
+    def source(self, name: str) -> VectorSource:
+        source = self.run.vector(name)
+        if source is None:
+            raise MoveHabError(f"{name} is required. Choose a layer or a file.")
+        return source
+
+    def features(self, name: str = "INPUT") -> Features:
+        """Read once, and kept only until `track` or `table` takes it."""
+        if name not in self._read:
+            self.journal.part(0, 0, f"Reading '{self.source(name).name}'")
+            self._read[name] = read_features(self.run, self.source(name))
+        return self._read[name]
+
+    def _taken(self, name: str) -> Features:
+        self.features(name)
+        return self._read.pop(name)
+
+    def _crs(self, source: VectorSource, from_geometry: bool, fixes: pd.DataFrame) -> QgsCoordinateReferenceSystem:
+        stated = self.run.value("CRS") or QgsCoordinateReferenceSystem()
+        if self.run.given("CRS") and not stated.isValid() and isinstance(self.run.parameters["CRS"], str):
+            raise MoveHabError(f"CRS is '{self.run.parameters['CRS']}', which QGIS does not know. Write it like EPSG:32633.")
+        own = [source.crs] * (from_geometry or source.text)
+        options = [*own, stated] if from_geometry else [stated, *own]
+        crs = next((crs for crs in options if crs.isValid()), QgsCoordinateReferenceSystem(_WGS84))
+        if crs.isGeographic() and not can_be_degrees(fixes):
+            far = fixes[(fixes.x.abs() > 360) | (fixes.y.abs() > 90)].iloc[0]
+            swapped = " If they are, the two columns may be swapped." * (abs(far.x) <= 90 and abs(far.y) <= 180)
+            raise MoveHabError(
+                f"Coordinates such as {far.x:.10g}, {far.y:.10g} cannot be degrees. Set CRS to the "
+                f"projection that they are in, such as EPSG:32633.{swapped}"
+            )
+        return crs
+
+    def track(self, name: str = "INPUT", frame: Frame | None = None) -> Track:
+        """Fixes, from a table, from points, or from the steps of an earlier tool."""
+        run, source, found = self.run, self.source(name), self._taken(name)
+        reading, table, points = run.settings(Reading), found.table, None
+        if found.ends is None:
+            named = {"x_field": source.x_field, "y_field": source.y_field}
+            reading = replace(reading, **{key: getattr(reading, key) or own for key, own in named.items()})
+        elif not (reading.x_field or reading.y_field):
+            table, points = self._points(source, found)
+        del found
+        if {"case", "stratum"} <= set(table.columns):
+            raise MoveHabError(f"'{source.name}' is a sample with available places, not a track. Use the fixes.")
+        fixes = run.wait(read_fixes, table, reading, self.journal.part(0, 0.04), points)
+        del table
+        crs = self.source_crs = self._crs(source, points is not None, fixes)
+        place = partial(self.projections.place, crs, self.journal)
+        if frame is not None:
+            place = partial(self._into, frame, crs)
+        part = self.journal.part(0.04, 0.06)
+        return run.wait(clean, fixes, part, place, crs.isGeographic(), run.settings(Filters))
+
+    def _into(self, frame: Frame, crs: QgsCoordinateReferenceSystem, x: Array, y: Array) -> tuple[Frame, Array, Array]:
+        x, y = self.projections.reproject(self.projections.key(crs), frame.crs, x, y)
+        return self.projections.frame(frame.crs, x, y), x, y
+
+    def _points(self, source: VectorSource, found: Features) -> tuple[pd.DataFrame, tuple[Array, Array]]:
+        table, ends = found.table, found.ends if found.ends is not None else np.empty((4, 0))
+        if found.most_vertices == 1:
+            return restored(table, self.journal, names_only=True), (ends[0], ends[1])
+        if found.dimension != 1 or found.most_vertices > 2 or "time_end" not in table:
+            raise MoveHabError(
+                f"'{source.name}' does not hold single points. Choose the fixes themselves; in a "
+                "GPX file they are the layer 'track_points'."
+            )
+        steps = restored(table, self.journal).assign(x_start=ends[0], y_start=ends[1], x=ends[2], y=ends[3])
+        fixes = steps if "case" in steps else fixes_of(steps, [t.values[0].name for t in parse(recorded_covariates(steps))])
+        return fixes.drop(columns=["x", "y"]), (fixes.x.to_numpy(), fixes.y.to_numpy())
+
+    def placed(self, source: VectorSource, ends: Array, lines: bool, frame: Frame | None = None) -> tuple[dict[str, Array], Frame]:
+        """The ends of geometries in ground metres, under the names that steps and fixes use."""
+        x, y = (ends[[0, 2]].ravel(), ends[[1, 3]].ravel()) if lines else ends[:2]
+        crs = self._crs(source, True, pd.DataFrame({"x": x, "y": y, "reason": ""}).dropna())
+        place = partial(self._into, frame, crs) if frame else partial(self.projections.place, crs, self.journal)
+        frame, x, y = self.run.wait(place, x, y)
+        (x_start, x), (y_start, y) = (own.reshape(1 + lines, -1)[[0, -1]] for own in (x, y))
+        return {"x": x, "y": y} | ({"x_start": x_start, "y_start": y_start} if lines else {}), frame
+
+    def table(self, frame: Frame | None = None) -> tuple[pd.DataFrame, Frame]:
+        """An earlier tool's steps or sample, row for row."""
+        source, found = self.source("INPUT"), self._taken("INPUT")
+        table = self.run.wait(restored, found.table, self.journal)
+        if found.ends is None:
+            return table, frame or Frame()
+        places, frame = self.placed(source, found.ends, found.dimension == 1, frame)
+        return table.assign(**places), frame
+
+    def sample(self, frame: Frame | None = None) -> tuple[Sample, Frame]:
+        table, frame = self.table(frame)
+        sample = self.run.wait(from_table, table, self.journal)
+        used = int(sample.case.sum())
+        self.journal.data(f"The sample had {used:,} used and {sample.count - used:,} available places.")
+        return sample, frame
+
+    def frame_of(self, model: Model) -> Frame:
+        """The plane in which a model was fitted; for one fitted on bare arrays, the first raster's."""
+        crs = self.projections.crs(model.origin.crs)
+        rasters = [own for group in self.run.rasters.values() for own in group]
+        crs = rasters[0].crs if rasters and not crs.isValid() else crs
+        west, south, east, north = model.origin.tracked
+        key = self.projections.key(crs) if crs.isValid() else ""
+        return self.projections.frame(key, np.array([west, east]), np.array([south, north]))
+
+    def _shapes(self, source: VectorSource, frame: Frame) -> tuple[Array, pd.DataFrame]:
+        if not source.spatial or not source.crs.isValid():
+            raise MoveHabError(f"'{source.name}' has no geometries or no CRS. Give it both.")
+        found = read_layer(self.run, source, keep_shapes=True)
+        shapes = np.empty(0, object) if found.shapes is None else found.shapes
+        real = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
+        key = self.projections.key(source.crs)
+        return self.run.wait(self.projections.geometries, shapes[real], key, frame.crs), found.table[real]
+
+    def polygon(self, name: str, frame: Frame) -> shapely.Geometry | None:
+        if (source := self.run.vector(name)) is None:
+            return None
+        union = shapely.union_all(shapely.make_valid(self._shapes(source, frame)[0]))
+        if union.area == 0:
+            raise MoveHabError(f"{name} is '{source.name}', which has no polygon. Choose a polygon layer.")
+        return union
+
+    def landscape(self, frame: Frame) -> Landscape:
+        run, projections = self.run, self.projections
+
+        def opened(name: str) -> list[Raster]:
+            sources = run.rasters.get(name, [])
+            return [own for source in sources for own in open_rasters(source, projections, name == "CATEGORICAL")]
+
+        classes = opened("CATEGORICAL")
+        # A layer ticked in both lists is meant as classes.
+        both = {own.uri for own in run.rasters.get("CATEGORICAL", [])}
+        run.rasters["COVARIATES"] = [own for own in run.rasters.get("COVARIATES", []) if own.uri not in both]
+        layers: list[Layer] = [*opened("COVARIATES"), *classes, *as_series(opened("DATED"))]
+        for source in run.vectors.get("DISTANCE_TO", []):
+            layers.append(run.wait(Distance, f"dist_{source.name}", self._shapes(source, frame)[0]))
+        if zones := run.vector("ZONES"):
+            shapes, table = self._shapes(zones, frame)
+            field = columns.named(run.value("ZONE_FIELD") or "", table, "ZONE_FIELD")
+            layers.append(Zones(field, shapes, values_of(table[field])))
+        target = run.vector("CENTRE")
+        centre = Distance(CENTRE_DISTANCE, shapely.centroid(self._shapes(target, frame)[0])) if target else None
+        return Landscape.of(layers, frame, projections.reproject, centre)
+
+    def ranges(self, track: Track, settings: Selection | None = None) -> Ranges | None:
+        """The user's own polygons, or clipped home ranges. None leaves it to the settings."""
+        if source := self.run.vector("RANGES"):
+            shapes, table = self._shapes(source, track.frame)
+            named = [name for tier in columns.candidates("animal", table) for name in tier]
+            known = [name for name in named if stripped(table[name]).isin(track.fixes.animal.unique()).any() and columns.key(name) != "id"]
+            owners = stripped(table[known[0]]).to_numpy() if known else None
+            return given_ranges(track.fixes, shapes, owners, self.journal)
+        if (clip := self.polygon("CLIP", track.frame)) is None:
+            return None
+        settings = settings or self.run.settings(Selection, method="rsf")
+        return self.run.wait(home_ranges, track.fixes, settings, self.journal, clip)
+
+    def area(self, frame: Frame) -> shapely.Geometry | None:
+        run, area = self.run, self.polygon("AREA", frame)
+        if run.given("EXTENT"):
+            box = run.algorithm.parameterAsExtent(run.parameters, "EXTENT", run.context, self.projections.crs(frame.crs))
+            window = shapely.box(box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
+            area = window if area is None else area.intersection(window)
+            if not area.area > 0:
+                raise MoveHabError("EXTENT is empty, or does not overlap AREA. Draw it again.")
+        return area
+
+    def scene(self, model: Model, landscape: Landscape, area: shapely.Geometry | None, columns: list[str] | None = None) -> Scene:
+        run, start = self.run, None
+        if run.given("START"):
+            point = run.algorithm.parameterAsPoint(run.parameters, "START", run.context, self.projections.crs(landscape.frame.crs))
+            start = point.x(), point.y()
+        return scene_for(model, landscape, map_time(run.settings(Mapping), self.journal), area, start, columns)

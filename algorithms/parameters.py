@@ -1,0 +1,109 @@
+"""Kinds of parameter. A setting's type, choices and default come from core.settings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from qgis import core
+from qgis.core import Qgis
+from qgis.PyQt.QtCore import QCoreApplication
+
+Source = Qgis.ProcessingSourceType
+_hints = cache(get_type_hints)
+
+
+def tr(text: str) -> str:
+    return QCoreApplication.translate("MoveHab", text)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    label: str
+    help: str
+    make: Callable[..., core.QgsProcessingParameterDefinition]
+    advanced: bool = False
+
+    def definition(self) -> core.QgsProcessingParameterDefinition:
+        definition = self.make(self.name, tr(self.label))
+        definition.setHelp(tr(self.help))
+        if self.advanced:
+            definition.setFlags(definition.flags() | Qgis.ProcessingParameterFlag.Advanced)
+        return definition
+
+
+def advanced(*parameters: Parameter) -> list[Parameter]:
+    return [replace(parameter, advanced=True) for parameter in parameters]
+
+
+def plain(name: str, label: str, help: str, kind: type, *values: Any, **options: Any) -> Parameter:
+    """Any QGIS parameter; optional unless stated."""
+    options.setdefault("optional", True)
+    return Parameter(name, label, help, lambda name, label: kind(name, label, *values, **options))
+
+
+def choice(name: str, label: str, help: str, options: tuple[str, ...], default: str = "") -> Parameter:
+    fixed = {"defaultValue": default or options[0], "usesStaticStrings": True, "optional": False}
+    return plain(name, label, help, core.QgsProcessingParameterEnum, list(options), **fixed)
+
+
+def flag(name: str, label: str, help: str, default: bool = False) -> Parameter:
+    return plain(name, label, help, core.QgsProcessingParameterBoolean, default, optional=False)
+
+
+def text(name: str, label: str, help: str, default: str = "", lines: bool = False) -> Parameter:
+    return plain(name, label, help, core.QgsProcessingParameterString, default or None, lines)
+
+
+def number(
+    name: str, label: str, help: str, default: float | None, whole: bool, low: float = 0, high: float = 2e9
+) -> Parameter:
+    kinds = Qgis.ProcessingNumberParameterType
+    options = {"optional": default is None, "minValue": low, "maxValue": high}
+    kind = kinds.Integer if whole else kinds.Double
+    return plain(name, label, help, core.QgsProcessingParameterNumber, kind, default, **options)
+
+
+def setting(kind: type, name: str, label: str, help: str, **options: Any) -> Parameter:
+    hint, default = _hints(kind)[name.lower()], getattr(kind, name.lower())
+    if get_origin(hint) is Literal:
+        return choice(name, label, help, get_args(hint), default)
+    if hint is bool:
+        return flag(name, label, help, default)
+    if hint is str:
+        return text(name, label, help, default, **options)
+    return number(name, label, help, default, int in (hint, *get_args(hint)), **options)
+
+
+def field(name: str, label: str, help: str, parent: str = "INPUT") -> Parameter:
+    return plain(name, label, help, core.QgsProcessingParameterField, None, parent)
+
+
+def source(name: str, label: str, help: str, *kinds: Source, optional: bool = True) -> Parameter:
+    return plain(name, label, help, core.QgsProcessingParameterFeatureSource, list(kinds), optional=optional)
+
+
+def layers(name: str, label: str, help: str, kind: Source = Source.Raster) -> Parameter:
+    return plain(name, label, help, core.QgsProcessingParameterMultipleLayers, kind)
+
+
+def _output(name: str, label: str, help: str, kind: type, *values: Any, usual: bool) -> Parameter:
+    return plain(name, label, help, kind, *values, createByDefault=usual)
+
+
+def sink(name: str, label: str, help: str, kind: Source = Source.Vector, usual: bool = True) -> Parameter:
+    return _output(name, label, help, core.QgsProcessingParameterFeatureSink, kind, usual=usual)
+
+
+def raster(name: str, label: str, help: str, usual: bool = True) -> Parameter:
+    return _output(name, label, help, core.QgsProcessingParameterRasterDestination, usual=usual)
+
+
+def file(name: str, label: str, help: str, pattern: str) -> Parameter:
+    return _output(name, label, help, core.QgsProcessingParameterFileDestination, pattern, usual=True)
+
+
+folder = partial(_output, kind=core.QgsProcessingParameterFolderDestination)

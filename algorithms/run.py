@@ -1,0 +1,112 @@
+"""One run of an algorithm: its parameters, its progress, and work that can be cancelled."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import fields
+from typing import Any, ParamSpec, TypeVar
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProperty,
+    QgsVariantUtils,
+)
+
+from ..core.errors import Cancelled
+from ..core.journal import Journal
+from . import sources
+from .call import repeating_call
+
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+
+
+class Run:
+    """Made in QGIS's main thread, where layers may be touched; used in the algorithm's."""
+
+    def __init__(
+        self,
+        algorithm: QgsProcessingAlgorithm,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
+    ) -> None:
+        self.algorithm, self.context, self.feedback = algorithm, context, feedback
+        self.parameters = {
+            name: value.value(context.expressionContext())[0] if isinstance(value, QgsProperty) else value
+            for name, value in parameters.items()
+        }
+        self.journal, self._reported = Journal(), 0
+        self.vectors: dict[str, list[sources.VectorSource]] = {}
+        self.rasters: dict[str, list[sources.RasterSource]] = {}
+        for own in algorithm.parameterDefinitions():
+            if self.given(own.name()):
+                self.vectors[own.name()] = sources.vectors(own, self.parameters, context)
+                self.rasters[own.name()] = sources.rasters(own, self.parameters, context)
+        self.call = repeating_call(self)
+
+    def given(self, name: str) -> bool:
+        value = self.parameters.get(name)
+        if self.algorithm.parameterDefinition(name) is None or QgsVariantUtils.isNull(value):
+            return False
+        return not (isinstance(value, str | list) and len(value) == 0)
+
+    def vector(self, name: str) -> sources.VectorSource | None:
+        return next(iter(self.vectors.get(name, [])), None)
+
+    def value(self, name: str) -> Any:
+        """A plain parameter's value or its default; None if it has neither, or does not exist."""
+        own = self.algorithm.parameterDefinition(name)
+        if own is None or not self.given(name):
+            return None if own is None or QgsVariantUtils.isNull(own.defaultValue()) else own.defaultValue()
+        algorithm, kind = self.algorithm, own.type()
+        if kind == "number":
+            whole = own.dataType() == own.Type.Integer
+            read = algorithm.parameterAsInt if whole else algorithm.parameterAsDouble
+        else:
+            readers = {"boolean": algorithm.parameterAsBoolean, "enum": algorithm.parameterAsEnumString}
+            readers |= {"crs": algorithm.parameterAsCrs, "multilayer": algorithm.parameterAsFileList}
+            read = readers.get(kind, algorithm.parameterAsString)
+        return read(self.parameters, name, self.context)
+
+    def settings(self, kind: type[Result], **fixed: Any) -> Result:
+        """A record of core.settings, filled from the parameters of the same names."""
+        values = {own.name: self.value(own.name.upper()) for own in fields(kind) if own.name not in fixed}  # type: ignore[arg-type]
+        return kind(**{name: value for name, value in values.items() if value is not None} | fixed)
+
+    def poll(self) -> None:
+        """Pass on what the journal has to say, and stop if the user has cancelled."""
+        for entry in self.journal.entries[self._reported :]:
+            show = {"stage": self.feedback.setProgressText, "warning": self.feedback.pushWarning}
+            show.get(entry.kind, self.feedback.pushInfo)(str(entry))
+            self._reported += 1
+        self.feedback.setProgress(100 * self.journal.done)
+        if self.feedback.isCanceled():
+            self.journal.cancel()
+            raise Cancelled
+
+    def wait(
+        self, work: Callable[Arguments, Result], *values: Arguments.args, **named: Arguments.kwargs
+    ) -> Result:
+        """Run work that writes nothing in a thread of its own, so that cancelling is immediate.
+
+        Abandoned work stops at its journal's next tick.
+        """
+        outcome: Future[Result] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(work(*values, **named))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        self.poll()
+        threading.Thread(target=attempt, daemon=True).start()
+        while not wait([outcome], 0.05).done:
+            self.poll()
+        self.poll()
+        return outcome.result()

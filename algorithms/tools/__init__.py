@@ -1,0 +1,1 @@
+"""What each algorithm does: read, call the core, write."""

@@ -1,0 +1,35 @@
+"""Run benchmarks by name: scripts/benchmark [NAME ...]. Without a name, those beside the peers."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+
+BENCHMARKS = {
+    "peers": "peers.compare",
+    "clicks": "clicks.small_data",
+    "scale": "scale.million_fixes",
+    "rasters": "scale.large_rasters",
+    "false_positives": "error_rates.false_positives",
+    "coverage": "error_rates.coverage",
+    "irregular_fixes": "error_rates.irregular_fixes",
+    "optima": "recovery.optima",
+    "ellipses": "recovery.ellipses",
+    "use_maps": "recovery.use_maps",
+    "checks": "recovery.checks",
+    "grid_power": "grid_power.explain",
+    "workers": "grid_power.workers",
+}
+
+# Before numpy loads: the peers run on one thread too.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MOVEHAB_THREADS="1")
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+importlib.import_module("package")
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["peers"]:
+        if name not in BENCHMARKS:
+            sys.exit(f"Unknown benchmark '{name}'. Choose from: {', '.join(BENCHMARKS)}")
+        module, function = BENCHMARKS[name].split(".")
+        print(f"\n## {name}", flush=True)
+        getattr(importlib.import_module(module), function)()

@@ -1,0 +1,46 @@
+"""The outcome of one check."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..fitting.estimates import critical
+from ..types import Array
+
+
+@dataclass(frozen=True)
+class Check:
+    """`reading` says how to read the value, and `table` holds what is plotted."""
+
+    name: str
+    measure: str
+    value: float
+    passed: bool
+    reading: str
+    table: pd.DataFrame
+
+
+def block_mean(values: Array, blocks: Array) -> tuple[Array, Array, int]:
+    """The mean over the last axis, its standard error from whole blocks, and degrees of freedom."""
+    codes = pd.factorize(blocks)[0]
+    count, mean = codes.max() + 1, values.mean(axis=-1)
+    sums = np.apply_along_axis(lambda own: np.bincount(codes, own), -1, values - mean[..., None])
+    variance = np.sum(sums**2, axis=-1) * count / max(count - 1, 1)
+    return mean, np.sqrt(variance) / len(codes), max(count - 1, 1)
+
+
+def log_score_check(gains: Array, fold: Array, blocks: Array, against: str, unit: str) -> Check:
+    mean, se, freedom = block_mean(gains, blocks)
+    half = critical(freedom) * se
+    table = pd.DataFrame({"fold": fold, "gain": gains}).groupby("fold", sort=False).gain
+    return Check(
+        "Out-of-sample log score",
+        f"gain per {unit}",
+        float(mean),
+        bool(mean - half > 0),
+        f"On data that it had not seen, the model scored {mean:.3f} (95 % interval "
+        f"{mean - half:.3f} to {mean + half:.3f}) per {unit} more than {against}. Above zero it "
+        "predicts better; an interval that reaches zero shows no such skill.",
+        table.agg(["size", "mean"]).set_axis(["count", "gain"], axis=1).reset_index(),
+    )

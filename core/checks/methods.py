@@ -1,0 +1,113 @@
+"""The RSF, the iSSF and the HMM on the same track, side by side."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.special import logit
+
+from ..behaviour.curves import behaviour_curves
+from ..behaviour.fit import BehaviourResult, fit_hmm
+from ..errors import MoveHabError
+from ..fitting.estimates import as_table
+from ..journal import Journal
+from ..landscape.grid import Grid
+from ..landscape.landscape import Landscape
+from ..landscape.ranges import Ranges
+from ..landscape.rasters import Raster
+from ..maps.predict import predict
+from ..maps.surface import Surface, scene_for, with_margin
+from ..selection.analysis import analyse
+from ..selection.curves import selection_curves
+from ..selection.fit import SelectionResult
+from ..settings import Behaviour, Mapping, Selection
+
+Result = SelectionResult | BehaviourResult
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """All by "RSF", "iSSF" and "HMM". A model that failed has only its reason in `left_out`."""
+
+    results: dict[str, Result]
+    maps: dict[str, Surface]
+    left_out: dict[str, str]
+
+    def coefficients(self) -> pd.DataFrame:
+        tables = {name: as_table(own.model.estimates) for name, own in self.results.items()}
+        return pd.concat(tables, names=["model"]).reset_index(level=0).reset_index(drop=True)
+
+    def curves(self) -> pd.DataFrame:
+        """On one scale: log odds against the typical habitat, of use or of the slowest state."""
+        tables = []
+        for name, result in self.results.items():
+            if isinstance(result, SelectionResult):
+                table = selection_curves(result.model).query("quantity == 'log_rss'")
+                tables.append(table.assign(series=(name + ", " + table.series).str.removesuffix(", ")))
+                continue
+            table, model = behaviour_curves(result.model), result.model
+            table = table[(table.quantity == "stationary_probability") & (table.series == model.names[0])]
+            for covariate, own in table.groupby("covariate", sort=False):
+                odds = logit(own[["estimate", "lower", "upper"]].clip(1e-3, 1 - 1e-3))
+                typical = odds.estimate.iloc[0]
+                if own.value.notna().all():
+                    typical = np.interp(model.typical()[covariate], own.value, odds.estimate)
+                tables.append(own.assign(**odds - typical, se=np.nan, series=f"HMM, {model.names[0]}"))
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+    def ranked_maps(self, landscape: Landscape) -> Surface:
+        """Band 1 of each map as percentiles, over the tracked area that all of them cover."""
+        tracked = next(iter(self.results.values())).model.origin.tracked
+        grid = Grid.of_size(with_margin(tracked), 250**2, landscape.frame.crs)
+        layers = [Raster.of(name, own.preview[0], own.preview[1][0]) for name, own in self.maps.items()]
+        view = replace(landscape, layers={layer.name: layer for layer in layers})
+        values = pd.DataFrame({name: view.sample(name, *grid.centres()).ravel() for name in self.maps})
+        ranks = 100 * values.where(values.notna().all(axis=1), axis=0).rank(pct=True)
+        bands = ranks.to_numpy().T.reshape(-1, grid.rows, grid.columns)
+        return Surface.of("Percentile of the map", "percentile", grid, list(self.maps), bands)
+
+
+def correlations(ranked: Surface) -> pd.DataFrame:
+    bands = pd.DataFrame(ranked.preview[1].reshape(len(ranked.bands), -1).T, columns=ranked.bands)
+    between = bands.corr()
+    rows = [(one, other, between.at[one, other]) for one, other in combinations(ranked.bands, 2)]
+    return pd.DataFrame(rows, columns=["map", "against", "rank_correlation"])
+
+
+def compare_methods(
+    fixes: pd.DataFrame,
+    landscape: Landscape,
+    selection: Selection,
+    behaviour: Behaviour,
+    journal: Journal,
+    ranges: Ranges | None = None,
+    area: shapely.Geometry | None = None,
+) -> Comparison:
+    if not landscape.layers:
+        raise MoveHabError("There is nothing to compare. Give COVARIATES or CATEGORICAL layers.")
+    found = Comparison({}, {}, {})
+    for number, name in enumerate(("RSF", "iSSF", "HMM")):
+        part = journal.part(number / 3, (number + 1) / 3, f"Fitting and mapping the {name}").draft()
+        try:
+            result: Result
+            fitting = part.part(0, 0.7)
+            if name == "HMM":
+                result = fit_hmm(fixes, replace(landscape, centre=None), behaviour, fitting)
+            else:
+                own = replace(selection, method="rsf" if name == "RSF" else "issf")
+                result = analyse(fixes, landscape, own, fitting, ranges)
+            scene = scene_for(result.model, landscape, area=area)
+            surface = predict(result.model, scene, Mapping(seed=selection.seed), part.part(0.7, 1))
+        except MoveHabError as error:
+            found.left_out[name] = str(error)
+            journal.warn(f"The {name} was left out. {error}")
+            continue
+        found.results[name], found.maps[name] = result, surface
+        journal.adopt(part, name)
+    if not found.results:
+        raise MoveHabError(" ".join(dict.fromkeys(found.left_out.values())))
+    return found

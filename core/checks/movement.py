@@ -1,0 +1,81 @@
+"""Do simulated tracks move like the observed ones?"""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..behaviour.model import Model
+from ..journal import Journal
+from ..landscape.landscape import Landscape
+from ..maps.paths import simulate
+from ..maps.surface import scene_for
+from ..tracks.schedule import Schedule, resample
+from ..tracks.times import seconds
+from ..types import Array
+from .check import Check
+
+_REPLICATES, _MOST_STRETCHES, _FEWEST_STRETCHES = 39, 100, 8
+
+
+def _stretches(fixes: pd.DataFrame) -> Array | None:
+    """(steps + 1, stretches) rows: pieces of bursts that do not overlap, as long as there are enough."""
+    bursts = fixes.groupby("burst")
+    position, left = bursts.cumcount().to_numpy(), bursts.cumcount(ascending=False).to_numpy()
+    for steps in (10, 5, 3):
+        firsts = np.flatnonzero((position % steps == 0) & (left >= steps))
+        if len(firsts) >= _FEWEST_STRETCHES:
+            return firsts[:: 1 + len(firsts) // _MOST_STRETCHES] + np.arange(steps + 1)[:, None]
+    return None
+
+
+def _measures(places: Array) -> dict[str, float]:
+    moves = np.diff(places, axis=0)
+    lengths, turns = np.abs(moves), moves[1:] * moves[:-1].conj()
+    ranks = lengths.argsort(axis=None).argsort().reshape(lengths.shape)
+    return {
+        "median step (m)": np.median(lengths),
+        "90th percentile of steps (m)": np.quantile(lengths, 0.9),
+        "mean cosine of turns": np.cos(np.angle(turns[turns != 0])).mean() if turns.any() else 0.0,
+        "correlation of successive steps": np.corrcoef(ranks[1:].ravel(), ranks[:-1].ravel())[0, 1],
+        f"net displacement after {len(moves)} steps (m)": np.abs(places[-1] - places[0]).mean(),
+    }
+
+
+def movement_check(
+    model: Model, fixes: pd.DataFrame, landscape: Landscape, seed: int, journal: Journal
+) -> list[Check]:
+    schedule = model.origin.schedule
+    if schedule is not None and schedule.tolerance == 0:  # a point process on irregular fixes
+        schedule = Schedule(schedule.interval, schedule.interval / 10)
+    fixes = resample(fixes, schedule, journal.aside()) if schedule else fixes
+    rows = _stretches(fixes) if schedule else None
+    if rows is None:
+        journal.note("Tracks were not simulated: too few bursts are long enough to compare.")
+        return []
+    places = (fixes.x + 1j * fixes.y).to_numpy()[rows]
+    starts, times = np.tile(places[0], _REPLICATES), np.tile(seconds(fixes.time)[rows[0]], _REPLICATES)
+    scene = scene_for(model, landscape)
+    paths = simulate(model, scene, len(starts), len(rows) - 1, seed, journal, starts, times)["place"]
+    observed = pd.Series(_measures(places))
+    simulated = pd.DataFrame(map(_measures, np.split(paths, _REPLICATES, axis=1)))
+    reach = special.stdtrit(_REPLICATES - 1, 1 - 0.025 / len(observed)) * np.sqrt(1 + 1 / _REPLICATES)
+    mean, sd = simulated.mean(), simulated.std()
+    misfit = (observed - mean).abs() / sd
+    table = pd.DataFrame({"observed": observed, "simulated": mean, "lower": mean - reach * sd})
+    reading = (
+        f"Tracks simulated from the observed starts differ most in the {misfit.idxmax()}, by "
+        f"{misfit.max():.1f} standard deviations. Up to {reach:.1f} is chance; beyond it the model "
+        "misses part of how the animals move, such as behavioural states or a home range."
+    )
+    return [
+        Check(
+            "Simulated against observed tracks",
+            "largest misfit (SD)",
+            float(misfit.max()),
+            bool(misfit.max() <= reach),
+            reading,
+            table.assign(upper=mean + reach * sd).rename_axis("measure").reset_index(),
+        )
+    ]

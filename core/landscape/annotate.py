@@ -1,0 +1,63 @@
+"""Add a landscape's values to a table of points or steps."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ..design.formula import merged, parse, quoted, written
+from ..errors import MoveHabError
+from ..journal import Journal
+from ..table import COVARIATES, Table, recorded_covariates
+from ..tracks import sun
+from ..tracks.steps import START
+from ..types import Columns
+from .landscape import ALONG, CENTRE_COS, Landscape
+
+_SUFFIXES = {"both": ("", START), "end": ("",), "start": (START,), "along": (ALONG,)}
+
+
+def annotated(
+    table: pd.DataFrame, places: Columns, landscape: Landscape, where: str, with_sun: bool, journal: Journal
+) -> pd.DataFrame:
+    """`places` has x, y and any starts, unless the table has them."""
+    if not (landscape.layers or with_sun):
+        raise MoveHabError("There is nothing to add. Give COVARIATES or another layer, or tick SUN.")
+    known = [name for name in ("x", "y", "time", "time_end") if name in table and name not in places]
+    known = [name for name in known if name in "xy" or table[name].dtype.kind == "M"]
+    rows = Table.of(table[known].assign(**places))
+    steps = "x_start" in rows
+    start = START if steps else ""
+    landscape.require_overlap(rows["x"], rows["y"], rows["time"] if "time" in rows else np.zeros(rows.count))
+    suffixes = _SUFFIXES[where] if steps else ("",)
+    names = [name + suffix for name in landscape.layers for suffix in suffixes]
+    names += [CENTRE_COS] * (steps and landscape.centre is not None)
+    columns = landscape.columns(names + list(sun.CLOCK_VARIABLES) * with_sun, rows, journal)
+    if with_sun and landscape.frame.to_lonlat is not None:
+        lon, lat = landscape.frame.to_lonlat(rows["x" + start], rows["y" + start])
+        columns["sun_elevation"] = sun.elevation(lon, lat, rows["time"])
+    for name in names:
+        if missing := np.count_nonzero(pd.isna(columns[name])):
+            journal.note(f"{missing:,} of {rows.count:,} rows have no value of '{name}'.")
+    if replaced := [name for name in columns if name in table]:
+        journal.note(f"Fields of the same names were kept with the suffix _input: {', '.join(replaced)}.")
+    if "time" in rows and (period := landscape.period(rows["time"])).any():
+        columns["period"] = period
+    terms = parse(recorded_covariates(table))
+    if where != "start" or not steps:
+        for name, layer in landscape.layers.items():
+            own = quoted(name + suffixes[0])
+            terms += parse(f"factor({own})" if layer.categorical else own)
+    table = table.drop(columns=[f"{name}_input" for name in replaced], errors="ignore")
+    table = table.rename(columns={name: f"{name}_input" for name in replaced})
+    return table.assign(**columns, **{COVARIATES: written(merged(terms))})
+
+
+def without_covariates(table: pd.DataFrame, journal: Journal) -> pd.DataFrame:
+    """Values at the used places must not be copied to the available ones."""
+    names = {value.name for term in parse(recorded_covariates(table)) for value in term.values}
+    if not names:
+        return table
+    journal.note("The input's covariates were removed; add them to the sample, so that each place gets its own.")
+    stale = [name + suffix for name in names for suffix in ("", START, ALONG)]
+    return table.drop(columns=[*stale, CENTRE_COS, COVARIATES, "period"], errors="ignore")

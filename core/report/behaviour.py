@@ -1,0 +1,142 @@
+"""The report of a hidden Markov model."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ..behaviour import decode
+from ..behaviour.fit import BehaviourResult
+from ..behaviour.model import BehaviourModel, Stream
+from ..checks.states import residual_quantiles
+from ..fitting.estimates import as_table
+from ..maps.surface import Surface
+from ..table import Table
+from ..types import Array
+from . import effects
+from .charts import Chart, Plot, axes_named
+from .page import Page, Section, number
+from .selection import animals_of, map_section
+
+RESIDUALS = Plot("expected", "residual", axes_named("Normal quantile", "Pseudo-residual"), "stream", diagonal=True, titled=True)
+
+
+def _weights(model: BehaviourModel, decoded: pd.DataFrame) -> Array:
+    return decoded[[f"p_state_{k + 1}" for k in range(len(model.names))]].to_numpy().T
+
+
+def state_table(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
+    weights = _weights(model, decoded)
+    table = pd.DataFrame({"state": model.names, "share_of_fixes": weights.mean(axis=1)})
+    for title, name, function in (("mean_step_m", "step_length", np.asarray), ("mean_cosine_of_turn", "turn_angle", np.cos)):
+        if name in decoded:
+            seen = decoded[name].notna().to_numpy()
+            table[title] = weights[:, seen] @ function(decoded[name].to_numpy(float)[seen]) / weights[:, seen].sum(axis=1)
+    bouts = decode.dwell_times(model, decoded)
+    hours = (bouts.hours * bouts.bouts).groupby(bouts.state).sum() / bouts.groupby("state").bouts.sum()
+    return table.assign(mean_bout_h=table.state.map(hours))
+
+
+def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
+    model, found = result.model, []
+    for row in state_table(model, decoded).to_dict("records"):
+        cosine = row.get("mean_cosine_of_turn", 0)
+        manner = "keeping its direction" if cosine > 0.3 else "often turning back" if cosine < -0.2 else "turning freely"
+        steps = f", with steps of {row['mean_step_m']:,.0f} m on average, {manner}" if "mean_step_m" in row else ""
+        found.append(f"{row['state'][:1].upper()}{row['state'][1:]} takes {row['share_of_fixes']:.0%} of the fixes{steps}.")
+    if "covariates" in result.tables:
+        without, with_them = result.tables["covariates"].AIC
+        verdict = "improve the model" if with_them < without - 2 else "are not supported by the data, so read the curves and maps with caution"
+        found.append(f"The covariates {verdict}: AIC is {with_them:,.1f} with them and {without:,.1f} without.")
+    slopes = [row for row in model.estimates if row.p < 0.05 and "(Intercept)" not in row.term]
+    slopes = [row for row in slopes if not any(word in row.term for word in (":step_length", ":log(step", ":cos(turn")) or "." in row.term]
+    if slopes:
+        listed = "; ".join(f"{row.term} ({number(row.estimate)}, {effects.p_value(row.p)})" for row in slopes[:8])
+        found.append(f"Clear effects, where 1->2 is the switch from state 1 to state 2: {listed}.")
+    return found
+
+
+def methods(model: BehaviourModel) -> list[str]:
+    structure = model.structure
+    parts = [
+        f"{own.name} ({own.distribution.replace('_', ' ').replace('vonmises', 'von Mises')}{' with a zero mass' * own.zero_mass})"
+        for own in structure.streams
+    ]
+    text = f"We fitted a {model.name} to {', '.join(parts)} (Langrock et al. 2012)."
+    if structure.selection is not None:
+        text = f"We fitted a {model.name}, with {structure.selection.formula} in each state (Klappstein et al. 2023)."
+    depends = [f"{own.name} ~ {own.design.formula}" for own in structure.predictors if own.design.formula]
+    sentences = [text, f"Covariates entered as {'; '.join(depends)}." if depends else "Transition probabilities were constant."]
+    sentences += ["Mean turns were fixed at zero."] * any(own.kind == "zero" for own in structure.predictors)
+    sentences += [f"Turns were biased by {', '.join(structure.pulls)}."] * bool(structure.pulls)
+    sentences += ["Smoothness and variances were chosen by marginal likelihood (Wood 2017)."] * bool(structure.penalties())
+    return [*sentences, "States were decoded by the Viterbi algorithm.", model.inference, f"The random seed was {model.settings.seed}."]
+
+
+def _edges(stream: Stream, values: Array) -> Array:
+    if stream.name == "step_length":
+        return effects.step_edges(values)
+    if stream.name == "turn_angle":
+        return effects.TURN_EDGES
+    low, high = np.nanquantile(values, [0.002, 0.998])
+    if stream.family.support.discrete:
+        return np.arange(low // 1, high + 2, 1 + (high - low) // 30) - 0.5
+    return np.linspace(low, high, 31)
+
+
+def _stream_charts(model: BehaviourModel, decoded: pd.DataFrame) -> list[Chart]:
+    structure, charts = model.structure, []
+    some = decoded.iloc[:: 1 + len(decoded) // 300]
+    matrices = structure.matrices(Table.of(some), len(some))
+    for stream in structure.streams:
+        values = decoded[stream.name].to_numpy(float)
+        edges = _edges(stream, values)
+        natural = structure.natural(stream, model.coefficients, matrices)
+        at = np.floor(edges) if stream.family.support.discrete else edges
+        with np.errstate(all="ignore"):
+            below = np.nan_to_num(stream.family.cdf(at[:, None, None], *natural))
+        below = below * (at >= 0)[:, None, None] if stream.family.support.discrete else below
+        weights = _weights(model, some)
+        weights = weights / weights.sum(axis=1, keepdims=True) * _weights(model, decoded)[:, np.isfinite(values)].mean(axis=1, keepdims=True)
+        shares = np.diff(np.sum(below * weights, axis=2), axis=0).T
+        fitted = dict(zip(model.names, shares, strict=True)) | {"all states": shares.sum(axis=0)}
+        charts += effects.distribution_charts(stream.name, values, edges, fitted, f"Observed {stream.name}, and each state's fitted share of it.")
+    return charts
+
+
+def _activity(model: BehaviourModel, decoded: pd.DataFrame) -> Section:
+    plot = Plot("", "share", axes_named("Animal", "Share of fixes"), series="state", level="animal")
+    charts = plot.chart("budget_by_animal", "Activity budget of each animal.", decode.budget_by_animal(model, decoded))
+    hourly = decode.budget_by_hour(model, decoded)
+    if hourly.hour.nunique() > 2:
+        plot = Plot("hour", "share", axes_named("Hour (UTC)", "Share of fixes"), series="state")
+        charts += plot.chart("budget_by_hour", "Activity budget through the day.", hourly)
+    plot = Plot("hours", "bouts", axes_named("Length of the bout (h)", "Bouts"), series="state")
+    charts += plot.chart("dwell_times", "How long the decoded bouts lasted. Gaps cut bouts short.", decode.dwell_times(model, decoded))
+    return Section("Activity", charts=charts)
+
+
+def behaviour_page(
+    result: BehaviourResult, decoded: pd.DataFrame, surface: Surface | None = None, fixes: Array | None = None
+) -> Page:
+    model, tables = result.model, result.tables
+    opening = f"A {model.name} of {len(decoded):,} fixes from {animals_of(len(model.origin.animals))}."
+    notes = [
+        model.inference,
+        "Constant parameters are in their own units (metres, radians). Transitions are logits against staying, and other parameters with covariates are on their link's scale.",
+        f"Log-likelihood {model.log_likelihood:,.2f}; AIC {model.aic:,.2f}.",
+    ]
+    warning = "AIC nearly always asks for more states than there are behaviours, since an extra state soaks up any misfit. Choose by what the states mean, and by the residuals."
+    residuals = []
+    if model.structure.streams:
+        caption = "Pseudo-residuals follow the diagonal if the model fits."
+        residuals = RESIDUALS.chart("pseudo_residuals", caption, residual_quantiles(model, decoded))
+    sections = [
+        map_section(surface, fixes),
+        Section("States", ["States are patterns of movement; whether they are behaviours is for the biologist to judge."], _stream_charts(model, decoded), {"states": state_table(model, decoded)}),
+        Section("Effects", charts=effects.curve_charts(effects.curves_of(model))),
+        Section("Coefficients", notes, tables={"coefficients": as_table(model.estimates)}),
+        _activity(model, decoded),
+        Section("Fit", [warning] * ("states" in tables), residuals, {f"by_{key}": own for key, own in tables.items()}),
+    ]
+    return Page("Behaviour", [opening, *findings(result, decoded)], sections, methods(model))

@@ -1,0 +1,173 @@
+"""Figures, each drawn from a table so that every plot can also be had as numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from ..maps.legend import COLOURS, RAMP, breaks
+from ..maps.surface import Surface
+from ..types import Array
+
+_MOST_PANELS, _MOST_SERIES = 12, 12
+OBSERVED = "observed"
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    caption: str
+    table: pd.DataFrame | None
+    draw: Callable[[], Figure]
+    locations: bool = False
+
+
+def plain(text: object, most: int = 60) -> str:
+    """Users' text as matplotlib must get it, or it would read what stands between $ as a formula."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
+
+
+def _panels(count: int, height: float = 2.9) -> tuple[Figure, list[Axes]]:
+    columns = 2 if count == 4 else min(count, 3)
+    rows = ceil(count / columns)
+    figure = Figure(((5.6, 8.4, 9.6)[columns - 1], height * rows + 0.4), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Which columns go where. Rows with a `level` are drawn as points on a list of levels.
+
+    `labels` gives a panel's two axis titles. Columns `lower` and `upper` make bands. The
+    series called "observed", or all with `bars`, are drawn as bars.
+    """
+
+    x: str
+    y: str
+    labels: Callable[[str], tuple[str, str]]
+    panel: str = ""
+    series: str = ""
+    level: str = ""
+    reference: float | None = None
+    diagonal: bool = False
+    bars: bool = False
+    log_x: bool = False
+    titled: bool = False
+
+    def chart(self, name: str, caption: str, table: pd.DataFrame) -> list[Chart]:
+        """One chart, or none for an empty table."""
+        if table.empty:
+            return []
+        if self.panel and table[self.panel].nunique() > _MOST_PANELS:
+            caption += f" The first {_MOST_PANELS} panels are shown; the table has all."
+        return [Chart(name, caption, table, lambda: self._figure(table))]
+
+    def _figure(self, table: pd.DataFrame) -> Figure:
+        panels = list(table.groupby(self.panel, sort=False)) if self.panel else [("", table)]
+        panels = panels[:_MOST_PANELS]
+        levels = max(own[self.level].nunique() for _, own in panels) if self.level else 0
+        figure, all_axes = _panels(len(panels), float(np.clip(0.9 + 0.22 * levels, 2.7, 22)))
+        names = table[self.series].unique().tolist() if self.series else [""]
+        coloured, handles = [name for name in names if name != OBSERVED], {}
+        for axes, (title, own) in zip(all_axes, panels, strict=True):
+            groups = list(own.groupby(self.series, sort=False)) if self.series else [("", own)]
+            listed = bool(self.level) and bool(own[self.level].ne("").all())
+            for number, (name, rows) in enumerate(groups):
+                colour = COLOURS[coloured.index(name) % len(COLOURS)] if name in coloured else "#999999"
+                if listed:
+                    shift = 0.6 * ((number + 0.5) / len(groups) - 0.5)
+                    handles[name] = self._points(axes, rows, own[self.level].unique(), shift, colour)
+                else:
+                    handles[name] = self._curve(axes, rows, colour, self.bars or name == OBSERVED)
+            self._dress(axes, str(title), listed)
+        shown = [name for name in handles if name]
+        if 1 < len(handles) <= _MOST_SERIES:
+            figure.legend(
+                [handles[name] for name in shown],
+                [" " + plain(name) for name in shown],  # a leading _ would hide the entry
+                loc="outside lower center",
+                ncols=min(len(shown), 4 if len(panels) > 1 else 3),
+                frameon=False,
+                fontsize=9,
+            )
+        return figure
+
+    def _curve(self, axes: Axes, rows: pd.DataFrame, colour: str, bars: bool) -> object:
+        x, y = rows[self.x].to_numpy(float), rows[self.y].to_numpy(float)
+        if bars:
+            width = np.gradient(x) if len(x) > 1 else 1.0
+            return axes.bar(x, y, 0.92 * width, color=colour, alpha=0.55, linewidth=0)
+        if "lower" in rows:
+            axes.fill_between(x, rows.lower.astype(float), rows.upper.astype(float), color=colour, alpha=0.16, linewidth=0)
+        return axes.plot(x, y, color=colour, marker="o" * (len(x) < 14), markersize=3.5)[0]
+
+    def _points(self, axes: Axes, rows: pd.DataFrame, levels: Array, shift: float, colour: str) -> object:
+        places = pd.Index(levels).get_indexer(rows[self.level]) + shift
+        if "lower" in rows:
+            axes.hlines(places, rows.lower.astype(float), rows.upper.astype(float), colour)
+        axes.set_yticks(range(len(levels)), [plain(level, 30) for level in levels])
+        axes.set_ylim(len(levels) - 0.5, -0.5)
+        return axes.plot(rows[self.y].to_numpy(float), places, "o", color=colour, markersize=4.5)[0]
+
+    def _dress(self, axes: Axes, title: str, listed: bool) -> None:
+        across, up = self.labels(title)[:: -1 if listed else 1]
+        axes.set_xlabel(plain(across), fontsize=9)
+        axes.set_ylabel(plain(up), fontsize=9)
+        axes.tick_params(labelsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
+        guide = {"color": "#666666", "linewidth": 0.7, "linestyle": "--", "zorder": 0}
+        if self.titled:
+            axes.set_title(plain(title, 45), fontsize=10)
+        if self.log_x and not listed:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(5))
+        if self.reference is not None:
+            (axes.axvline if listed else axes.axhline)(self.reference, **guide)
+        if self.diagonal:
+            axes.axline((0, 0), slope=1, **guide)
+
+
+def axes_named(across: str, up: str) -> Callable[[str], tuple[str, str]]:
+    return lambda panel: (across.replace("{}", panel), up.replace("{}", panel))
+
+
+def map_chart(name: str, caption: str, surface: Surface, fixes: Array | None = None) -> Chart:
+    """`fixes` is (2, n), in the map's CRS."""
+
+    def draw() -> Figure:
+        grid, values = surface.preview
+        west, south, east, north = np.array(grid.bounds) / (unit := 1 if grid.degrees else 1000)
+        count = len(surface.bands)
+        width = (4.6, 3.6, 2.6)[1 if count == 4 else min(count, 3) - 1]
+        figure, all_axes = _panels(count, float(np.clip(width * (north - south) / (east - west), 2, 5.5)) + 0.5)
+        edges = breaks(surface.kind, values)
+        norm = BoundaryNorm(edges, 256) if surface.kind == "use" and len(edges) > 2 else Normalize(edges[0], edges[-1])
+        for axes, band, own in zip(all_axes, surface.bands, values, strict=True):
+            image = axes.imshow(own, RAMP, norm, extent=(west, east, south, north), interpolation="nearest")
+            if fixes is not None:
+                x, y = fixes[:, :: 1 + fixes.shape[1] // 3000] / unit
+                axes.plot(x, y, "o", ms=2.4 if len(x) < 500 else 1.1, mfc="white", mec="black", mew=0.25 if len(x) < 500 else 0, alpha=0.8, scalex=False, scaley=False)
+            names = ("Longitude (°)", "Latitude (°)") if grid.degrees else ("Easting (km)", "Northing (km)")
+            axes.set_xlabel(names[0], fontsize=9)
+            axes.set_ylabel(names[1], fontsize=9)
+            axes.tick_params(labelsize=8)
+            axes.ticklabel_format(useOffset=False, style="plain")
+            axes.xaxis.set_major_locator(MaxNLocator(4))
+            axes.set_title(plain(band) if count > 1 else "", fontsize=10)
+        bar = figure.colorbar(image, ax=all_axes, shrink=0.8, format=FuncFormatter(lambda v, _: f"{v:.3g}"))
+        bar.set_label(plain(surface.title), fontsize=9)
+        bar.ax.tick_params(labelsize=8)
+        return figure
+
+    return Chart(name, caption, None, draw, locations=True)

@@ -1,0 +1,27 @@
+"""The works that a methods paragraph may cite."""
+
+_WORKS = {
+    "Avgar et al. 2016": "Integrated step selection analysis. Methods in Ecology and Evolution 7.",
+    "Boyce et al. 2002": "Evaluating resource selection functions. Ecological Modelling 157.",
+    "Burnham & Anderson 2002": "Model Selection and Multimodel Inference, 2nd edition. Springer.",
+    "Fieberg et al. 2018": "Used-habitat calibration plots. Ecography 41.",
+    "Florko et al. 2025": "An introduction to statistical models used to characterize "
+    "species-habitat associations with animal movement data. Movement Ecology 13.",
+    "Fortin et al. 2005": "Wolves influence elk movements. Ecology 86.",
+    "Johnson et al. 2008": "Continuous-time correlated random walk model for animal telemetry "
+    "data. Ecology 89.",
+    "Johnson et al. 2013": "Estimating animal resource selection from telemetry data using point "
+    "process models. Journal of Animal Ecology 82.",
+    "Jonsen et al. 2019": "Movement responses to environment. Ecology 100.",
+    "Klappstein et al. 2023": "Flexible hidden Markov models for behaviour-dependent habitat "
+    "selection. Movement Ecology 11.",
+    "Langrock et al. 2012": "Flexible and practical modeling of animal telemetry data. Ecology 93.",
+    "Manly et al. 2002": "Resource Selection by Animals, 2nd edition. Kluwer.",
+    "Mercker et al. 2021": "Analysis of local habitat selection and large-scale "
+    "attraction/avoidance based on animal tracking data. Movement Ecology 9.",
+    "Wood 2017": "Generalized Additive Models: An Introduction with R, 2nd edition. CRC Press.",
+}
+
+
+def cited_in(text: str) -> list[str]:
+    return [f"{key}. {work}" for key, work in _WORKS.items() if key in text]

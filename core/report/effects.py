@@ -1,0 +1,100 @@
+"""The parts of a report that all models share: effect curves and the table of estimates."""
+
+from __future__ import annotations
+
+import re
+import zlib
+
+import numpy as np
+import pandas as pd
+
+from ..behaviour.curves import behaviour_curves
+from ..behaviour.model import BehaviourModel, Model
+from ..behaviour.structure import entries
+from ..errors import MoveHabError, listed
+from ..selection.curves import selection_curves
+from ..tracks.numbers import to_numbers
+from ..types import Array
+from .charts import OBSERVED, Chart, Plot
+
+_QUANTITIES = {
+    "log_rss": (
+        "Log relative selection strength",
+        "Log-RSS: how much more likely a place is to be chosen than one with the typical value "
+        "or the reference class, all else equal; 0.69 means twice as likely.",
+    ),
+    "mean_step_m": ("Mean step (m per interval)", "Speed before selection, by what modifies it."),
+    "directionality": ("Mean cosine of the turn", "Directionality: 1 is straight on, 0 any way."),
+    "stationary_probability": (
+        "Stationary probability",
+        "The share of its time that an animal would spend in each state at this value.",
+    ),
+    "transition_probability": ("Probability per step", "The chance of each switch of state."),
+}
+
+
+def with_unit(name: str) -> str:
+    if name == "hour":
+        return "Hour (UTC)"
+    if name in ("night", "centre_cos"):
+        return name
+    metres = re.search(r"^dist_|_distance|_length(\.mean|\.sd|\.scale)?$", name)
+    return f"{name} ({'m' if metres else 'its own units'})"
+
+
+def curves_of(model: Model, references: str = "") -> pd.DataFrame:
+    """`references` are written like "elevation = 100; slope = 0"."""
+    given = entries(references, "=", "REFERENCES", "elevation = 100")
+    (values,) = to_numbers(pd.Series(list(given.values()), dtype=object))
+    if not (set(given) <= set(model.columns) and np.isfinite(values).all()):
+        raise MoveHabError(f"REFERENCES is '{references}'. Give numbers for any of {listed(model.columns)}.")
+    at = dict(zip(given, values.tolist(), strict=True))
+    return behaviour_curves(model, at) if isinstance(model, BehaviourModel) else selection_curves(model, at)
+
+
+def curve_charts(curves: pd.DataFrame, label: str = "", caption: str = "") -> list[Chart]:
+    charts = []
+    for number, (quantity, own) in enumerate(curves.groupby("quantity", sort=False)):
+        title, text = _QUANTITIES.get(quantity, (with_unit(quantity), f"{quantity} in each state."))
+        if quantity == "transition_probability":
+            own = own[[len(set(pair.split(" → "))) > 1 for pair in own.series]]
+        classes = set(own.covariate[own.level != ""])
+
+        def labels(name: str, up: str = label or title, classes: set[str] = classes) -> tuple[str, str]:
+            return f"{name} (class)" if name in classes else with_unit(name), up
+
+        zero = 0.0 if quantity == "log_rss" else None
+        plot = Plot("value", "estimate", labels, "covariate", "series", "level", zero)
+        name = quantity if quantity in _QUANTITIES else f"parameter_{number + 1}"
+        shown = own[~own.covariate.isin(["x", "y"])]
+        charts += plot.chart(name, f"{caption or text} Bands and bars are 95 % intervals.", shown)
+    return charts
+
+
+def p_value(p: float) -> str:
+    return "no p-value" if np.isnan(p) else "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def step_edges(lengths: Array) -> Array:
+    """Even on a log scale, since steps span orders of magnitude."""
+    low, high = np.quantile(lengths[lengths > 0], [0.003, 0.999])
+    return np.geomspace(low, high * 1.001, 31)
+
+
+TURN_EDGES = np.linspace(-np.pi, np.pi, 25)
+
+
+def distribution_charts(name: str, values: Array, edges: Array, fitted: dict[str, Array], caption: str) -> list[Chart]:
+    """`fitted` holds each curve's share of all values in each bin."""
+    values, logged = values[np.isfinite(values)], name == "step_length"
+    middles = np.sqrt(edges[1:] * edges[:-1]) if logged else (edges[1:] + edges[:-1]) / 2
+    shares = {OBSERVED: np.histogram(values, edges)[0] / len(values), **fitted}
+    table = pd.concat(
+        pd.DataFrame({"stream": name, "series": series, "value": middles, "share": own})
+        for series, own in shares.items()
+    )
+    across = {"step_length": "Step length (m)", "turn_angle": "Turning angle (radians; left is positive)"}
+    labels = across.get(name, with_unit(name)), "Share of steps"
+    plot = Plot("value", "share", lambda _: labels, series="series", log_x=logged)
+    file = name if name in across else f"stream_{zlib.crc32(name.encode()):08x}"
+    return plot.chart(file, caption, table)

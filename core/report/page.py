@@ -1,0 +1,146 @@
+"""A report: sections of sentences, tables and charts, as one self-contained HTML page."""
+
+from __future__ import annotations
+
+import base64
+import io
+import platform
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy
+from jinja2 import Environment, StrictUndefined
+
+from ... import __version__
+from ..journal import Entry, Journal
+from ..spreadsheets import as_text
+from .charts import Chart
+from .citations import cited_in
+
+_TEMPLATE = Path(__file__).parents[2] / "resources" / "report.html"
+_MOST_ROWS = 400
+_POSITION = re.compile(r"(?<![\w.])[xy](?![\w.])")  # coefficients of x and y place the animal
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: list[str] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by the name of their file
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    summary: list[str]
+    sections: list[Section]
+    methods: list[str]
+
+    def without_locations(self) -> Page:
+        def screened(table: pd.DataFrame) -> pd.DataFrame:
+            return table[~table.term.str.contains(_POSITION)] if "term" in table else table
+
+        sections = [
+            replace(
+                section,
+                charts=[chart for chart in section.charts if not chart.locations],
+                tables={name: screened(table) for name, table in section.tables.items()},
+            )
+            for section in self.sections
+        ]
+        return replace(self, sections=[own for own in sections if own.text or own.charts or own.tables])
+
+    def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        for section in self.sections:
+            yield from section.tables.items()
+            yield from ((own.name, own.table) for own in section.charts if own.table is not None)
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [chart for section in self.sections for chart in section.charts]
+
+
+def number(value: object) -> str:
+    if not isinstance(value, int | float | np.number):
+        return "" if value is None or value is pd.NaT else str(value)
+    if not np.isfinite(value):
+        return "–"
+    if float(value).is_integer() and abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:,.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def _shown(table: pd.DataFrame) -> dict[str, object]:
+    filled = table.loc[:, [not (own.isna() | own.eq("")).all() for _, own in table.items()]]
+    head = filled.head(_MOST_ROWS)
+    return {
+        "names": [str(name).replace("_", " ") for name in head.columns],
+        "numeric": [pd.api.types.is_numeric_dtype(kind) for kind in head.dtypes],
+        "rows": [[number(value) for value in row] for row in head.itertuples(index=False)],
+        "more": len(table) - len(head),
+    }
+
+
+def _picture(chart: Chart, journal: Journal, **options: object) -> bytes:
+    journal.tick()
+    stream = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|constrained_layout")
+        chart.draw().savefig(stream, **options)  # type: ignore[arg-type]
+    return stream.getvalue()
+
+
+def methods_text(page: Page, entries: list[Entry], software: str) -> str:
+    def said(entry: Entry) -> str:
+        return f"{entry.amount}{f' from the {entry.model}' * bool(entry.model)} ({entry.text})"
+
+    dropped = [said(entry) for entry in entries if entry.kind == "dropped"]
+    versions = f"Python {platform.python_version()}, NumPy {np.__version__}, SciPy {scipy.__version__}"
+    return " ".join(
+        [
+            *(str(entry) for entry in entries if entry.kind == "data"),
+            *page.methods,
+            *([f"We excluded {'; '.join(dropped)}."] if dropped else []),
+            *(str(entry) for entry in entries if entry.kind == "method"),
+            f"The analysis was run in MoveHab {__version__} ({software}{versions}).",
+        ]
+    )
+
+
+def render(page: Page, journal: Journal, call: str = "", software: str = "", hide: bool = False) -> str:
+    """`call` repeats the run. With `hide`, nothing on the page says where the animals were."""
+    page = page.without_locations() if hide else page
+    entries = [entry for entry in journal.entries if not (hide and entry.private)]
+    dropped = [(e.model, e.count, e.unit, e.text) for e in entries if e.kind == "dropped"]
+    methods = methods_text(page, entries, software)
+    template = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True).from_string(
+        _TEMPLATE.read_text("utf-8")
+    )
+    return template.render(
+        page=page,
+        warnings=[str(entry) for entry in entries if entry.kind == "warning"],
+        notes=[str(entry) for entry in entries if entry.kind == "note"],
+        dropped=_shown(pd.DataFrame(dropped, columns=["model", "count", "what", "why"])),
+        shown=_shown,
+        picture=lambda chart: base64.b64encode(_picture(chart, journal, format="png", dpi=110)).decode(),
+        methods=methods,
+        references=cited_in(methods),
+        call=call,
+        hide=hide,
+    )
+
+
+def exported(page: Page, journal: Journal, hide: bool = False) -> dict[str, bytes]:
+    """By file name: each figure as SVG and 300 dpi PNG, and each table as CSV."""
+    page = page.without_locations() if hide else page
+    files = {f"{name}.csv": as_text(table).to_csv(index=False).encode("utf-8-sig") for name, table in page.tables()}
+    for chart in page.charts:
+        files[f"{chart.name}.svg"] = _picture(chart, journal, format="svg")
+        files[f"{chart.name}.png"] = _picture(chart, journal, format="png", dpi=300)
+    return files

@@ -1,0 +1,110 @@
+"""Reports on tracks: their sampling, their smoothing and their move persistence."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..maps.legend import COLOURS
+from ..statespace.smooth import Smoothed
+from ..tracks.schedule import Schedule, in_words, times_by_animal, usual_interval
+from ..tracks.times import DAY, seconds
+from .charts import Chart, Plot, axes_named, plain
+from .page import Page, Section
+from .selection import animals_of
+
+
+def sampling_table(fixes: pd.DataFrame) -> pd.DataFrame:
+    animals = fixes.groupby("animal", sort=False)
+    table = animals.time.agg(fixes="size", first="min", last="max")
+    table["usual_interval"] = [in_words(usual_interval(t)) if len(t) > 1 else "" for t in times_by_animal(fixes)]
+    table["steps"] = table.fixes - animals.burst.nunique()
+    table["longest_gap_h"] = [np.diff(t).max(initial=0) / 3.6e6 for t in times_by_animal(fixes)]
+    return table.reset_index()
+
+
+def _intervals(fixes: pd.DataFrame) -> pd.DataFrame:
+    gaps = {name: np.diff(t) / 60_000 for name, t in zip(fixes.animal.unique(), times_by_animal(fixes), strict=True) if len(t) > 1}
+    if not gaps:
+        return pd.DataFrame()
+    every = np.concatenate(list(gaps.values()))
+    edges = np.geomspace(every.min() / 1.5, every.max() * 1.5, 42)
+    middles = np.sqrt(edges[1:] * edges[:-1])
+    return pd.concat(pd.DataFrame({"animal": name, "minutes": middles, "count": np.histogram(own, edges)[0]}) for name, own in gaps.items())
+
+
+def _coverage(fixes: pd.DataFrame) -> Chart:
+    days = fixes.groupby(["animal", fixes.time.dt.floor("D")], sort=False).size().rename("fixes").reset_index()
+
+    def draw() -> Figure:
+        row, names = pd.factorize(days.animal)
+        figure = Figure((8.4, float(np.clip(1.3 + 0.25 * len(names), 2, 25))), layout="constrained")
+        axes = figure.add_subplot()
+        size = 0.8 * days.fixes / days.groupby("animal").fixes.transform("max")
+        starts = days.time.to_numpy("datetime64[s]")
+        axes.vlines(starts + np.timedelta64(12, "h"), row - size / 2, row + size / 2, COLOURS[0], linewidth=np.clip(450 / (np.ptp(seconds(days.time)) / DAY + 2), 0.5, 30))
+        axes.set_yticks(range(len(names)), [plain(name, 30) for name in names])
+        axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="Date (UTC)")
+        axes.tick_params(labelsize=8)
+        return figure
+
+    return Chart("coverage", "Fixes per day, relative to each animal's fullest day.", days, draw)
+
+
+def track_page(fixes: pd.DataFrame, rejected: int, schedule: Schedule, suggested: float) -> Page:
+    table = sampling_table(fixes)
+    summary = [
+        f"{len(fixes):,} fixes of {animals_of(len(table))} were kept, and {rejected:,} rows rejected.",
+        f"The suggested interval, which suits all animals, is {in_words(suggested)} (INTERVAL={suggested:g}).",
+        f"Without thinning, {table.steps.sum():,} pairs of consecutive fixes are {schedule} apart.",
+    ]
+    plot = Plot("minutes", "count", axes_named("Interval (min)", "Count"), "animal", bars=True, log_x=True, titled=True)
+    charts = [*plot.chart("intervals", "Time between consecutive fixes.", _intervals(fixes)), _coverage(fixes)]
+    return Page("Track", summary, [Section("Sampling", [], charts, {"sampling": table})], [])
+
+
+def _paths(smoothed: Smoothed, fixes: pd.DataFrame) -> Chart:
+    def draw() -> Figure:
+        figure = Figure((7, 5.5), layout="constrained")
+        axes = figure.add_subplot(aspect="equal", adjustable="datalim", xlabel="Easting (km)", ylabel="Northing (km)")
+        some, outliers = fixes.iloc[:: 1 + len(fixes) // 20_000], smoothed.outliers
+        axes.plot(some.x / 1000, some.y / 1000, ".", color="#bbbbbb", markersize=3, label="fixes")
+        for number, (_, own) in enumerate(smoothed.track.groupby("animal")):
+            x, y = own[["x", "y"]].mask(own.burst.diff() > 0, axis=0).to_numpy().T / 1000
+            axes.plot(x, y, color=COLOURS[number % 4], linewidth=1, label="smoothed" * (number == 0))
+        axes.plot(outliers.x / 1000, outliers.y / 1000, "x", color=COLOURS[4], markersize=4, label="outliers")
+        axes.legend(frameon=False)
+        return figure
+
+    return Chart("track", "The fixes and the smoothed track.", None, draw, locations=True)
+
+
+SMOOTHING = (
+    "True positions were estimated with a continuous-time correlated random walk (Johnson et al. "
+    "2008), fitted to each animal by maximum likelihood."
+)
+
+
+def smoothing_page(smoothed: Smoothed, fixes: pd.DataFrame) -> Page:
+    track = smoothed.track
+    summary = [
+        f"{len(fixes):,} fixes gave {len(track):,} regular positions of {animals_of(len(smoothed.animals))}.",
+        f"Their median standard error is {np.median([track.x_se, track.y_se]):,.0f} m on each axis. "
+        f"{len(smoothed.outliers):,} outliers were removed first.",
+    ]
+    text = "Smoothed positions are estimates. 'Fit with location error' carries their uncertainty into a model."
+    return Page("Smoothed track", summary, [Section("Track", [text], [_paths(smoothed, fixes)], {"parameters": smoothed.parameters})], [SMOOTHING])
+
+
+def persistence_page(index: pd.DataFrame, parameters: pd.DataFrame) -> Page:
+    days = (index.time - index.groupby("animal").time.transform("min")).dt.total_seconds() / DAY
+    table = index[["animal", "persistence"]].assign(day=days, lower=index.p_lower, upper=index.p_upper)
+    plot = Plot("day", "persistence", axes_named("Days since the first fix", "Move persistence"), "animal", titled=True)
+    summary = [
+        f"Move persistence of {len(index):,} fixes from {animals_of(len(parameters))}; the median is {index.persistence.median():.2f}.",
+        "Near 1 the animal keeps its speed and direction, as in travel; near 0 it changes them, as in searching or resting.",
+    ]
+    charts = plot.chart("persistence", "The index with its 95 % band.", table.iloc[:: 1 + len(table) // 50_000])
+    methods = ["Time-varying move persistence (Jonsen et al. 2019) was fitted to each animal by Laplace approximation."]
+    return Page("Move persistence", summary, [Section("Through time", [], charts, {"parameters": parameters})], methods)

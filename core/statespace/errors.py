@@ -1,0 +1,115 @@
+"""How wrong each fix may be, from the columns that Argos and GPS exports carry."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..errors import MoveHabError, listed
+from ..journal import Journal
+from ..tracks import columns, ground
+from ..tracks.ground import Frame
+from ..tracks.numbers import to_numbers
+from ..tracks.text import stripped
+from ..types import Array
+
+# Error east and north of each Argos class, relative to class 3, as aniMotum tabulates them.
+# G is a GPS fix among Argos fixes.
+CLASSES = {
+    "G": (0.1, 0.1),
+    "3": (1.0, 1.0),
+    "2": (1.54, 1.29),
+    "1": (3.72, 2.55),
+    "0": (13.51, 14.99),
+    "A": (23.9, 22.0),
+    "B": (44.22, 32.53),
+    "Z": (44.22, 32.53),
+}
+_SPELLINGS = {"-1": "A", "-2": "B", "-3": "Z", "-9": "Z", "GPS": "G", "FASTGPS": "G"}
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Each fix's covariance in the plane, as (var x, cov xy, var y).
+
+    It is `known` plus each of the `scaled` parts times a variance that the fit estimates.
+    """
+
+    known: Array
+    scaled: Array  # (parts, fixes, 3)
+    usual: float  # metres: where the search for those scales starts
+
+    def part(self, rows: Array) -> Errors:
+        scaled = self.scaled[:, rows]
+        return Errors(self.known[rows], scaled[scaled.any(axis=(1, 2))], self.usual)
+
+    def total(self, scales: Array) -> Array:
+        return self.known + np.tensordot(scales**2, self.scaled, 1)
+
+
+def _along(direction: Array, sd: Array, axes: Array) -> Array:
+    """The covariance of an error in one direction on the ground (x + iy, east and north)."""
+    x, y = sd * np.einsum("nij,jn->in", axes, [direction.real, direction.imag])
+    return np.column_stack([x * x, x * y, y * y])
+
+
+def _ground_axes(fixes: pd.DataFrame, frame: Frame) -> Array:
+    """(fixes, 2, 2): from metres east and north to the plane, whose north is not true north."""
+    x, y = fixes.x.to_numpy(), fixes.y.to_numpy()
+    if frame.to_lonlat is None:
+        return np.tile(np.eye(2), (len(x), 1, 1))
+    here, moves = frame.to_lonlat(x, y), []
+    for there in (frame.to_lonlat(x + 10, y), frame.to_lonlat(x, y + 10)):
+        angle, length = ground.heading(*here, *there), ground.distance(*here, *there) / 10
+        moves.append([length * np.cos(angle), length * np.sin(angle)])
+    return np.linalg.inv(np.transpose(moves))
+
+
+def _class_factors(column: pd.Series, needed: Array) -> Array:
+    names = stripped(column).str.upper().str.replace(r"^(LC|CLASS)[ _]?", "", regex=True)
+    names = names.replace(_SPELLINGS).where(~names.isin(["", "NA", "N/A"]), "B")
+    if (strange := needed & ~names.isin(CLASSES)).any():
+        raise MoveHabError(
+            f"'{column.name}' holds {listed(names[strange], 5)}, but Argos classes are "
+            f"{listed(CLASSES)}. Mend them, or name a column of errors in metres in ERROR_FIELD."
+        )
+    return np.array([CLASSES.get(name, (0, 0)) for name in names]).T * needed
+
+
+def recognise(fixes: pd.DataFrame, frame: Frame, field: str, journal: Journal) -> Errors:
+    axes, count = _ground_axes(fixes, frame), len(fixes)
+    east, north = np.ones(count, complex), np.full(count, 1j)
+    round_error = _along(east, np.ones(count), axes) + _along(north, np.ones(count), axes)
+    if field:
+        name = columns.named(field, fixes, "ERROR_FIELD")
+        (sd,) = to_numbers(fixes[name])
+        if not (sd > 0).any():
+            raise MoveHabError(f"ERROR_FIELD is '{name}', which has no positive numbers of metres.")
+        journal.method(f"Location errors: '{name}', as standard deviations in metres; estimated where empty.")
+        known = np.where(sd > 0, sd, 0)[:, None]
+        return Errors(round_error * known**2, (round_error * (known == 0))[None], np.nanmedian(sd))
+    ellipse = [columns.recognise(role, fixes) for role in ("major", "minor", "orientation")]
+    known, rest = np.zeros((count, 3)), np.ones(count, bool)
+    if all(ellipse):
+        major, minor, degrees = to_numbers(*(fixes[name] for name in ellipse))
+        rest = ~((major > 0) & np.isfinite(minor + degrees))
+        direction = np.exp(1j * np.radians(90 - degrees))
+        # Argos gives the axes of the ellipse at the square root of 2 standard deviations.
+        known = _along(direction, major, axes) + _along(1j * direction, np.maximum(minor, 1), axes)
+        known = np.where(rest[:, None], 0, known / 2)
+        journal.method(f"Location errors: Argos ellipses from {listed(ellipse)}, for {(~rest).sum():,} fixes.")
+    quality = columns.recognise("argos_class", fixes)
+    if quality and not (columns.key(quality) == "quality" and stripped(fixes[quality]).str.len().max() > 1):
+        factors = _class_factors(fixes[quality], rest)
+        if rest.any():
+            journal.method(f"Location errors: Argos classes from '{quality}', for {rest.sum():,} fixes.")
+        parts = [_along(east, factors[0], axes), _along(north, factors[1], axes)]
+        return Errors(known, np.array(parts), 200.0)
+    dop = columns.recognise("dop", fixes)
+    (factor,) = to_numbers(fixes[dop]) if dop else (np.ones(count),)
+    factor = np.where(factor > 0, factor, np.nanmedian(np.append(factor[factor > 0], 1))) * rest
+    if rest.any():
+        journal.method(f"Location errors: estimated, {f'in proportion to {dop!r}' if dop else 'the same for all'}.")
+    return Errors(known, (round_error * factor[:, None] ** 2)[None], 20.0)

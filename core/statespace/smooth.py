@@ -1,0 +1,164 @@
+"""From noisy, irregular fixes to a regular track with standard errors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+
+from .. import limits
+from ..errors import MoveHabError, listed
+from ..journal import Journal
+from ..parallel import generator, run_all
+from ..settings import Smoothing
+from ..tracks import schedule as schedules
+from ..tracks.ground import Frame
+from ..tracks.times import seconds, stamps
+from ..types import Array
+from .errors import Errors, recognise
+from .kalman import Walk, squares
+
+_FEWEST_FIXES = 10
+_OUTLIER = 25.0  # squared distance in SDs, which 4 good fixes in a million exceed
+_ROUNDS = 8
+_LONGEST_GAP = 4  # intervals, or times the animal's upper-quartile gap if that is longer
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One animal, on the union of its fix times and the regular times that are `wanted`."""
+
+    animal: str
+    walk: Walk
+    scales: Array
+    log_likelihood: float
+    outliers: Array  # rows of the track
+    times: Array
+    fixes: Array
+    errors: Array
+    wanted: Array
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    track: pd.DataFrame
+    outliers: pd.DataFrame
+    parameters: pd.DataFrame
+    animals: list[Fitted]
+
+    def draw(self, seed: int, number: int) -> pd.DataFrame:
+        """One of the tracks that the fixes allow."""
+        rng = generator(seed, "draw", number)
+        paths = [own.walk.drawn(own.times, own.fixes, own.errors, rng)[own.wanted] for own in self.animals]
+        x, y = np.vstack(paths).T
+        return self.track.assign(x=x, y=y)
+
+
+def fit_walk(
+    times: Array, fixes: Array, errors: Errors, journal: Journal, start: Array | None = None
+) -> tuple[Walk, Array, float, Array]:
+    """The walk, the error scales, the log-likelihood, and a start for the next fit."""
+    gap, span = np.median(np.diff(times)), np.ptp(times)
+    stride = np.median(np.hypot(*np.diff(fixes, axis=0).T)) + 1e-3
+
+    def unpack(logs: Array) -> tuple[Walk, Array]:
+        return Walk(gap * np.exp(logs[0]), stride / gap * np.exp(logs[1])), errors.usual * np.exp(logs[2:])
+
+    def cost(logs: Array) -> float:
+        journal.tick()
+        walk, scales = unpack(logs)
+        value = walk.filtered(times, fixes, errors.total(scales))[0]
+        return -value / len(times) if np.isfinite(value) else 1e10
+
+    bounds = [(-5, np.log(10 * span / gap)), (-10, 10)] + [(-5, 10)] * len(errors.scaled)
+    starts = [start]
+    if start is None or len(start) != len(bounds):
+        # Noise and quick turns can stand in for each other, so the search starts on both sides.
+        noisy = np.log(stride / 2 / errors.usual)
+        starts = [np.r_[memory, -0.5, [noise] * len(errors.scaled)] for memory, noise in ((0, 0), (2, noisy))]
+    found = min((minimize(cost, own, method="L-BFGS-B", bounds=bounds) for own in starts), key=lambda r: r.fun)
+    return (*unpack(found.x), -found.fun * len(times), found.x)
+
+
+def _surprises(walk: Walk, times: Array, fixes: Array, errors: Array) -> Array:
+    """Fixes far from where all the others put them. One bad fix makes its neighbours look bad."""
+    means, covariances = walk.others(times, fixes, errors)
+    off = (fixes - means)[:, :, None]
+    distance = np.sum(off * np.linalg.solve(covariances + squares(errors), off), axis=(1, 2))
+    worst = np.lib.stride_tricks.sliding_window_view(np.pad(distance, 2), 5).max(axis=1)
+    return (distance > _OUTLIER) & (distance == worst)
+
+
+def _fit_animal(
+    animal: str, rows: Array, table: pd.DataFrame, errors: Errors, minutes: float, settings: Smoothing, journal: Journal
+) -> Fitted:
+    all_times, places, kept, start = seconds(table.time), table[["x", "y"]].to_numpy(), rows, None
+    for number in range(_ROUNDS + 1):
+        times, fixes, own = all_times[kept], places[kept], errors.part(kept)
+        walk, scales, value, start = fit_walk(times, fixes, own, journal, start)
+        spread = own.total(scales)
+        if not settings.remove_outliers or number == _ROUNDS:
+            break
+        bad = _surprises(walk, times, fixes, spread)
+        if not bad.any() or len(kept) - bad.sum() < _FEWEST_FIXES:
+            break
+        kept = kept[~bad]
+    interval = minutes * 60
+    first = times[0] - times[0] % min(interval, 3600)
+    limits.FIXES.check((times[-1] - first) / interval)
+    regular = np.round(first + interval * np.arange((times[-1] - first) // interval + 1), 3)
+    longest = _LONGEST_GAP * max(interval, np.quantile(np.diff(times), 0.75))
+    longest = settings.max_gap * 3600 if settings.max_gap else longest
+    after = np.clip(np.searchsorted(times, regular), 1, len(times) - 1)
+    regular = regular[(np.diff(times)[after - 1] <= longest) | np.isin(regular, times)]
+    union = np.union1d(times, regular)
+    all_fixes, all_errors = np.full((len(union), 2), np.nan), np.full((len(union), 3), np.nan)
+    all_fixes[np.isin(union, times)], all_errors[np.isin(union, times)] = fixes, spread
+    outliers, wanted = np.setdiff1d(rows, kept), np.isin(union, regular)
+    return Fitted(animal, walk, scales, value, outliers, union, all_fixes, all_errors, wanted)
+
+
+def _regular(own: Fitted, minutes: float) -> pd.DataFrame:
+    means, covariances = (part[own.wanted] for part in own.walk.smoothed(own.times, own.fixes, own.errors))
+    seen, times = own.times[np.isfinite(own.fixes[:, 0])], own.times[own.wanted]
+    near = np.searchsorted(seen, times + minutes * 30, "right") - np.searchsorted(seen, times - minutes * 30)
+    x_se, y_se = np.sqrt(covariances[:, 0, 0]), np.sqrt(covariances[:, 1, 1])
+    return pd.DataFrame(
+        {"animal": own.animal, "time": stamps(times), "x": means[:, 0], "y": means[:, 1]}
+        | {"x_se": x_se, "y_se": y_se, "xy_corr": covariances[:, 0, 1] / (x_se * y_se)}
+        | {"interpolated": (near == 0).astype("int64")}
+    )
+
+
+def smooth_track(fixes: pd.DataFrame, frame: Frame, settings: Smoothing, journal: Journal) -> Smoothed:
+    groups = fixes.groupby("animal").indices
+    few = [animal for animal, rows in groups.items() if len(rows) < _FEWEST_FIXES]
+    if len(few) == len(groups):
+        raise MoveHabError(f"Too few fixes: no animal has {_FEWEST_FIXES}. Check ID_FIELD.")
+    journal.drop(fixes.animal.isin(few).sum(), "fixes", f"too few of {listed(few)} to fit a walk")
+    groups = {animal: rows for animal, rows in groups.items() if animal not in few}
+    time = seconds(fixes.time)
+    usual = np.median([np.median(np.diff(time[rows])) for rows in groups.values()]) / 60
+    minutes = settings.interval or schedules.round_interval(usual)
+    journal.method(f"Positions were estimated every {schedules.in_words(minutes)}.")
+    errors, table = recognise(fixes, frame, settings.error_field, journal), fixes[["time", "x", "y"]]
+    animals = run_all(
+        lambda group: _fit_animal(*group, table, errors, minutes, settings, journal.aside()), groups.items()
+    )
+    outliers = fixes.iloc[np.concatenate([own.outliers for own in animals])]
+    reason = "outlier (too far from where the other fixes put the animal)"
+    journal.drop(len(outliers), "fixes", reason)
+    track = pd.concat([_regular(own, minutes) for own in animals], ignore_index=True)
+    if len(track) < 2:
+        raise MoveHabError("No regular track is left. Shorten INTERVAL or lengthen MAX_GAP.")
+    schedule = schedules.Schedule(minutes, minutes / 100)
+    track = schedules.recorded(schedules.with_bursts(track, schedule, journal), schedule)
+    journal.note(f"{track.interpolated.sum():,} of {len(track):,} positions have no fix within half an interval.")
+    rows = [
+        (own.animal, own.walk.tau / 3600, own.walk.speed * 3.6, np.append(own.scales, np.nan)[0], own.log_likelihood, len(own.outliers))
+        for own in animals
+    ]
+    names = ["animal", "persistence_h", "speed_sd_kmh", "error_scale_m", "log_likelihood", "outliers"]
+    return Smoothed(track, outliers.assign(reason=reason), pd.DataFrame(rows, columns=names), animals)

@@ -1,0 +1,44 @@
+"""The simulation study without QGIS: python -m movehab.core.study FOLDER [options]."""
+
+import argparse
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+from ..cluster import connect
+from ..errors import MoveHabError
+from ..journal import Journal
+from ..report.page import render
+from ..report.study import study_page
+from ..settings import Study
+from . import summary
+from .run import run_study
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m movehab.core.study", description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds the results; run again to resume")
+    for own in fields(Study):
+        kind = int if isinstance(own.default, int) else str
+        parser.add_argument(f"--{own.name}", type=kind, default=own.default, help="default: %(default)s")
+    parser.add_argument("--scheduler", default="", help="a Dask scheduler that you trust")
+    options = vars(parser.parse_args())
+    folder, scheduler, settings = options.pop("folder"), options.pop("scheduler"), Study(**options)
+    try:
+        with connect(scheduler) as executor:
+            journal = Journal(executor=executor)
+            tests = run_study(settings, folder, journal)
+        rates = summary.rates(tests, settings.seed)
+        page = study_page(settings, tests, rates, summary.drivers(tests, journal))
+        tests.to_csv(folder / "tests.csv", index=False)
+        rates.to_csv(folder / "rates.csv", index=False)
+        (folder / "report.html").write_text(render(page, journal), "utf-8")
+    except (MoveHabError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Stopped. The same command resumes the study.")
+    print(rates.round(3).to_string(index=False), f"\nReport: {folder / 'report.html'}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+import os
+import tempfile
+
+os.environ.update(QT_QPA_PLATFORM="offscreen", PROJ_NETWORK="OFF")
+# A cached kernel goes stale silently when one that it calls is edited.
+os.environ.setdefault("NUMBA_CACHE_DIR", tempfile.mkdtemp())
+
+import package
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (package.SHARED / "reference").is_dir():
+        pytest.skip("the real data and R references in ../shared are absent")
+    return package.SHARED
+
+
+@pytest.fixture(scope="session")
+def qgis():
+    """The module that drives real QGIS."""
+    pytest.importorskip("qgis.core", reason="QGIS is not installed")
+    import toolbox
+
+    return toolbox
+
+
+@pytest.fixture(scope="session")
+def example(qgis, tmp_path_factory):
+    """The parameters that give a map tool the example data."""
+    folder = tmp_path_factory.mktemp("example")
+    files = {"TRACK": "track.gpkg", "COVARIATE": "forage.tif", "LANDCOVER": "landcover.tif"}
+    made = qgis.run("example_data", **{name: folder / file for name, file in files.items()})
+    return {"INPUT": made["TRACK"], "COVARIATES": [made["COVARIATE"]], "CATEGORICAL": [made["LANDCOVER"]]}
