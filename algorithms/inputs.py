@@ -28,7 +28,7 @@ from ..core.tracks.ground import Frame
 from ..core.tracks.prepared import restored
 from ..core.tracks.steps import fixes_of
 from ..core.tracks.text import stripped
-from ..core.tracks.track import Track, can_be_degrees, clean
+from ..core.tracks.track import Placement, Track, can_be_degrees, clean
 from ..core.types import Array
 from .features import Features, read_features, read_layer
 from .projections import Projections
@@ -42,7 +42,7 @@ _WGS84 = "EPSG:4326"
 class Inputs:
     def __init__(self, run: Run) -> None:
         self.run, self.journal = run, run.journal
-        self.projections = Projections(run.context.transformContext())
+        self.projections = Projections(run)
         self.source_crs = QgsCoordinateReferenceSystem()
         self._read: dict[str, Features] = {}
 
@@ -72,7 +72,7 @@ class Inputs:
         crs = next((crs for crs in options if crs.isValid()), QgsCoordinateReferenceSystem(_WGS84))
         if crs.isGeographic() and not can_be_degrees(fixes):
             far = fixes[(fixes.x.abs() > 360) | (fixes.y.abs() > 90)].iloc[0]
-            swapped = " If they are, the two columns may be swapped." * (abs(far.x) <= 90 and abs(far.y) <= 180)
+            swapped = " If they are, the two columns may be swapped." * bool(abs(far.x) <= 90 and abs(far.y) <= 180)
             raise MoveHabError(
                 f"Coordinates such as {far.x:.10g}, {far.y:.10g} cannot be degrees. Set CRS to the "
                 f"projection that they are in, such as EPSG:32633.{swapped}"
@@ -94,15 +94,14 @@ class Inputs:
         fixes = run.wait(read_fixes, table, reading, self.journal.part(0, 0.04), points)
         del table
         crs = self.source_crs = self._crs(source, points is not None, fixes)
-        place = partial(self.projections.place, crs, self.journal)
-        if frame is not None:
-            place = partial(self._into, frame, crs)
-        part = self.journal.part(0.04, 0.06)
+        place, part = self._placement(crs, frame), self.journal.part(0.04, 0.06)
         return run.wait(clean, fixes, part, place, crs.isGeographic(), run.settings(Filters))
 
-    def _into(self, frame: Frame, crs: QgsCoordinateReferenceSystem, x: Array, y: Array) -> tuple[Frame, Array, Array]:
-        x, y = self.projections.reproject(self.projections.key(crs), frame.crs, x, y)
-        return self.projections.frame(frame.crs, x, y), x, y
+    def _placement(self, crs: QgsCoordinateReferenceSystem, frame: Frame | None) -> Placement:
+        key = self.projections.key(crs)
+        if frame is None:
+            return partial(self.projections.place, self.journal, key)
+        return partial(self.projections.into, frame, key)
 
     def _points(self, source: VectorSource, found: Features) -> tuple[pd.DataFrame, tuple[Array, Array]]:
         table, ends = found.table, found.ends if found.ends is not None else np.empty((4, 0))
@@ -121,8 +120,7 @@ class Inputs:
         """The ends of geometries in ground metres, under the names that steps and fixes use."""
         x, y = (ends[[0, 2]].ravel(), ends[[1, 3]].ravel()) if lines else ends[:2]
         crs = self._crs(source, True, pd.DataFrame({"x": x, "y": y, "reason": ""}).dropna())
-        place = partial(self._into, frame, crs) if frame else partial(self.projections.place, crs, self.journal)
-        frame, x, y = self.run.wait(place, x, y)
+        frame, x, y = self.run.wait(self._placement(crs, frame), x, y)
         (x_start, x), (y_start, y) = (own.reshape(1 + lines, -1)[[0, -1]] for own in (x, y))
         return {"x": x, "y": y} | ({"x_start": x_start, "y_start": y_start} if lines else {}), frame
 

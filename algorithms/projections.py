@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import shapely
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
-    QgsCoordinateTransformContext,
     QgsCsException,
     QgsGeometry,
 )
@@ -20,13 +20,16 @@ from ..core.journal import Journal
 from ..core.tracks import ground
 from ..core.tracks.ground import Frame
 from ..core.types import Array
+from .run import Run
 
 _BATCH = 100_000  # points: QGIS holds Python's lock while it transforms them
 
 
 class Projections:
-    def __init__(self, context: QgsCoordinateTransformContext) -> None:
-        self._context = QgsCoordinateTransformContext(context)
+    """`crs` and `key` are for the algorithm's thread; the rest may be called from any."""
+
+    def __init__(self, run: Run) -> None:
+        self._context, self._at_home = run.context.transformContext(), run.at_home
         self._known: dict[str, QgsCoordinateReferenceSystem] = {}
 
     def key(self, crs: QgsCoordinateReferenceSystem) -> str:
@@ -37,17 +40,23 @@ class Projections:
         return key
 
     def crs(self, key: str) -> QgsCoordinateReferenceSystem:
-        return self._known.setdefault(key, self._known.get(key) or QgsCoordinateReferenceSystem.fromWkt(key))
+        if key not in self._known:
+            self._known[key] = QgsCoordinateReferenceSystem.fromWkt(key)
+        return self._known[key]
 
     def reproject(self, source: str, target: str, x: Array, y: Array) -> tuple[Array, Array]:
         """NaN where a point has no place in the target."""
         if source == target or not (source and target):
             return x, y
-        transform = QgsCoordinateTransform(self.crs(source), self.crs(target), self._context)
+
+        def moved(batch: Array) -> Array:
+            transform = QgsCoordinateTransform(self.crs(source), self.crs(target), self._context)
+            return _transformed(batch, transform)
+
         points = np.stack(np.broadcast_arrays(x, y), axis=-1).astype(float)
         known = np.isfinite(points).all(axis=-1)
         batches = np.array_split(points[known], 1 + known.sum() // _BATCH)
-        points[known] = np.concatenate([_transformed(own, transform) for own in batches])
+        points[known] = np.concatenate([self._at_home(partial(moved, own)) for own in batches])
         points[~np.isfinite(points).all(axis=-1)] = np.nan
         return points[..., 0], points[..., 1]
 
@@ -72,10 +81,9 @@ class Projections:
 
     def frame(self, key: str, x: Array, y: Array) -> Frame:
         """The plane of a CRS in metres, with its scale error near these points."""
-        geographic = self.crs(key).toGeographicCrs()
-        if not geographic.isValid():  # a local engineering grid, or none at all
+        degrees = self._at_home(lambda: self.key(self.crs(key).toGeographicCrs()))
+        if not degrees:  # a local engineering grid, or none at all
             return Frame(key)
-        degrees = self.key(geographic)
 
         def to_lonlat(x: Array, y: Array) -> tuple[Array, Array]:
             return self.reproject(key, degrees, x, y)
@@ -84,11 +92,16 @@ class Projections:
         error = ground.scale_error(x[known], y[known], to_lonlat) if known.any() else np.inf
         return Frame(key, to_lonlat, error)
 
-    def place(
-        self, crs: QgsCoordinateReferenceSystem, journal: Journal, x: Array, y: Array
-    ) -> tuple[Frame, Array, Array]:
+    def into(self, frame: Frame, key: str, x: Array, y: Array) -> tuple[Frame, Array, Array]:
+        x, y = self.reproject(key, frame.crs, x, y)
+        return self.frame(frame.crs, x, y), x, y
+
+    def place(self, journal: Journal, key: str, x: Array, y: Array) -> tuple[Frame, Array, Array]:
         """The points in ground metres: in their own CRS if it is true enough, else a local one."""
-        key = self.key(crs)
+        return self._at_home(partial(self._place, journal, key, x, y))
+
+    def _place(self, journal: Journal, key: str, x: Array, y: Array) -> tuple[Frame, Array, Array]:
+        crs = self.crs(key)
         if not crs.isGeographic() and (own := self.frame(key, x, y)).scale_error <= ground.MOST_SCALE_ERROR:
             return own, x, y
         lon, lat = self.reproject(key, self.key(QgsCoordinateReferenceSystem("EPSG:4326")), x, y)

@@ -5,7 +5,10 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import fields
+from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
 from qgis.core import (
@@ -41,6 +44,8 @@ class Run:
             for name, value in parameters.items()
         }
         self.journal, self._reported = Journal(), 0
+        self._home: threading.Thread | None = None
+        self._errands: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.vectors: dict[str, list[sources.VectorSource]] = {}
         self.rasters: dict[str, list[sources.RasterSource]] = {}
         for own in algorithm.parameterDefinitions():
@@ -96,17 +101,34 @@ class Run:
 
         Abandoned work stops at its journal's next tick.
         """
-        outcome: Future[Result] = Future()
-
-        def attempt() -> None:
-            try:
-                outcome.set_result(work(*values, **named))
-            except BaseException as error:
-                outcome.set_exception(error)
-
         self.poll()
+        self._home, outcome = threading.current_thread(), Future[Result]()
+        outcome.add_done_callback(lambda _: self._errands.put(lambda: None))
+        attempt = partial(_settle, outcome, partial(work, *values, **named))
         threading.Thread(target=attempt, daemon=True).start()
-        while not wait([outcome], 0.05).done:
+        while not outcome.done():
+            with suppress(Empty):
+                self._errands.get(timeout=0.05)()
             self.poll()
-        self.poll()
         return outcome.result()
+
+    def at_home(self, work: Callable[[], Result]) -> Result:
+        """Run work in the algorithm's own thread, whichever thread asks.
+
+        A CRS that QGIS has built or used in a thread is damaged when that thread ends.
+        """
+        if self._home in (None, threading.current_thread()):
+            self.poll()
+            return work()
+        outcome = Future[Result]()
+        self._errands.put(partial(_settle, outcome, work))
+        while not wait([outcome], 0.1).done:
+            self.journal.tick()
+        return outcome.result()
+
+
+def _settle(outcome: Future[Result], work: Callable[[], Result]) -> None:
+    try:
+        outcome.set_result(work())
+    except BaseException as error:
+        outcome.set_exception(error)

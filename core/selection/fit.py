@@ -105,7 +105,13 @@ def estimate(sample: Sample, settings: Selection, landscape: Landscape, journal:
     best, ranking = None, []
     for number, option in enumerate(options):
         journal.tick(0.4 + 0.6 * number / len(options))
-        found = _fit_terms(sample, comparable(sample, option), settings, journal)
+        try:
+            found = _fit_terms(sample, comparable(sample, option), settings, journal)
+        except MoveHabError:
+            if best is None:  # the first formula is part of all the others
+                raise
+            ranking.append((written(option), np.nan, np.nan, np.nan))
+            continue
         fit = found.fit
         ranking.append((written(option), fit.freedom.sum(), fit.log_likelihood, fit.aic))
         best = found if best is None or fit.aic < best.fit.aic else best

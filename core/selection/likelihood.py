@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from scipy.special import expit
@@ -170,8 +170,8 @@ class Problem:
 
         found = run_all(work, groups) if self._threaded else map(work, groups)
         sums = np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size))
-        for group, passes in zip(groups, found, strict=True):
-            for chunk, parts in zip(group, passes, strict=True):
+        with np.errstate(all="ignore"):  # a step too far overflows, and the solver steps back
+            for chunk, parts in zip(self.chunks, chain.from_iterable(found), strict=True):
                 for into, part in zip(sums, parts, strict=True):
                     into[chunk.animal] += part
         return sums
