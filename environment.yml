@@ -16,7 +16,10 @@ dependencies:
   - numba
   # Tests and checks
   - statsmodels
+  - distributed
+  - bandit
   - pytest
+  - pytest-xdist
   - hypothesis
   - ruff
   - mypy

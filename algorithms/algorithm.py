@@ -121,14 +121,20 @@ class Algorithm(QgsProcessingAlgorithm):
         return True, ""
 
     def prepareAlgorithm(
-        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
     ) -> bool:
         with self._explained(feedback):
             self._run = Run(self, parameters, context, feedback)
         return True
 
     def processAlgorithm(
-        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
     ) -> dict[str, Any]:
         run, self._styles = self._run, []
         del self._run  # its snapshots of layers hold files open
@@ -136,7 +142,9 @@ class Algorithm(QgsProcessingAlgorithm):
         with self._explained(run.feedback):
             tools = run.wait(import_module, f"{__package__}.tools.{self.tool.module}")
             if find_spec("numba") is None:
-                run.feedback.pushInfo(f"numba would make some models faster. {install_advice('numba')}")
+                run.feedback.pushInfo(
+                    f"numba would make some models faster. {install_advice('numba')}"
+                )
             with import_module(f"{__package__}.outputs").Outputs(run) as outputs:
                 getattr(tools, self.tool.id)(run, outputs)
                 results = outputs.commit()
@@ -186,7 +194,7 @@ class Algorithm(QgsProcessingAlgorithm):
     def _labels_in(self, message: str) -> str:
         """Messages use the names of scripts; a dialog shows labels."""
         named = [
-            f"{own.name} is \"{tr(own.label)}\"{' under Advanced' * own.advanced}"
+            f'{own.name} is "{tr(own.label)}"{" under Advanced" * own.advanced}'
             for own in self.tool.parameters
             if own.name != "CRS" or "Set CRS" in message
             if re.search(rf"(?<![\w']){own.name}(?![\w'])", message) and own.name != "AIC"
@@ -195,7 +203,7 @@ class Algorithm(QgsProcessingAlgorithm):
 
 
 def _refusal(definition: Any, value: Any) -> str:
-    name = f"{definition.name()} (\"{definition.description()}\")"
+    name = f'{definition.name()} ("{definition.description()}")'
     if value is None or value == "":
         return f"{name} is required. Give it a value."
     remedy = "Check that it exists and is of the right kind."

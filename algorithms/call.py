@@ -28,10 +28,16 @@ def _literal(run: Run, definition: Any, hide: bool) -> str:
         return repr(names if definition.type() == "multilayer" else names[0])
     if hide and definition.type() in ("file", "multilayer"):
         value = run.value(name)
-        return repr([os.path.basename(own) for own in value] if isinstance(value, list) else os.path.basename(value))
+        return repr(
+            [os.path.basename(own) for own in value]
+            if isinstance(value, list)
+            else os.path.basename(value)
+        )
     if rasters:  # the formula needs each layer's name, which a bare path may not give
         each = [
-            repr(own.uri) if Path(own.uri).stem == own.name else f"QgsRasterLayer({own.uri!r}, {own.name!r})"
+            repr(own.uri)
+            if Path(own.uri).stem == own.name
+            else f"QgsRasterLayer({own.uri!r}, {own.name!r})"
             for own in rasters
         ]
         return f"[{', '.join(each)}]"

@@ -33,7 +33,11 @@ class Chains:
         added = False
         for path in sorted((RESOURCES / "models").glob("*.model3")):
             model = QgsProcessingModelAlgorithm()
-            if self._models and model.fromFile(str(path)) and not self._models.algorithm(model.name()):
+            if (
+                self._models
+                and model.fromFile(str(path))
+                and not self._models.algorithm(model.name())
+            ):
                 added |= self._models.addAlgorithm(model)
         if added and self._models:
             self._models.algorithmsLoaded.emit()

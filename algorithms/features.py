@@ -53,8 +53,13 @@ def _clock(value: Any) -> tuple[float, float]:
     """
     if not isinstance(value, QDateTime) or not value.date().isValid():
         return np.nan, 0
-    wall = (value.date().toJulianDay() - _EPOCH_DAY) * 86_400_000 + value.time().msecsSinceStartOfDay()
-    return wall, np.nan if value.timeSpec() == Qt.TimeSpec.LocalTime else 1000 * value.offsetFromUtc()
+    wall = (
+        value.date().toJulianDay() - _EPOCH_DAY
+    ) * 86_400_000 + value.time().msecsSinceStartOfDay()
+    return (
+        wall,
+        np.nan if value.timeSpec() == Qt.TimeSpec.LocalTime else 1000 * value.offsetFromUtc(),
+    )
 
 
 def _text(value: Any) -> str | None:
@@ -71,7 +76,9 @@ def _converted(values: Sequence[Any], field: QgsField) -> Array:
     if field.type() in _NUMERIC:
         if field.type() != _TYPE.Double and all(isinstance(value, int) for value in values):
             return np.array(values, np.int64)
-        return np.array([value if isinstance(value, int | float) else np.nan for value in values], float)
+        return np.array(
+            [value if isinstance(value, int | float) else np.nan for value in values], float
+        )
     seen: dict[str | None, str | None] = {}  # one object for each distinct text saves memory
     return np.array([seen.setdefault(text, text) for text in map(_text, values)], object)
 
@@ -115,7 +122,9 @@ def read_layer(run: Run, source: VectorSource, keep_shapes: bool = False) -> Fea
         own_ids, rows, blobs = zip(*batch, strict=True)
         ids += own_ids
         limits.FIXES.check(len(ids))
-        for parts, values, field in zip(columns, zip(*rows, strict=True), source.fields, strict=False):
+        for parts, values, field in zip(
+            columns, zip(*rows, strict=True), source.fields, strict=False
+        ):
             parts.append(_converted(values, field))
         shapes = shapely.from_wkb(blobs, on_invalid="ignore")
         ends.append(_ends(shapes))
@@ -124,9 +133,16 @@ def read_layer(run: Run, source: VectorSource, keep_shapes: bool = False) -> Fea
         most = max(most, shapely.get_num_coordinates(shapes).max())
     if not ids:
         gpx = source.path is not None and source.path.suffix.lower() == ".gpx"
-        remedy = "A GPX file's fixes are in its layer 'track_points'." if gpx else "Check its filter and selection."
+        remedy = (
+            "A GPX file's fixes are in its layer 'track_points'."
+            if gpx
+            else "Check its filter and selection."
+        )
         raise MoveHabError(f"'{source.table or source.name}' is empty. {remedy}")
-    table = pd.DataFrame({field.name(): _column(parts) for field, parts in zip(source.fields, columns, strict=True)}, index=range(len(ids)))
+    table = pd.DataFrame(
+        {field.name(): _column(parts) for field, parts in zip(source.fields, columns, strict=True)},
+        index=range(len(ids)),
+    )
     if not source.spatial:
         return Features(_with_real_header(table), ids=np.array(ids))
     if {"animal", "time", "fid"} <= set(table.columns):  # the row number of an earlier tool's file

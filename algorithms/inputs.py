@@ -63,16 +63,26 @@ class Inputs:
         self.features(name)
         return self._read.pop(name)
 
-    def _crs(self, source: VectorSource, from_geometry: bool, fixes: pd.DataFrame) -> QgsCoordinateReferenceSystem:
+    def _crs(
+        self, source: VectorSource, from_geometry: bool, fixes: pd.DataFrame
+    ) -> QgsCoordinateReferenceSystem:
         stated = self.run.value("CRS") or QgsCoordinateReferenceSystem()
-        if self.run.given("CRS") and not stated.isValid() and isinstance(self.run.parameters["CRS"], str):
-            raise MoveHabError(f"CRS is '{self.run.parameters['CRS']}', which QGIS does not know. Write it like EPSG:32633.")
+        if (
+            self.run.given("CRS")
+            and not stated.isValid()
+            and isinstance(self.run.parameters["CRS"], str)
+        ):
+            raise MoveHabError(
+                f"CRS is '{self.run.parameters['CRS']}', which QGIS does not know. Write it like EPSG:32633."
+            )
         own = [source.crs] * (from_geometry or source.text)
         options = [*own, stated] if from_geometry else [stated, *own]
         crs = next((crs for crs in options if crs.isValid()), QgsCoordinateReferenceSystem(_WGS84))
         if crs.isGeographic() and not can_be_degrees(fixes):
             far = fixes[(fixes.x.abs() > 360) | (fixes.y.abs() > 90)].iloc[0]
-            swapped = " If they are, the two columns may be swapped." * bool(abs(far.x) <= 90 and abs(far.y) <= 180)
+            swapped = " If they are, the two columns may be swapped." * bool(
+                abs(far.x) <= 90 and abs(far.y) <= 180
+            )
             raise MoveHabError(
                 f"Coordinates such as {far.x:.10g}, {far.y:.10g} cannot be degrees. Set CRS to the "
                 f"projection that they are in, such as EPSG:32633.{swapped}"
@@ -85,12 +95,16 @@ class Inputs:
         reading, table, points = run.settings(Reading), found.table, None
         if found.ends is None:
             named = {"x_field": source.x_field, "y_field": source.y_field}
-            reading = replace(reading, **{key: getattr(reading, key) or own for key, own in named.items()})
+            reading = replace(
+                reading, **{key: getattr(reading, key) or own for key, own in named.items()}
+            )
         elif not (reading.x_field or reading.y_field):
             table, points = self._points(source, found)
         del found
         if {"case", "stratum"} <= set(table.columns):
-            raise MoveHabError(f"'{source.name}' is a sample with available places, not a track. Use the fixes.")
+            raise MoveHabError(
+                f"'{source.name}' is a sample with available places, not a track. Use the fixes."
+            )
         fixes = run.wait(read_fixes, table, reading, self.journal.part(0, 0.04), points)
         del table
         crs = self.source_crs = self._crs(source, points is not None, fixes)
@@ -103,7 +117,9 @@ class Inputs:
             return partial(self.projections.place, self.journal, key)
         return partial(self.projections.into, frame, key)
 
-    def _points(self, source: VectorSource, found: Features) -> tuple[pd.DataFrame, tuple[Array, Array]]:
+    def _points(
+        self, source: VectorSource, found: Features
+    ) -> tuple[pd.DataFrame, tuple[Array, Array]]:
         table, ends = found.table, found.ends if found.ends is not None else np.empty((4, 0))
         if found.most_vertices == 1:
             return restored(table, self.journal, names_only=True), (ends[0], ends[1])
@@ -112,11 +128,19 @@ class Inputs:
                 f"'{source.name}' does not hold single points. Choose the fixes themselves; in a "
                 "GPX file they are the layer 'track_points'."
             )
-        steps = restored(table, self.journal).assign(x_start=ends[0], y_start=ends[1], x=ends[2], y=ends[3])
-        fixes = steps if "case" in steps else fixes_of(steps, [t.values[0].name for t in parse(recorded_covariates(steps))])
+        steps = restored(table, self.journal).assign(
+            x_start=ends[0], y_start=ends[1], x=ends[2], y=ends[3]
+        )
+        fixes = (
+            steps
+            if "case" in steps
+            else fixes_of(steps, [t.values[0].name for t in parse(recorded_covariates(steps))])
+        )
         return fixes.drop(columns=["x", "y"]), (fixes.x.to_numpy(), fixes.y.to_numpy())
 
-    def placed(self, source: VectorSource, ends: Array, lines: bool, frame: Frame | None = None) -> tuple[dict[str, Array], Frame]:
+    def placed(
+        self, source: VectorSource, ends: Array, lines: bool, frame: Frame | None = None
+    ) -> tuple[dict[str, Array], Frame]:
         """The ends of geometries in ground metres, under the names that steps and fixes use."""
         x, y = (ends[[0, 2]].ravel(), ends[[1, 3]].ravel()) if lines else ends[:2]
         crs = self._crs(source, True, pd.DataFrame({"x": x, "y": y, "reason": ""}).dropna())
@@ -137,7 +161,9 @@ class Inputs:
         table, frame = self.table(frame)
         sample = self.run.wait(from_table, table, self.journal)
         used = int(sample.case.sum())
-        self.journal.data(f"The sample had {used:,} used and {sample.count - used:,} available places.")
+        self.journal.data(
+            f"The sample had {used:,} used and {sample.count - used:,} available places."
+        )
         return sample, frame
 
     def frame_of(self, model: Model) -> Frame:
@@ -156,14 +182,18 @@ class Inputs:
         shapes = np.empty(0, object) if found.shapes is None else found.shapes
         real = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
         key = self.projections.key(source.crs)
-        return self.run.wait(self.projections.geometries, shapes[real], key, frame.crs), found.table[real]
+        return self.run.wait(
+            self.projections.geometries, shapes[real], key, frame.crs
+        ), found.table[real]
 
     def polygon(self, name: str, frame: Frame) -> shapely.Geometry | None:
         if (source := self.run.vector(name)) is None:
             return None
         union = shapely.union_all(shapely.make_valid(self._shapes(source, frame)[0]))
         if union.area == 0:
-            raise MoveHabError(f"{name} is '{source.name}', which has no polygon. Choose a polygon layer.")
+            raise MoveHabError(
+                f"{name} is '{source.name}', which has no polygon. Choose a polygon layer."
+            )
         return union
 
     def landscape(self, frame: Frame) -> Landscape:
@@ -171,12 +201,18 @@ class Inputs:
 
         def opened(name: str) -> list[Raster]:
             sources = run.rasters.get(name, [])
-            return [own for source in sources for own in open_rasters(source, projections, name == "CATEGORICAL")]
+            return [
+                own
+                for source in sources
+                for own in open_rasters(source, projections, name == "CATEGORICAL")
+            ]
 
         classes = opened("CATEGORICAL")
         # A layer ticked in both lists is meant as classes.
         both = {own.uri for own in run.rasters.get("CATEGORICAL", [])}
-        run.rasters["COVARIATES"] = [own for own in run.rasters.get("COVARIATES", []) if own.uri not in both]
+        run.rasters["COVARIATES"] = [
+            own for own in run.rasters.get("COVARIATES", []) if own.uri not in both
+        ]
         layers: list[Layer] = [*opened("COVARIATES"), *classes, *as_series(opened("DATED"))]
         for source in run.vectors.get("DISTANCE_TO", []):
             layers.append(run.wait(Distance, f"dist_{source.name}", self._shapes(source, frame)[0]))
@@ -185,7 +221,11 @@ class Inputs:
             field = columns.named(run.value("ZONE_FIELD") or "", table, "ZONE_FIELD")
             layers.append(Zones(field, shapes, values_of(table[field])))
         target = run.vector("CENTRE")
-        centre = Distance(CENTRE_DISTANCE, shapely.centroid(self._shapes(target, frame)[0])) if target else None
+        centre = (
+            Distance(CENTRE_DISTANCE, shapely.centroid(self._shapes(target, frame)[0]))
+            if target
+            else None
+        )
         return Landscape.of(layers, frame, projections.reproject, centre)
 
     def ranges(self, track: Track, settings: Selection | None = None) -> Ranges | None:
@@ -193,7 +233,12 @@ class Inputs:
         if source := self.run.vector("RANGES"):
             shapes, table = self._shapes(source, track.frame)
             named = [name for tier in columns.candidates("animal", table) for name in tier]
-            known = [name for name in named if stripped(table[name]).isin(track.fixes.animal.unique()).any() and columns.key(name) != "id"]
+            known = [
+                name
+                for name in named
+                if stripped(table[name]).isin(track.fixes.animal.unique()).any()
+                and columns.key(name) != "id"
+            ]
             owners = stripped(table[known[0]]).to_numpy() if known else None
             return given_ranges(track.fixes, shapes, owners, self.journal)
         if (clip := self.polygon("CLIP", track.frame)) is None:
@@ -204,16 +249,28 @@ class Inputs:
     def area(self, frame: Frame) -> shapely.Geometry | None:
         run, area = self.run, self.polygon("AREA", frame)
         if run.given("EXTENT"):
-            box = run.algorithm.parameterAsExtent(run.parameters, "EXTENT", run.context, self.projections.crs(frame.crs))
+            box = run.algorithm.parameterAsExtent(
+                run.parameters, "EXTENT", run.context, self.projections.crs(frame.crs)
+            )
             window = shapely.box(box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
             area = window if area is None else area.intersection(window)
             if not area.area > 0:
                 raise MoveHabError("EXTENT is empty, or does not overlap AREA. Draw it again.")
         return area
 
-    def scene(self, model: Model, landscape: Landscape, area: shapely.Geometry | None, columns: list[str] | None = None) -> Scene:
+    def scene(
+        self,
+        model: Model,
+        landscape: Landscape,
+        area: shapely.Geometry | None,
+        columns: list[str] | None = None,
+    ) -> Scene:
         run, start = self.run, None
         if run.given("START"):
-            point = run.algorithm.parameterAsPoint(run.parameters, "START", run.context, self.projections.crs(landscape.frame.crs))
+            point = run.algorithm.parameterAsPoint(
+                run.parameters, "START", run.context, self.projections.crs(landscape.frame.crs)
+            )
             start = point.x(), point.y()
-        return scene_for(model, landscape, map_time(run.settings(Mapping), self.journal), area, start, columns)
+        return scene_for(
+            model, landscape, map_time(run.settings(Mapping), self.journal), area, start, columns
+        )

@@ -73,27 +73,41 @@ class Outputs(ExitStack):
     def _reserve(self, name: str, kind: str) -> None:
         run, value = self._run, self._run.parameters[name]
         defined = isinstance(value, QgsProcessingOutputLayerDefinition)
-        text = value.sink.valueAsString(run.context.expressionContext())[0] if defined else str(value)
+        text = (
+            value.sink.valueAsString(run.context.expressionContext())[0] if defined else str(value)
+        )
         if not text:
             return
         appended = defined and value.useRemapping()
-        if kind == "sink" and (appended or text == QgsProcessing.TEMPORARY_OUTPUT or _DATABASE.match(text)):
+        if kind == "sink" and (
+            appended or text == QgsProcessing.TEMPORARY_OUTPUT or _DATABASE.match(text)
+        ):
             if layer := re.match(r"""ogr:dbname='(.*)' table="(.*?)\"""", text):
                 self._refuse_input(name, Path(layer[1]), layer[2])
             self._databases.add(name)
             return
         layered = kind in ("sink", "rasterDestination")
-        resolve = run.algorithm.parameterAsOutputLayer if layered else run.algorithm.parameterAsFileOutput
+        resolve = (
+            run.algorithm.parameterAsOutputLayer if layered else run.algorithm.parameterAsFileOutput
+        )
         final = Path(resolve(run.parameters, name, run.context))
         if kind == "rasterDestination" and final.suffix.lower() not in (".tif", ".tiff"):
-            raise MoveHabError(f"{name} is '{final}', but maps are written as GeoTIFF. End it in .tif.")
+            raise MoveHabError(
+                f"{name} is '{final}', but maps are written as GeoTIFF. End it in .tif."
+            )
         self._refuse_input(name, final)
-        if twin := [other for other, own in self._files.items() if own.final.resolve() == final.resolve()]:
+        if twin := [
+            other for other, own in self._files.items() if own.final.resolve() == final.resolve()
+        ]:
             raise MoveHabError(f"{name} and {twin[0]} are both '{final}'. Give each its own file.")
         try:
-            if final.exists() and (final.is_dir() != (kind == "folderDestination") or not os.access(final, os.W_OK)):
+            if final.exists() and (
+                final.is_dir() != (kind == "folderDestination") or not os.access(final, os.W_OK)
+            ):
                 raise PermissionError(0, "it is read-only, or a folder where a file should be")
-            folder = tempfile.mkdtemp(prefix=".movehab-", dir=final if final.is_dir() else final.parent)
+            folder = tempfile.mkdtemp(
+                prefix=".movehab-", dir=final if final.is_dir() else final.parent
+            )
         except OSError as error:
             raise MoveHabError(
                 f"{name} cannot be written to '{final}': {error.strerror}. Choose a folder that "
@@ -105,7 +119,9 @@ class Outputs(ExitStack):
     def _inputs(self) -> Iterator[tuple[Path, str]]:
         """Each input's file, and its layer within that file."""
         run = self._run
-        yield from ((own.path, own.table) for group in run.vectors.values() for own in group if own.path)
+        yield from (
+            (own.path, own.table) for group in run.vectors.values() for own in group if own.path
+        )
         yield from ((own.path, "") for group in run.rasters.values() for own in group if own.path)
         model = run.algorithm.parameterDefinition("MODEL")
         files = [run.value("MODEL")] if model and not model.isDestination() else run.value("MODELS")
@@ -119,13 +135,17 @@ class Outputs(ExitStack):
             one, other = whole(path), whole(final)
             same = one.exists() and other.exists() and one.samefile(other)
             if same and not (table and own_table and table.lower() != own_table.lower()):
-                raise MoveHabError(f"{name} is '{final}', which would overwrite an input. Choose another file.")
+                raise MoveHabError(
+                    f"{name} is '{final}', which would overwrite an input. Choose another file."
+                )
 
     def _forget_unwritten(self) -> None:
         """QGIS was told to load each destination; it must not look for those that never came."""
         loads = self._run.context.layersToLoadOnCompletion()
         gone = {own.final for name, own in self._files.items() if name not in self.results}
-        self._run.context.setLayersToLoadOnCompletion({key: own for key, own in loads.items() if Path(key) not in gone})
+        self._run.context.setLayersToLoadOnCompletion(
+            {key: own for key, own in loads.items() if Path(key) not in gone}
+        )
 
     def wants(self, name: str) -> bool:
         return name in self._files or name in self._databases
@@ -157,7 +177,9 @@ class Outputs(ExitStack):
                 yield batch
 
         write_raster(self._staged(name), surface, windows())
-        self.styles.append(partial(styles.raster, self.results[name], surface.kind, surface.bands, preview, title))
+        self.styles.append(
+            partial(styles.raster, self.results[name], surface.kind, surface.bands, preview, title)
+        )
 
     def layer(
         self,
@@ -175,7 +197,9 @@ class Outputs(ExitStack):
             rows = Rows(table, crs, shapes, self._files[name].final.suffix.lower())
             rows.to_file(self._staged(name), run)
         else:
-            self._deferred.append(lambda: self.results.update({name: Rows(table, crs, shapes).to_sink(name, run)}))
+            self._deferred.append(
+                lambda: self.results.update({name: Rows(table, crs, shapes).to_sink(name, run)})
+            )
         if style is not None:
             self.styles.append(lambda context: styles.vector(self.results[name], style, context))
 

@@ -45,7 +45,9 @@ def plain(name: str, label: str, help: str, kind: type, *values: Any, **options:
     return Parameter(name, label, help, lambda name, label: kind(name, label, *values, **options))
 
 
-def choice(name: str, label: str, help: str, options: tuple[str, ...], default: str = "") -> Parameter:
+def choice(
+    name: str, label: str, help: str, options: tuple[str, ...], default: str = ""
+) -> Parameter:
     fixed = {"defaultValue": default or options[0], "usesStaticStrings": True, "optional": False}
     return plain(name, label, help, core.QgsProcessingParameterEnum, list(options), **fixed)
 
@@ -59,7 +61,13 @@ def text(name: str, label: str, help: str, default: str = "", lines: bool = Fals
 
 
 def number(
-    name: str, label: str, help: str, default: float | None, whole: bool, low: float = 0, high: float = 2e9
+    name: str,
+    label: str,
+    help: str,
+    default: float | None,
+    whole: bool,
+    low: float = 0,
+    high: float = 2e9,
 ) -> Parameter:
     kinds = Qgis.ProcessingNumberParameterType
     options = {"optional": default is None, "minValue": low, "maxValue": high}
@@ -83,7 +91,9 @@ def field(name: str, label: str, help: str, parent: str = "INPUT") -> Parameter:
 
 
 def source(name: str, label: str, help: str, *kinds: Source, optional: bool = True) -> Parameter:
-    return plain(name, label, help, core.QgsProcessingParameterFeatureSource, list(kinds), optional=optional)
+    return plain(
+        name, label, help, core.QgsProcessingParameterFeatureSource, list(kinds), optional=optional
+    )
 
 
 def layers(name: str, label: str, help: str, kind: Source = Source.Raster) -> Parameter:
@@ -94,7 +104,9 @@ def _output(name: str, label: str, help: str, kind: type, *values: Any, usual: b
     return plain(name, label, help, kind, *values, createByDefault=usual)
 
 
-def sink(name: str, label: str, help: str, kind: Source = Source.Vector, usual: bool = True) -> Parameter:
+def sink(
+    name: str, label: str, help: str, kind: Source = Source.Vector, usual: bool = True
+) -> Parameter:
     return _output(name, label, help, core.QgsProcessingParameterFeatureSink, kind, usual=usual)
 
 
@@ -103,7 +115,9 @@ def raster(name: str, label: str, help: str, usual: bool = True) -> Parameter:
 
 
 def file(name: str, label: str, help: str, pattern: str) -> Parameter:
-    return _output(name, label, help, core.QgsProcessingParameterFileDestination, pattern, usual=True)
+    return _output(
+        name, label, help, core.QgsProcessingParameterFileDestination, pattern, usual=True
+    )
 
 
 folder = partial(_output, kind=core.QgsProcessingParameterFolderDestination)

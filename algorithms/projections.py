@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import shapely
+from osgeo import osr
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
@@ -66,7 +67,9 @@ class Projections:
         if source == target or len(shapes) == 0:
             return shapes
         west, south, east, north = shapely.bounds(shapes).T
-        shapes = shapely.segmentize(shapes, np.maximum(np.hypot(east - west, north - south) / 50, 1e-9))
+        shapes = shapely.segmentize(
+            shapes, np.maximum(np.hypot(east - west, north - south) / 50, 1e-9)
+        )
 
         def moved(points: Array) -> Array:
             points = np.column_stack(self.reproject(source, target, *points.T))
@@ -79,10 +82,29 @@ class Projections:
 
         return shapely.transform(shapes, moved)
 
+    def _degrees_of(self, key: str) -> str:
+        """Longitude and latitude on the same datum, which need no shift; empty for a local grid.
+
+        QGIS's own toGeographicCrs fails on some custom projections.
+        """
+        if not key:
+            return ""
+        with osr.ExceptionMgr(useExceptions=True):
+            system = osr.SpatialReference(key)
+            if system.IsProjected() or system.IsGeographic():
+                wkt = system.CloneGeogCS().ExportToWkt(["FORMAT=WKT2"])
+                return self.key(QgsCoordinateReferenceSystem.fromWkt(wkt))
+            if system.GetLinearUnits() != 1:
+                raise MoveHabError(
+                    f"The CRS '{system.GetName()}' is a local grid that is not in metres. Scale "
+                    "the layers to metres, or give them a projected CRS."
+                )
+        return ""
+
     def frame(self, key: str, x: Array, y: Array) -> Frame:
         """The plane of a CRS in metres, with its scale error near these points."""
-        degrees = self._at_home(lambda: self.key(self.crs(key).toGeographicCrs()))
-        if not degrees:  # a local engineering grid, or none at all
+        degrees = self._at_home(partial(self._degrees_of, key))
+        if not degrees:
             return Frame(key)
 
         def to_lonlat(x: Array, y: Array) -> tuple[Array, Array]:
@@ -102,7 +124,10 @@ class Projections:
 
     def _place(self, journal: Journal, key: str, x: Array, y: Array) -> tuple[Frame, Array, Array]:
         crs = self.crs(key)
-        if not crs.isGeographic() and (own := self.frame(key, x, y)).scale_error <= ground.MOST_SCALE_ERROR:
+        if (
+            not crs.isGeographic()
+            and (own := self.frame(key, x, y)).scale_error <= ground.MOST_SCALE_ERROR
+        ):
             return own, x, y
         lon, lat = self.reproject(key, self.key(QgsCoordinateReferenceSystem("EPSG:4326")), x, y)
         if not (known := np.isfinite(lon)).any():
@@ -113,7 +138,9 @@ class Projections:
         east, north = ground.centre(lon[known], lat[known])
         options = [f"PROJ:+proj=laea +lat_0={north:.0f} +lon_0={east:.0f} +datum=WGS84 +units=m"]
         if abs(north) < 80:
-            options.insert(0, f"EPSG:{(32601 if north >= 0 else 32701) + int((east + 180) // 6) % 60}")
+            options.insert(
+                0, f"EPSG:{(32601 if north >= 0 else 32701) + int((east + 180) // 6) % 60}"
+            )
         for option in options:
             local = self.key(QgsCoordinateReferenceSystem(option))
             u, v = self.reproject(key, local, x, y)
@@ -130,7 +157,10 @@ def _transformed(points: Array, transform: QgsCoordinateTransform) -> Array:
         return points
     line = QgsGeometry()
     # The first point twice: QGIS refuses a lone bad point, but marks one among others infinite.
-    line.fromWkb(struct.pack("<BII", 1, 2, len(points) + 1) + np.vstack([points[:1], points]).astype("<f8").tobytes())
+    line.fromWkb(
+        struct.pack("<BII", 1, 2, len(points) + 1)
+        + np.vstack([points[:1], points]).astype("<f8").tobytes()
+    )
     try:
         line.get().transform(transform)
     except QgsCsException:

@@ -21,7 +21,14 @@ from .sources import RasterSource
 
 NODATA = -9999.0
 _CACHED_CELLS = 12_000_000  # per raster; left alone, GDAL would fill a twentieth of the memory
-_OPTIONS = ["TILED=YES", f"BLOCKXSIZE={TILE}", f"BLOCKYSIZE={TILE}", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER"]
+_OPTIONS = [
+    "TILED=YES",
+    f"BLOCKXSIZE={TILE}",
+    f"BLOCKYSIZE={TILE}",
+    "COMPRESS=DEFLATE",
+    "ZLEVEL=1",
+    "BIGTIFF=IF_SAFER",
+]
 
 
 @contextmanager
@@ -44,11 +51,18 @@ class _File:
             self.dataset = gdal.Open(source.uri)
 
     def _failure(self, reason: str) -> Exception:
-        return MoveHabError(f"The raster '{self._source.name}' cannot be read ({reason}). Export it again.")
+        return MoveHabError(
+            f"The raster '{self._source.name}' cannot be read ({reason}). Export it again."
+        )
 
     def read(self, number: int, row: int, column: int, rows: int, columns: int) -> Array:
         upside_down = self.dataset.GetGeoTransform()[5] > 0
-        window = column, self.dataset.RasterYSize - row - rows if upside_down else row, columns, rows
+        window = (
+            column,
+            self.dataset.RasterYSize - row - rows if upside_down else row,
+            columns,
+            rows,
+        )
         with self._lock, _gdal(self._failure):
             band = self.dataset.GetRasterBand(number)
             raw, nodata = band.ReadAsArray(*window), band.GetNoDataValue()
@@ -68,7 +82,9 @@ class _File:
         values[missing | ~(np.abs(values) < 3e38)] = np.nan
         return values[::-1] if upside_down else values
 
-    def _release(self, number: int, block: list[int], column: int, row: int, columns: int, rows: int) -> None:
+    def _release(
+        self, number: int, block: list[int], column: int, row: int, columns: int, rows: int
+    ) -> None:
         width, height = block
         self._touched.update(
             (number, down, across)
@@ -86,24 +102,41 @@ def open_rasters(source: RasterSource, projections: Projections, categorical: bo
     dataset, count = file.dataset, file.dataset.RasterCount
     west, dx, skew, edge, tilt, dy = dataset.GetGeoTransform()
     if not source.crs.isValid():
-        raise MoveHabError(f"The raster '{source.name}' has no CRS. Assign one in its layer properties.")
+        raise MoveHabError(
+            f"The raster '{source.name}' has no CRS. Assign one in its layer properties."
+        )
     if skew or tilt or dx <= 0:
-        raise MoveHabError(f"The raster '{source.name}' is rotated. Warp it to a north-up grid first.")
+        raise MoveHabError(
+            f"The raster '{source.name}' is rotated. Warp it to a north-up grid first."
+        )
     rows, columns = dataset.RasterYSize, dataset.RasterXSize
     north = max(edge, edge + dy * rows)
-    grid = Grid(west, north, dx, abs(dy), columns, rows, projections.key(source.crs), source.crs.isGeographic())
+    grid = Grid(
+        west,
+        north,
+        dx,
+        abs(dy),
+        columns,
+        rows,
+        projections.key(source.crs),
+        source.crs.isGeographic(),
+    )
     labels = [dataset.GetRasterBand(number + 1).GetDescription().strip() for number in range(count)]
     if "" in labels or len(set(labels)) < count:
         labels = [str(number + 1) for number in range(count)]
     names = [f"{source.name}_{label}" for label in labels] if count > 1 else [source.name]
-    return [Raster(name, grid, partial(file.read, at + 1), categorical) for at, name in enumerate(names)]
+    return [
+        Raster(name, grid, partial(file.read, at + 1), categorical) for at, name in enumerate(names)
+    ]
 
 
 def write_raster(path: Path, surface: Surface, windows: Iterator[tuple[int, int, Array]]) -> None:
     grid = surface.grid
     with _gdal(OSError):
         driver = gdal.GetDriverByName("GTiff")
-        dataset = driver.Create(str(path), grid.columns, grid.rows, len(surface.bands), gdal.GDT_Float32, _OPTIONS)
+        dataset = driver.Create(
+            str(path), grid.columns, grid.rows, len(surface.bands), gdal.GDT_Float32, _OPTIONS
+        )
         try:
             dataset.SetGeoTransform((grid.west, grid.dx, 0, grid.north, 0, -grid.dy))
             dataset.SetProjection(grid.crs)
@@ -113,7 +146,9 @@ def write_raster(path: Path, surface: Surface, windows: Iterator[tuple[int, int,
                 band.SetDescription(name)
             for row, column, values in windows:
                 for band, own in zip(bands, values, strict=True):
-                    band.WriteArray(np.where(np.isnan(own), NODATA, own).astype(np.float32), column, row)
+                    band.WriteArray(
+                        np.where(np.isnan(own), NODATA, own).astype(np.float32), column, row
+                    )
                 if column == 0:
                     dataset.FlushCache()
             dataset.FlushCache()

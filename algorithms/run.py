@@ -40,7 +40,9 @@ class Run:
     ) -> None:
         self.algorithm, self.context, self.feedback = algorithm, context, feedback
         self.parameters = {
-            name: value.value(context.expressionContext())[0] if isinstance(value, QgsProperty) else value
+            name: value.value(context.expressionContext())[0]
+            if isinstance(value, QgsProperty)
+            else value
             for name, value in parameters.items()
         }
         self.journal, self._reported = Journal(), 0
@@ -67,20 +69,32 @@ class Run:
         """A plain parameter's value or its default; None if it has neither, or does not exist."""
         own = self.algorithm.parameterDefinition(name)
         if own is None or not self.given(name):
-            return None if own is None or QgsVariantUtils.isNull(own.defaultValue()) else own.defaultValue()
+            return (
+                None
+                if own is None or QgsVariantUtils.isNull(own.defaultValue())
+                else own.defaultValue()
+            )
         algorithm, kind = self.algorithm, own.type()
         if kind == "number":
             whole = own.dataType() == own.Type.Integer
             read = algorithm.parameterAsInt if whole else algorithm.parameterAsDouble
         else:
-            readers = {"boolean": algorithm.parameterAsBoolean, "enum": algorithm.parameterAsEnumString}
-            readers |= {"crs": algorithm.parameterAsCrs, "multilayer": algorithm.parameterAsFileList}
+            readers = {
+                "boolean": algorithm.parameterAsBoolean,
+                "enum": algorithm.parameterAsEnumString,
+            }
+            readers |= {
+                "crs": algorithm.parameterAsCrs,
+                "multilayer": algorithm.parameterAsFileList,
+            }
             read = readers.get(kind, algorithm.parameterAsString)
         return read(self.parameters, name, self.context)
 
     def settings(self, kind: type[Result], **fixed: Any) -> Result:
         """A record of core.settings, filled from the parameters of the same names."""
-        values = {own.name: self.value(own.name.upper()) for own in fields(kind) if own.name not in fixed}  # type: ignore[arg-type]
+        values = {
+            own.name: self.value(own.name.upper()) for own in fields(kind) if own.name not in fixed
+        }  # type: ignore[arg-type]
         return kind(**{name: value for name, value in values.items() if value is not None} | fixed)
 
     def poll(self) -> None:

@@ -31,26 +31,43 @@ from .run import Run
 
 _BATCH = 10_000
 _TYPE = QMetaType.Type
-_KINDS = {"f": _TYPE.Double, "i": _TYPE.LongLong, "u": _TYPE.LongLong, "b": _TYPE.LongLong, "M": _TYPE.QDateTime}
+_KINDS = {
+    "f": _TYPE.Double,
+    "i": _TYPE.LongLong,
+    "u": _TYPE.LongLong,
+    "b": _TYPE.LongLong,
+    "M": _TYPE.QDateTime,
+}
 _SPREADSHEETS = (".csv", ".xlsx", ".ods")  # hold no geometry, so x and y stay as columns
 _ENDS = ["x_start", "y_start", "x", "y"]
 
 
 class Rows:
     def __init__(
-        self, table: pd.DataFrame, crs: QgsCoordinateReferenceSystem | None, shapes: Array | None, suffix: str = ""
+        self,
+        table: pd.DataFrame,
+        crs: QgsCoordinateReferenceSystem | None,
+        shapes: Array | None,
+        suffix: str = "",
     ) -> None:
         self._crs, self._shapes, self._ends = crs or QgsCoordinateReferenceSystem(), shapes, None
         self._kind = Qgis.WkbType.NoGeometry
         if shapes is not None:
             kinds = set(shapely.get_type_id(shapes)) - {-1}
             # Shapely numbers a ring among the types, and WKB does not.
-            self._kind = Qgis.WkbType({0: 1, 1: 2, 3: 3}.get(max(kinds, default=0), max(kinds, default=0)))
+            self._kind = Qgis.WkbType(
+                {0: 1, 1: 2, 3: 3}.get(max(kinds, default=0), max(kinds, default=0))
+            )
         elif crs is not None and suffix not in _SPREADSHEETS:
             ends = _ENDS if "time_end" in table and "x_start" in table else _ENDS[2:]
             self._ends, table = table[ends].to_numpy(float), table.drop(columns=ends)
             self._kind = Qgis.WkbType.Point if len(ends) == 2 else Qgis.WkbType.LineString
-        table = pd.DataFrame({name: in_utc(own) for name, (_, own) in zip(_distinct(table.columns), table.items(), strict=True)})
+        table = pd.DataFrame(
+            {
+                name: in_utc(own)
+                for name, (_, own) in zip(_distinct(table.columns), table.items(), strict=True)
+            }
+        )
         if suffix in (".shp", ".csv"):  # a shapefile's dates have no time of day
             for name in table.select_dtypes("datetime").columns:
                 table[name] = table[name].dt.strftime("%Y-%m-%dT%H:%M:%S.%f").str[:-3] + "Z"
@@ -64,7 +81,11 @@ class Rows:
             ends = self._ends[rows]
             known, shapes = np.isfinite(ends).all(axis=1), np.full(len(ends), None)
             lines = ends.shape[1] == 4
-            shapes[known] = shapely.linestrings(ends[known].reshape(-1, 2, 2)) if lines else shapely.points(ends[known])
+            shapes[known] = (
+                shapely.linestrings(ends[known].reshape(-1, 2, 2))
+                if lines
+                else shapely.points(ends[known])
+            )
         for blob in [] if shapes is None else shapely.to_wkb(shapes, output_dimension=2):
             geometry = QgsGeometry()
             geometry.fromWkb(blob or b"")
@@ -75,7 +96,9 @@ class Rows:
             run.poll()
             rows, features = slice(first, first + _BATCH), []
             geometries = self._geometries(rows)
-            for values in zip(*(_values(own) for _, own in self._table.iloc[rows].items()), strict=True):
+            for values in zip(
+                *(_values(own) for _, own in self._table.iloc[rows].items()), strict=True
+            ):
                 feature = QgsFeature()
                 feature.setAttributes(list(values))
                 if geometry := next(geometries, None):
@@ -87,7 +110,9 @@ class Rows:
             raise OSError(sink.lastError())
 
     def to_sink(self, name: str, run: Run) -> str:
-        sink, identity = run.algorithm.parameterAsSink(run.parameters, name, run.context, self._fields, self._kind, self._crs)
+        sink, identity = run.algorithm.parameterAsSink(
+            run.parameters, name, run.context, self._fields, self._kind, self._crs
+        )
         if sink is None:
             raise MoveHabError(f"{name} cannot be created. Choose a file or a temporary layer.")
         self._fill(sink, run)
@@ -95,12 +120,17 @@ class Rows:
 
     def to_file(self, path: Path, run: Run) -> None:
         options = QgsVectorFileWriter.SaveVectorOptions()
-        options.driverName, options.fileEncoding = QgsVectorFileWriter.driverForExtension(path.suffix), "UTF-8"
+        options.driverName, options.fileEncoding = (
+            QgsVectorFileWriter.driverForExtension(path.suffix),
+            "UTF-8",
+        )
         if not options.driverName:
             raise MoveHabError(f"QGIS cannot write '{path.name}'. End it in .gpkg, .shp or .csv.")
         options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
         options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
-        writer = QgsVectorFileWriter.create(str(path), self._fields, self._kind, self._crs, run.context.transformContext(), options)
+        writer = QgsVectorFileWriter.create(
+            str(path), self._fields, self._kind, self._crs, run.context.transformContext(), options
+        )
         try:
             if writer.hasError() != QgsVectorFileWriter.WriterError.NoError:
                 raise OSError(writer.errorMessage())
@@ -131,10 +161,17 @@ def _distinct(names: pd.Index) -> list[str]:
 def _values(column: pd.Series) -> list[Any]:
     if column.dtype.kind == "M":
         codes, times = pd.factorize(column)
-        moments = [QDateTime.fromMSecsSinceEpoch(round(own * 1000), Qt.TimeSpec.UTC) for own in seconds(times).tolist()]
+        moments = [
+            QDateTime.fromMSecsSinceEpoch(round(own * 1000), Qt.TimeSpec.UTC)
+            for own in seconds(times).tolist()
+        ]
         return np.array([*moments, None], object)[codes].tolist()
     if column.dtype.kind in "iub":
         return column.astype("int64").tolist()
-    values = column.to_numpy(object, copy=True) if column.dtype.kind == "f" else column.astype(str).to_numpy(object, copy=True)
+    values = (
+        column.to_numpy(object, copy=True)
+        if column.dtype.kind == "f"
+        else column.astype(str).to_numpy(object, copy=True)
+    )
     values[column.isna().to_numpy()] = None
     return values.tolist()

@@ -79,40 +79,59 @@ def _name(layer: QgsMapLayer, given: Any) -> str:
     return Path(given).stem if isinstance(given, str) and os.path.isfile(given) else layer.name()
 
 
-def _layers(definition: QgsProcessingParameterDefinition, value: Any, context: QgsProcessingContext) -> list[tuple[str, QgsMapLayer]]:
+def _layers(
+    definition: QgsProcessingParameterDefinition, value: Any, context: QgsProcessingContext
+) -> list[tuple[str, QgsMapLayer]]:
     found = []
     for own in value if isinstance(value, list) else [value]:
         layers = QgsProcessingParameters.parameterAsLayerList(definition, own, context)
         if not layers and own:
-            raise MoveHabError(f"{definition.name()} has '{own}', which QGIS cannot open as a layer.")
+            raise MoveHabError(
+                f"{definition.name()} has '{own}', which QGIS cannot open as a layer."
+            )
         found += [(_name(layer, own), layer) for layer in layers]
     return found
 
 
 def vectors(
-    definition: QgsProcessingParameterDefinition, parameters: dict[str, Any], context: QgsProcessingContext
+    definition: QgsProcessingParameterDefinition,
+    parameters: dict[str, Any],
+    context: QgsProcessingContext,
 ) -> list[VectorSource]:
     value = parameters[definition.name()]
-    if definition.type() == "multilayer" and definition.layerType() == Qgis.ProcessingSourceType.VectorAnyGeometry:
-        return [_snapshot(name, layer, None, context) for name, layer in _layers(definition, value, context)]
+    if (
+        definition.type() == "multilayer"
+        and definition.layerType() == Qgis.ProcessingSourceType.VectorAnyGeometry
+    ):
+        return [
+            _snapshot(name, layer, None, context)
+            for name, layer in _layers(definition, value, context)
+        ]
     if definition.type() != "source":
         return []
     options = value if isinstance(value, QgsProcessingFeatureSourceDefinition) else None
     if options is not None:
         value = options.source.value(context.expressionContext())[0]
-    whole = options is None or not (options.selectedFeaturesOnly or options.filterExpression or options.featureLimit >= 0)
+    whole = options is None or not (
+        options.selectedFeaturesOnly or options.filterExpression or options.featureLimit >= 0
+    )
     if (path := text_file(value)) and whole:
         return [VectorSource(path.stem, path, text=True)]
     if isinstance(value, str) and value.lower().endswith(".gpx"):
         value += "|layername=track_points"
     layer = QgsProcessingParameters.parameterAsVectorLayer(definition, value, context)
     if layer is None or not layer.isValid():
-        raise MoveHabError(f"{definition.name()} is '{value}', which QGIS cannot open as a table or layer.")
+        raise MoveHabError(
+            f"{definition.name()} is '{value}', which QGIS cannot open as a table or layer."
+        )
     return [_snapshot(_name(layer, value), layer, options, context)]
 
 
 def _snapshot(
-    name: str, layer: Any, options: QgsProcessingFeatureSourceDefinition | None, context: QgsProcessingContext
+    name: str,
+    layer: Any,
+    options: QgsProcessingFeatureSourceDefinition | None,
+    context: QgsProcessingContext,
 ) -> VectorSource:
     path, table = _decoded(layer)
     delimited, fields = layer.providerType() == "delimitedtext", layer.fields()
@@ -127,7 +146,11 @@ def _snapshot(
         partial=bool(layer.subsetString()),
         count=layer.featureCount(),
         fields=fields,
-        added=[own.name() for at, own in enumerate(fields) if fields.fieldOrigin(at) != Qgis.FieldOrigin.Provider],
+        added=[
+            own.name()
+            for at, own in enumerate(fields)
+            if fields.fieldOrigin(at) != Qgis.FieldOrigin.Provider
+        ],
         crs=layer.crs(),
         spatial=layer.isSpatial(),
         x_field=QUrl.fromPercentEncoding(query.queryItemValue("xField").encode()),
@@ -137,20 +160,29 @@ def _snapshot(
         source.limit = options.featureLimit
         if options.filterExpression:
             if (expression := QgsExpression(options.filterExpression)).hasParserError():
-                raise MoveHabError(f"The filter of '{name}' is no expression: {expression.parserErrorString()}")
+                raise MoveHabError(
+                    f"The filter of '{name}' is no expression: {expression.parserErrorString()}"
+                )
             source.request.setFilterExpression(options.filterExpression)
             source.request.setExpressionContext(context.expressionContext())
         if options.selectedFeaturesOnly:
             source.selected = set(layer.selectedFeatureIds())
             source.count = len(source.selected)
-        source.partial |= bool(options.filterExpression or options.selectedFeaturesOnly or source.limit >= 0)
+        source.partial |= bool(
+            options.filterExpression or options.selectedFeaturesOnly or source.limit >= 0
+        )
     return source
 
 
 def rasters(
-    definition: QgsProcessingParameterDefinition, parameters: dict[str, Any], context: QgsProcessingContext
+    definition: QgsProcessingParameterDefinition,
+    parameters: dict[str, Any],
+    context: QgsProcessingContext,
 ) -> list[RasterSource]:
-    if definition.type() != "multilayer" or definition.layerType() != Qgis.ProcessingSourceType.Raster:
+    if (
+        definition.type() != "multilayer"
+        or definition.layerType() != Qgis.ProcessingSourceType.Raster
+    ):
         return []
     found = []
     for name, layer in _layers(definition, parameters[definition.name()], context):

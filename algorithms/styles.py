@@ -14,8 +14,10 @@ from qgis.core import (
     QgsGradientColorRamp,
     QgsGradientStop,
     QgsGraduatedSymbolRenderer,
+    QgsMapLayer,
     QgsPalettedRasterRenderer,
     QgsProcessingContext,
+    QgsProcessingUtils,
     QgsRasterLayer,
     QgsRasterShader,
     QgsRendererCategory,
@@ -42,7 +44,9 @@ class Vector:
 
     @classmethod
     def by(cls, field: str, values: Sequence[object]) -> Vector:
-        return cls(field, {value: str(value) for value in list(dict.fromkeys(values))[:_MOST_CATEGORIES]})
+        return cls(
+            field, {value: str(value) for value in list(dict.fromkeys(values))[:_MOST_CATEGORIES]}
+        )
 
 
 def _label(text: str) -> str:
@@ -50,14 +54,27 @@ def _label(text: str) -> str:
     return text.replace("[%", "[ %")
 
 
+def _known(identity: str, context: QgsProcessingContext) -> QgsMapLayer | None:
+    """The layer that QGIS holds or is about to load. Other files are not left open."""
+    if context.willLoadLayerOnCompletion(identity):
+        return QgsProcessingUtils.mapLayerFromString(identity, context)
+    return context.getMapLayer(identity)
+
+
 def _ramp() -> QgsGradientColorRamp:
     stops = [QgsGradientStop(at / 5, QColor(own)) for at, own in enumerate(_VIRIDIS)]
     return QgsGradientColorRamp(stops[0].color, stops[-1].color, False, stops[1:-1])
 
 
-def _pseudocolour(layer: QgsRasterLayer, kind: str, edges: Array, band: str) -> QgsSingleBandPseudoColorRenderer:
+def _pseudocolour(
+    layer: QgsRasterLayer, kind: str, edges: Array, band: str
+) -> QgsSingleBandPseudoColorRenderer:
     ramp, stepped = _ramp(), kind == "use" and len(edges) > 2
-    method = Qgis.ShaderInterpolationMethod.Discrete if stepped else Qgis.ShaderInterpolationMethod.Linear
+    method = (
+        Qgis.ShaderInterpolationMethod.Discrete
+        if stepped
+        else Qgis.ShaderInterpolationMethod.Linear
+    )
     shader = QgsColorRampShader(edges[0], edges[-1], ramp.clone(), method)
     tops, labels = edges, [f"{value:.3g}" for value in edges]
     if stepped:
@@ -65,7 +82,12 @@ def _pseudocolour(layer: QgsRasterLayer, kind: str, edges: Array, band: str) -> 
         labels = [f"{low} – {high}" for low, high in zip(labels, labels[1:], strict=False)]
         labels[0], labels[-1] = labels[0] + " (least)", labels[-1] + " (most)"
     colours = [ramp.color(share) for share in np.linspace(0, 1, len(tops))]
-    shader.setColorRampItemList([QgsColorRampShader.ColorRampItem(*item) for item in zip(tops, colours, labels, strict=True)])
+    shader.setColorRampItemList(
+        [
+            QgsColorRampShader.ColorRampItem(*item)
+            for item in zip(tops, colours, labels, strict=True)
+        ]
+    )
     legend = QgsColorRampLegendNodeSettings()
     legend.setMinimumLabel(labels[0])
     legend.setMaximumLabel(_label(f"{labels[-1]} {band}".strip()))
@@ -82,12 +104,19 @@ def _pseudocolour(layer: QgsRasterLayer, kind: str, edges: Array, band: str) -> 
 def raster(
     path: str, kind: str, bands: list[str], values: Array, name: str, context: QgsProcessingContext
 ) -> None:
-    layer = QgsRasterLayer(path, name, "gdal", QgsRasterLayer.LayerOptions(loadDefaultStyle=False))
+    layer = _known(path, context)
+    if layer is None:
+        options = QgsRasterLayer.LayerOptions(loadDefaultStyle=False)
+        layer = QgsRasterLayer(path, name, "gdal", options)
     if kind in ("classes", "flag"):
         top = int(np.nanmax(values, initial=1))
         classes = [(n, _ramp().color((n - 1) / max(top - 1, 1)), str(n)) for n in range(1, top + 1)]
-        classes = classes if kind == "classes" else [(1, QColor(COLOURS[4]), "outside the fitted range")]
-        renderer = QgsPalettedRasterRenderer(layer.dataProvider(), 1, [QgsPalettedRasterRenderer.Class(*own) for own in classes])
+        classes = (
+            classes if kind == "classes" else [(1, QColor(COLOURS[4]), "outside the fitted range")]
+        )
+        renderer = QgsPalettedRasterRenderer(
+            layer.dataProvider(), 1, [QgsPalettedRasterRenderer.Class(*own) for own in classes]
+        )
     else:
         renderer = _pseudocolour(layer, kind, breaks(kind, values[:1]), bands[0] * (len(bands) > 1))
     layer.setRenderer(renderer)
@@ -109,23 +138,32 @@ def _symbol(layer: QgsVectorLayer, colour: QColor) -> QgsSymbol:
 
 
 def vector(identity: str, style: Vector, context: QgsProcessingContext) -> None:
-    layer = context.getMapLayer(identity)
+    layer = _known(identity, context)
     saved = layer is None or layer.providerType() != "memory"
     if layer is None:
-        layer = QgsVectorLayer(identity, "", "ogr", QgsVectorLayer.LayerOptions(loadDefaultStyle=False))
+        layer = QgsVectorLayer(
+            identity, "", "ogr", QgsVectorLayer.LayerOptions(loadDefaultStyle=False)
+        )
     if not (layer.isValid() and layer.isSpatial()):
         return
     names = layer.fields().names()
     field = style.field if style.field in names else style.field[:10]
     if style.categories is None:
         ranges = [
-            QgsRendererRange(k / 5, (k + 1) / 5, _symbol(layer, _ramp().color(k / 4)), f"{k / 5:.1f} – {(k + 1) / 5:.1f}")
+            QgsRendererRange(
+                k / 5,
+                (k + 1) / 5,
+                _symbol(layer, _ramp().color(k / 4)),
+                f"{k / 5:.1f} – {(k + 1) / 5:.1f}",
+            )
             for k in range(5)
         ]
         layer.setRenderer(QgsGraduatedSymbolRenderer(field, ranges))
     else:
         categories = [
-            QgsRendererCategory(value, _symbol(layer, QColor(COLOURS[at % len(COLOURS)])), _label(label))
+            QgsRendererCategory(
+                value, _symbol(layer, QColor(COLOURS[at % len(COLOURS)])), _label(label)
+            )
             for at, (value, label) in enumerate(style.categories.items())
         ]
         if len(categories) == _MOST_CATEGORIES:
@@ -142,7 +180,9 @@ def vector(identity: str, style: Vector, context: QgsProcessingContext) -> None:
 
 def _animate(layer: QgsVectorLayer, steps: bool) -> None:
     timing, mode = layer.temporalProperties(), Qgis.VectorTemporalMode
-    timing.setMode(mode.FeatureDateTimeStartAndEndFromFields if steps else mode.FeatureDateTimeInstantFromField)
+    timing.setMode(
+        mode.FeatureDateTimeStartAndEndFromFields if steps else mode.FeatureDateTimeInstantFromField
+    )
     timing.setStartField("time")
     timing.setEndField("time_end" if steps else "")
     timing.setIsActive(True)

@@ -28,7 +28,9 @@ def single_animals(number, kind, covariates, slope):
         for method in ("rsf", "issf"):
             for row in fitted(path, landscape, method=method)[:covariates]:
                 null = slope == 0 or row.term != "a"
-                question = "power" if not null else "false positives" + " beside an effect" * (slope > 0)
+                question = (
+                    "power" if not null else "false positives" + " beside an effect" * (slope > 0)
+                )
                 rows.append((question, kind, covariates, method, row.p < 0.05, row.naive_p < 0.05))
     return rows
 
@@ -53,13 +55,17 @@ def missing_fixes(number):
     rows = []
     for method in ("point_process", "issf"):
         row = fitted(fixes, landscape_of(values), method=method, interval=60, n_controls=127)[0]
-        rows.append((method, row.estimate, (row.estimate - 0.8) ** 2, row.lower <= 0.8 <= row.upper))
+        rows.append(
+            (method, row.estimate, (row.estimate - 0.8) ** 2, row.lower <= 0.8 <= row.upper)
+        )
     return rows
 
 
 def gathered(work, count, columns):
     with ProcessPoolExecutor() as pool:
-        return pd.DataFrame([row for rows in pool.map(work, range(count)) for row in rows], columns=columns)
+        return pd.DataFrame(
+            [row for rows in pool.map(work, range(count)) for row in rows], columns=columns
+        )
 
 
 def false_positives():

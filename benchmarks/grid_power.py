@@ -30,16 +30,24 @@ def variants(number):
     settings, rows, effect = methods.SETTINGS["ST-PPM"], [], number % 2 == 0
     journal = Journal()
     fixes = run.as_track(world.trip(scenario, values, centre, effect, generator(2, number, effect)))
-    steps = controls.usable_steps(steps_of(fixes, landscape.frame, settings, journal), landscape.frame, journal)
+    steps = controls.usable_steps(
+        steps_of(fixes, landscape.frame, settings, journal), landscape.frame, journal
+    )
     longest = steps.step_length.max()
 
     def fitted(side, form="poisson", dummies=80):
-        sample = controls.grid_steps(steps, side, dummies, 1).with_columns(["habitat"], landscape, journal)
-        return methods.first_term(fit_design(*designed(sample, parse(ADDITIVE), journal), form, journal))
+        sample = controls.grid_steps(steps, side, dummies, 1).with_columns(
+            ["habitat"], landscape, journal
+        )
+        return methods.first_term(
+            fit_design(*designed(sample, parse(ADDITIVE), journal), form, journal)
+        )
 
     side = controls.grid_side(1.0)
     tests = {
-        "the study's: five formulas, searched side": lambda: methods.test("ST-PPM", "habitat", fixes, landscape, 80, 1, journal),
+        "the study's: five formulas, searched side": lambda: methods.test(
+            "ST-PPM", "habitat", fixes, landscape, 80, 1, journal
+        ),
         "additive formula, searched side": lambda: fitted(side),
         "additive, side twice the longest step": lambda: fitted(2 * longest),
         "additive, side twice the mean step": lambda: fitted(2 * steps.step_length.mean()),
@@ -75,11 +83,26 @@ def workers():
         os.environ["PYTHONPATH"] = os.pathsep.join([folder, os.environ.get("PYTHONPATH", "")])
         sys.path.append(folder)
         for count in (1, 2):
-            with LocalCluster(n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-                command = [sys.executable, "-m", "movehab.core.study", "--scheduler", cluster.scheduler_address]
-                for name, size in (("warm", ["--landscapes", "2", "--trips", "1"]), ("timed", ["--landscapes", "8"])):
+            with LocalCluster(
+                n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            ) as cluster:
+                command = [
+                    sys.executable,
+                    "-m",
+                    "movehab.core.study",
+                    "--scheduler",
+                    cluster.scheduler_address,
+                ]
+                for name, size in (
+                    ("warm", ["--landscapes", "2", "--trips", "1"]),
+                    ("timed", ["--landscapes", "8"]),
+                ):
                     began = time.perf_counter()
-                    subprocess.run([*command, f"{folder}/{name}{count}", *size], check=True, capture_output=True)
+                    subprocess.run(
+                        [*command, f"{folder}/{name}{count}", *size],
+                        check=True,
+                        capture_output=True,
+                    )
                 taken[count] = time.perf_counter() - began
             print(f"{count} worker(s): {taken[count]:.1f} s for 8 landscapes")
     print(f"speed-up: {np.divide(taken[1], taken[2]):.2f}")

@@ -70,7 +70,9 @@ def example(seed: int, animals: int = 4, fixes: int = 500, crs: str = "") -> Exa
         mean, sd, kappa = (own[state, None] for own in (_MEAN, _SD, _KAPPA))
         size = animals, _CANDIDATES
         headings = heading[:, None] + rng.vonmises(0, kappa, size)
-        ends = place[:, None] + rng.gamma((mean / sd) ** 2, sd**2 / mean, size) * np.exp(1j * headings)
+        ends = place[:, None] + rng.gamma((mean / sd) ** 2, sd**2 / mean, size) * np.exp(
+            1j * headings
+        )
         classes = np.nan_to_num(landcover.sample(ends.real, ends.imag, never), nan=1).astype(int)
         eta = _FORAGE * forage.sample(ends.real, ends.imag, never) + _COVER[classes - 1]
         picked = np.argmax(np.nan_to_num(eta, nan=-np.inf) + rng.gumbel(size=size), axis=1)

@@ -12,7 +12,7 @@ from .errors import Cancelled
 
 @dataclass(frozen=True)
 class Entry:
-    """"data" and "method" entries are fit for a paper. A `private` one may give away a place."""
+    """ "data" and "method" entries are fit for a paper. A `private` one may give away a place."""
 
     kind: Literal["stage", "note", "data", "method", "warning", "dropped"]
     text: str

@@ -33,7 +33,12 @@ class Origin:
 
     @classmethod
     def of(
-        cls, table: Table, columns: Iterable[str], landscape: Landscape, places: Array, *content: Array
+        cls,
+        table: Table,
+        columns: Iterable[str],
+        landscape: Landscape,
+        places: Array,
+        *content: Array,
     ) -> Origin:
         """`places` is (2, observations); `content`, the numbers that the likelihood describes."""
         digest = hashlib.sha256()

@@ -15,4 +15,6 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
     """With an apostrophe before each name or value that would be run as a formula."""
     table = table.rename(columns=_guarded)
     plain = table.select_dtypes(["number", "bool", "datetime"]).columns
-    return table.assign(**{name: table[name].map(_guarded) for name in table.columns.difference(plain)})
+    return table.assign(
+        **{name: table[name].map(_guarded) for name in table.columns.difference(plain)}
+    )

@@ -46,7 +46,11 @@ def _decoded(value: Any, kind: Any) -> Any:
         return nan if value is None else float(_expect(value, int | float))
     if isinstance(kind, type) and is_dataclass(kind):
         hints, given = get_type_hints(kind), _expect(value, dict)
-        wanted = [f.name for f in fields(kind) if f.name in given or f.default is f.default_factory is MISSING]
+        wanted = [
+            f.name
+            for f in fields(kind)
+            if f.name in given or f.default is f.default_factory is MISSING
+        ]
         return kind(**{name: _decoded(given[name], hints[name]) for name in wanted})
     if origin is dict:
         return {key: _decoded(own, arguments[1]) for key, own in _expect(value, dict).items()}
@@ -72,7 +76,12 @@ def checksum(content: Any) -> str:
 def model_text(model: Model) -> str:
     content = encoded(model)
     kind = next(name for name, own in _KINDS.items() if isinstance(model, own))
-    head = {"format": FORMAT, "format_version": FORMAT_VERSION, "movehab": __version__, "kind": kind}
+    head = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "movehab": __version__,
+        "kind": kind,
+    }
     return json.dumps(head | {"checksum": checksum(content), "model": content}, indent=1)
 
 
@@ -90,7 +99,9 @@ def parse_model(text: bytes | str, name: str = "the model") -> Model:
     try:
         stored = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise MoveHabError(f"'{name}' is damaged or is no model file: it is not JSON. {remedy}") from error
+        raise MoveHabError(
+            f"'{name}' is damaged or is no model file: it is not JSON. {remedy}"
+        ) from error
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
         raise MoveHabError(f"'{name}' is no MoveHab model file, or is damaged. {remedy}")
     version = stored.get("format_version")

@@ -35,4 +35,8 @@ def example(qgis, tmp_path_factory):
     folder = tmp_path_factory.mktemp("example")
     files = {"TRACK": "track.gpkg", "COVARIATE": "forage.tif", "LANDCOVER": "landcover.tif"}
     made = qgis.run("example_data", **{name: folder / file for name, file in files.items()})
-    return {"INPUT": made["TRACK"], "COVARIATES": [made["COVARIATE"]], "CATEGORICAL": [made["LANDCOVER"]]}
+    return {
+        "INPUT": made["TRACK"],
+        "COVARIATES": [made["COVARIATE"]],
+        "CATEGORICAL": [made["LANDCOVER"]],
+    }

@@ -8,7 +8,13 @@ import numpy as np
 import package  # noqa: F401
 import pandas as pd
 from osgeo import gdal, osr
-from qgis.core import QgsApplication, QgsProcessingException, QgsProcessingFeedback, QgsVariantUtils, QgsVectorLayer
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsVariantUtils,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtCore import QDateTime
 
 import movehab
@@ -52,13 +58,23 @@ class Results(dict):
 
 
 def plain(value):
-    return [plain(own) for own in value] if isinstance(value, list) else str(value) if isinstance(value, Path) else value
+    return (
+        [plain(own) for own in value]
+        if isinstance(value, list)
+        else str(value)
+        if isinstance(value, Path)
+        else value
+    )
 
 
 def run(name, feedback=None, **parameters):
     feedback = feedback or Log()
     name = name if ":" in name else f"movehab:{name}"
-    results = Results(processing.run(name, {key: plain(own) for key, own in parameters.items()}, feedback=feedback))
+    results = Results(
+        processing.run(
+            name, {key: plain(own) for key, own in parameters.items()}, feedback=feedback
+        )
+    )
     results.log, results.warnings = "\n".join(feedback.lines), feedback.warnings
     return results
 
@@ -88,11 +104,15 @@ def coefficients(results):
 
 def bands(path):
     dataset = gdal.Open(str(path))
-    values = dataset.ReadAsArray().astype(float).reshape(-1, dataset.RasterYSize, dataset.RasterXSize)
+    values = (
+        dataset.ReadAsArray().astype(float).reshape(-1, dataset.RasterYSize, dataset.RasterXSize)
+    )
     return np.where(values == dataset.GetRasterBand(1).GetNoDataValue(), np.nan, values)
 
 
-def write_raster(path, values, corner=(490_000, 6_665_000), cell=50, epsg=32633, nodata=-9999, names=()):
+def write_raster(
+    path, values, corner=(490_000, 6_665_000), cell=50, epsg=32633, nodata=-9999, names=()
+):
     values = np.asarray(values, np.float32).reshape(-1, *np.shape(values)[-2:])
     dataset = gdal.GetDriverByName("GTiff").Create(str(path), *values.shape[::-1], gdal.GDT_Float32)
     dataset.SetGeoTransform((corner[0], cell, 0, corner[1], 0, -cell))
@@ -118,3 +138,10 @@ def shapes(kind, *wkts, crs="EPSG:32633", name="shapes", field="", values=()):
         feature.setAttributes(list(values[number : number + 1]))
         made.dataProvider().addFeature(feature)
     return made
+
+
+def extent_of(path):
+    from qgis.core import QgsRasterLayer, QgsReferencedRectangle
+
+    raster = QgsRasterLayer(str(path))
+    return QgsReferencedRectangle(raster.extent(), raster.crs())

@@ -22,7 +22,9 @@ from . import shared
 def predict_raster(run: Run, out: Outputs) -> None:
     inputs, model = Inputs(run), run.wait(load_model, run.value("MODEL"))
     frame = inputs.frame_of(model)
-    scene = inputs.scene(model, inputs.landscape(frame), inputs.area(frame), mapped_design(model).columns)
+    scene = inputs.scene(
+        model, inputs.landscape(frame), inputs.area(frame), mapped_design(model).columns
+    )
     surface = shared.write_map(inputs, out, model, scene)
     if out.wants("SE"):
         out.raster("SE", run.wait(standard_errors, model, scene))
@@ -42,7 +44,9 @@ def effect_curves(run: Run, out: Outputs) -> None:
 def decode_states(run: Run, out: Outputs) -> None:
     inputs, model = Inputs(run), run.wait(load_model, run.value("MODEL"))
     if not isinstance(model, BehaviourModel):
-        raise MoveHabError(f"MODEL is a {model.name}, which has no states. Choose an HMM's model file.")
+        raise MoveHabError(
+            f"MODEL is a {model.name}, which has no states. Choose an HMM's model file."
+        )
     data: pd.DataFrame | Sample
     if "case" in inputs.features().table:
         data, frame = inputs.sample()
@@ -56,4 +60,10 @@ def decode_states(run: Run, out: Outputs) -> None:
 def simulate_paths(run: Run, out: Outputs) -> None:
     inputs, model = Inputs(run), run.wait(load_model, run.value("MODEL"))
     frame = inputs.frame_of(model)
-    shared.write_paths(inputs, out, "OUTPUT", model, inputs.scene(model, inputs.landscape(frame), inputs.area(frame)))
+    shared.write_paths(
+        inputs,
+        out,
+        "OUTPUT",
+        model,
+        inputs.scene(model, inputs.landscape(frame), inputs.area(frame)),
+    )

@@ -24,9 +24,19 @@ def home_range(run: Run, out: Outputs) -> None:
     inputs, settings = Inputs(run), run.settings(Selection)
     track = inputs.track()
     ranges = inputs.ranges(track) or run.wait(home_ranges, track.fixes, settings, run.journal)
-    shapes = np.array([shapely.MultiPolygon(list(shapely.get_parts(own))) for own in ranges.values()], object)
-    table = pd.DataFrame({"animal": list(ranges), "percent": percent_of(settings), "area_m2": shapely.area(shapes)})
-    out.layer("OUTPUT", table, inputs.projections.crs(track.frame.crs), Vector.by("animal", list(ranges)), shapes)
+    shapes = np.array(
+        [shapely.MultiPolygon(list(shapely.get_parts(own))) for own in ranges.values()], object
+    )
+    table = pd.DataFrame(
+        {"animal": list(ranges), "percent": percent_of(settings), "area_m2": shapely.area(shapes)}
+    )
+    out.layer(
+        "OUTPUT",
+        table,
+        inputs.projections.crs(track.frame.crs),
+        Vector.by("animal", list(ranges)),
+        shapes,
+    )
     shared.count(run, out, track.fixes, track.frame)
 
 
@@ -56,4 +66,6 @@ def available_steps(run: Run, out: Outputs) -> None:
         track = inputs.track()
         fixes, frame = without_covariates(track.fixes, run.journal), track.frame
         used, draw = run.wait(drawer, fixes, frame, settings, run.journal)
-    _write_sample(inputs, out, run.wait(draw, used, settings.seed, 1, run.journal.part(0.1, 0.4)), frame)
+    _write_sample(
+        inputs, out, run.wait(draw, used, settings.seed, 1, run.journal.part(0.1, 0.4)), frame
+    )

@@ -34,7 +34,16 @@ def validate_model(run: Run, out: Outputs) -> None:
     own = model.settings if isinstance(model.settings, Selection) else Selection()
     landscape, ranges = inputs.landscape(track.frame), inputs.ranges(test or track, own)
     settings, journal = run.settings(Validation), run.journal.part(0.06, 0.9)
-    checks = run.wait(validate.validate, model, track.fixes, landscape, settings, journal, test.fixes if test else None, ranges)
+    checks = run.wait(
+        validate.validate,
+        model,
+        track.fixes,
+        landscape,
+        settings,
+        journal,
+        test.fixes if test else None,
+        ranges,
+    )
     out.layer("OUTPUT", validate.as_table(checks))
     out.report(validation_page(model, checks))
 
@@ -43,13 +52,22 @@ def compare_models(run: Run, out: Outputs) -> None:
     inputs, models = Inputs(run), dict[str, Model]()
     for path in run.value("MODELS") or []:
         name = Path(path).stem
-        models[name if name not in models else f"{name} ({len(models) + 1})"] = run.wait(load_model, path)
-    formulas = [own.strip() for own in re.split(r"[;\n]", run.value("FORMULAS") or "") if own.strip()]
+        models[name if name not in models else f"{name} ({len(models) + 1})"] = run.wait(
+            load_model, path
+        )
+    formulas = [
+        own.strip() for own in re.split(r"[;\n]", run.value("FORMULAS") or "") if own.strip()
+    ]
     if bool(formulas) != run.given("INPUT"):
         raise MoveHabError("FORMULAS are fitted to the sample in INPUT. Give both, or only MODELS.")
     if formulas:
         sample, frame = inputs.sample()
-        wanted = formulas, run.settings(Selection), inputs.landscape(frame), run.journal.part(0.2, 0.9)
+        wanted = (
+            formulas,
+            run.settings(Selection),
+            inputs.landscape(frame),
+            run.journal.part(0.2, 0.9),
+        )
         models |= run.wait(criteria.fit_candidates, sample, *wanted)
     table = criteria.ranking(models, run.journal)
     out.layer("OUTPUT", table)
@@ -59,7 +77,10 @@ def compare_models(run: Run, out: Outputs) -> None:
 
 def _spread(run: Run, work: Callable[[Journal], Result]) -> Result:
     """On the user's cluster if one is named, else on threads."""
-    address, journal = run.value("SCHEDULER") or "", run.journal.part(0.06, 0.88, "Simulating and testing")
+    address, journal = (
+        run.value("SCHEDULER") or "",
+        run.journal.part(0.06, 0.88, "Simulating and testing"),
+    )
 
     def connected() -> Result:
         with cluster.connect(address) as executor:
@@ -72,7 +93,9 @@ def power_check(run: Run, out: Outputs) -> None:
     inputs, settings = Inputs(run), run.settings(Power)
     track = inputs.track()
     landscape = inputs.landscape(track.frame)
-    found = _spread(run, lambda journal: power.power_check(track.fixes, landscape, settings, journal))
+    found = _spread(
+        run, lambda journal: power.power_check(track.fixes, landscape, settings, journal)
+    )
     out.layer("RATES", found.rates[found.rates.design == power.AS_TRACKED].drop(columns="design"))
     out.layer("DESIGNS", found.rates)
     out.report(power_page(settings, found))
@@ -81,7 +104,10 @@ def power_check(run: Run, out: Outputs) -> None:
 def simulation_study(run: Run, out: Outputs) -> None:
     settings, folder = run.settings(Study), out.lasting_folder("FOLDER")
     tests = _spread(run, lambda journal: run_study(settings, folder, journal))
-    rates, drivers = run.wait(summary.rates, tests, settings.seed), run.wait(summary.drivers, tests, run.journal)
+    rates, drivers = (
+        run.wait(summary.rates, tests, settings.seed),
+        run.wait(summary.drivers, tests, run.journal),
+    )
     out.layer("TESTS", tests)
     out.layer("RATES", rates)
     out.report(study_page(settings, tests, rates, drivers))

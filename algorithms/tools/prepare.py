@@ -22,14 +22,18 @@ from . import shared
 
 
 def _write_rejected(inputs: Inputs, out: Outputs, rejected: pd.DataFrame) -> None:
-    out.layer("REJECTED", rejected, inputs.source_crs, Vector.by("reason", rejected.reason.unique()))
+    out.layer(
+        "REJECTED", rejected, inputs.source_crs, Vector.by("reason", rejected.reason.unique())
+    )
 
 
 def build_track(run: Run, out: Outputs) -> None:
     inputs = Inputs(run)
     track, interval = inputs.track(), run.value("INTERVAL")
     fixes = track.fixes.drop(columns=list(schedules.RECORD), errors="ignore")
-    schedule = run.wait(schedules.choose_schedule, fixes, interval, run.value("TOLERANCE"), run.journal)
+    schedule = run.wait(
+        schedules.choose_schedule, fixes, interval, run.value("TOLERANCE"), run.journal
+    )
     suggested = run.wait(schedules.suggest_interval, fixes) if interval else schedule.interval
     fixes = run.wait(schedules.with_bursts, fixes, schedule, run.journal)
     fixes = schedules.recorded(fixes, schedule) if interval else fixes
@@ -43,9 +47,13 @@ def resample_track(run: Run, out: Outputs) -> None:
     inputs = Inputs(run)
     track = inputs.track()
     fixes = schedules.one_in(track.fixes, run.value("THIN"), run.journal)
-    schedule = run.wait(schedules.choose_schedule, fixes, run.value("INTERVAL"), run.value("TOLERANCE"), run.journal)
-    by_count = run.value("THIN") > 1 and not run.given("INTERVAL")
-    fixes = run.wait(schedules.with_bursts if by_count else schedules.resample, fixes, schedule, run.journal)
+    schedule = run.wait(
+        schedules.choose_schedule, fixes, run.value("INTERVAL"), run.value("TOLERANCE"), run.journal
+    )
+    if run.value("THIN") > 1 and not run.given("INTERVAL"):
+        fixes = run.wait(schedules.with_bursts, fixes, schedule, run.journal)
+    else:
+        fixes = run.wait(schedules.resample, fixes, schedule, run.journal, strict=True)
     shared.write_track(inputs, out, "OUTPUT", fixes, track.frame)
     shared.count(run, out, fixes, track.frame, fixes)
 
@@ -54,10 +62,14 @@ def smooth_track(run: Run, out: Outputs) -> None:
     inputs = Inputs(run)
     track = inputs.track()
     journal = run.journal.part(0.06, 0.9, "Fitting the walk")
-    smoothed = run.wait(smooth.smooth_track, track.fixes, track.frame, run.settings(Smoothing), journal)
+    smoothed = run.wait(
+        smooth.smooth_track, track.fixes, track.frame, run.settings(Smoothing), journal
+    )
     shared.write_track(inputs, out, "OUTPUT", smoothed.track, track.frame)
     outliers, source = smoothed.outliers, inputs.projections.key(inputs.source_crs)
-    x, y = inputs.projections.reproject(track.frame.crs, source, outliers.x.to_numpy(), outliers.y.to_numpy())
+    x, y = inputs.projections.reproject(
+        track.frame.crs, source, outliers.x.to_numpy(), outliers.y.to_numpy()
+    )
     parts = [own for own in (track.rejected, outliers.assign(x=x, y=y)) if len(own)]
     _write_rejected(inputs, out, pd.concat(parts) if parts else track.rejected)
     shared.count(run, out, smoothed.track, track.frame, smoothed.track)
@@ -70,9 +82,17 @@ def build_steps(run: Run, out: Outputs) -> None:
     settings = run.settings(Selection, method="point_process" if run.value("IRREGULAR") else "issf")
     steps = run.wait(steps_of, track.fixes, track.frame, settings, run.journal)
     if steps.empty:
-        raise MoveHabError("Too few steps: no two fixes are one interval apart. Check INTERVAL and TOLERANCE.")
+        raise MoveHabError(
+            "Too few steps: no two fixes are one interval apart. Check INTERVAL and TOLERANCE."
+        )
     shared.write_track(inputs, out, "OUTPUT", steps, track.frame)
-    shared.count(run, out, track.fixes, track.frame, run.wait(fixes_of, steps[["animal", "time", "time_end", "x_start", "y_start", "x", "y"]]))
+    shared.count(
+        run,
+        out,
+        track.fixes,
+        track.frame,
+        run.wait(fixes_of, steps[["animal", "time", "time_end", "x_start", "y_start", "x", "y"]]),
+    )
 
 
 def add_covariates(run: Run, out: Outputs) -> None:
@@ -84,12 +104,21 @@ def add_covariates(run: Run, out: Outputs) -> None:
         if found.dimension > 1 or found.ends is None:
             raise MoveHabError(f"'{source.name}' holds polygons. Give points or steps.")
         table = run.wait(restored, found.table, run.journal) if ours else found.table
-        (places, frame), crs, shapes = inputs.placed(source, found.ends, found.dimension == 1), source.crs, found.shapes
+        (places, frame), crs, shapes = (
+            inputs.placed(source, found.ends, found.dimension == 1),
+            source.crs,
+            found.shapes,
+        )
     else:
         track = inputs.track()
         table, frame, places, shapes = track.fixes, track.frame, {}, None
         crs = inputs.projections.crs(frame.crs)
-    landscape, journal = inputs.landscape(frame), run.journal.part(0.3, 0.7, "Sampling the covariates")
-    table = run.wait(annotated, table, places, landscape, run.value("WHERE"), run.value("SUN"), journal)
+    landscape, journal = (
+        inputs.landscape(frame),
+        run.journal.part(0.3, 0.7, "Sampling the covariates"),
+    )
+    table = run.wait(
+        annotated, table, places, landscape, run.value("WHERE"), run.value("SUN"), journal
+    )
     style = Vector.by("animal", table.animal.unique()) if "animal" in table else None
     out.layer("OUTPUT", table, crs, style, shapes)

@@ -33,7 +33,9 @@ from ..styles import Vector
 _USUAL_PATHS = 100
 
 
-def count(run: Run, out: Outputs, fixes: pd.DataFrame, frame: Frame, in_bursts: pd.DataFrame | None = None) -> None:
+def count(
+    run: Run, out: Outputs, fixes: pd.DataFrame, frame: Frame, in_bursts: pd.DataFrame | None = None
+) -> None:
     """The numeric outputs. Steps are counted in `in_bursts`."""
     out.results |= {"N_FIXES": len(fixes), "N_ANIMALS": int(fixes.animal.nunique())}
     if in_bursts is not None:
@@ -43,26 +45,39 @@ def count(run: Run, out: Outputs, fixes: pd.DataFrame, frame: Frame, in_bursts: 
 def count_resampled(run: Run, out: Outputs, track: Track) -> None:
     def resampled() -> pd.DataFrame:
         fixes, quiet = track.fixes, run.journal.aside()
-        schedule = schedules.choose_schedule(fixes, run.value("INTERVAL"), run.value("TOLERANCE"), quiet)
+        schedule = schedules.choose_schedule(
+            fixes, run.value("INTERVAL"), run.value("TOLERANCE"), quiet
+        )
         return schedules.resample(fixes[["animal", "time", "x", "y"]], schedule, quiet)
 
     count(run, out, track.fixes, track.frame, run.wait(resampled))
 
 
 def write_track(inputs: Inputs, out: Outputs, name: str, fixes: pd.DataFrame, frame: Frame) -> None:
-    out.layer(name, fixes, inputs.projections.crs(frame.crs), Vector.by("animal", fixes.animal.unique()))
+    out.layer(
+        name, fixes, inputs.projections.crs(frame.crs), Vector.by("animal", fixes.animal.unique())
+    )
 
 
-def write_states(inputs: Inputs, out: Outputs, model: BehaviourModel, decoded: pd.DataFrame, frame: Frame) -> None:
+def write_states(
+    inputs: Inputs, out: Outputs, model: BehaviourModel, decoded: pd.DataFrame, frame: Frame
+) -> None:
     crs, style = inputs.projections.crs(frame.crs), Vector("state", dict(enumerate(model.names, 1)))
-    out.layer("STATES", decoded.drop(columns=["x_start", "y_start", "x_end", "y_end"], errors="ignore"), crs, style)
+    out.layer(
+        "STATES",
+        decoded.drop(columns=["x_start", "y_start", "x_end", "y_end"], errors="ignore"),
+        crs,
+        style,
+    )
     if out.wants("STEPS"):
         out.layer("STEPS", step_lines(decoded), crs, style)
 
 
 def write_map(inputs: Inputs, out: Outputs, model: Model, scene: Scene) -> Surface:
     run = inputs.run
-    surface = run.wait(predict, model, scene, run.settings(Mapping), run.journal.part(0.7, 0.85, "Making the map"))
+    surface = run.wait(
+        predict, model, scene, run.settings(Mapping), run.journal.part(0.7, 0.85, "Making the map")
+    )
     out.raster("MAP", surface, surface.title)
     if out.wants("OUTSIDE"):
         out.raster("OUTSIDE", outside_map(mapped_design(model), scene, surface.grid))
@@ -103,11 +118,15 @@ def publish(
         else:
             x, y = result.chain.fixes[["x", "y"]].to_numpy().T
         some = slice(None, None, 1 + len(x) // 5000)
-        dots = np.array(landscape.reproject(landscape.frame.crs, surface.grid.crs, x[some], y[some]))
+        dots = np.array(
+            landscape.reproject(landscape.frame.crs, surface.grid.crs, x[some], y[some])
+        )
     if out.wants("PATHS"):
         write_paths(inputs, out, "PATHS", model, inputs.scene(model, landscape, area))
     if isinstance(result, SelectionResult):
         return run.wait(selection_page, result, surface, dots)
-    decoded = run.wait(decode, result.model, result.chain, run.journal.part(0.85, 0.9, "Decoding the states"))
+    decoded = run.wait(
+        decode, result.model, result.chain, run.journal.part(0.85, 0.9, "Decoding the states")
+    )
     write_states(inputs, out, result.model, decoded, landscape.frame)
     return run.wait(behaviour_page, result, decoded, surface, dots)

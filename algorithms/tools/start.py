@@ -24,8 +24,15 @@ def example_data(run: Run, out: Outputs) -> None:
     wanted = run.value("SEED"), run.value("ANIMALS"), run.value("FIXES")
     made = run.wait(example.example, *wanted, Inputs(run).projections.key(crs))
     out.layer("TRACK", made.fixes, crs, Vector.by("animal", made.fixes.animal.unique()))
-    for name, raster, kind in (("COVARIATE", made.forage, "values"), ("LANDCOVER", made.landcover, "classes")):
-        out.raster(name, Surface.of(raster.name, kind, raster.grid, [raster.name], raster.values[None]), raster.name)
+    for name, raster, kind in (
+        ("COVARIATE", made.forage, "values"),
+        ("LANDCOVER", made.landcover, "classes"),
+    ):
+        out.raster(
+            name,
+            Surface.of(raster.name, kind, raster.grid, [raster.name], raster.values[None]),
+            raster.name,
+        )
     out.layer("TRUTH", example.truth())
     for row in example.truth().itertuples():
         run.feedback.pushInfo(f"True {row.term} = {row.value:g} ({row.meaning})")
@@ -35,8 +42,14 @@ def example_data(run: Run, out: Outputs) -> None:
 def _selection(run: Run, out: Outputs, settings: Selection) -> None:
     inputs = Inputs(run)
     track = inputs.track()
-    landscape, area, ranges = inputs.landscape(track.frame), inputs.area(track.frame), inputs.ranges(track)
-    result = run.wait(analyse, track.fixes, landscape, settings, run.journal.part(0.06, 0.7), ranges)
+    landscape, area, ranges = (
+        inputs.landscape(track.frame),
+        inputs.area(track.frame),
+        inputs.ranges(track),
+    )
+    result = run.wait(
+        analyse, track.fixes, landscape, settings, run.journal.part(0.06, 0.7), ranges
+    )
     shared.count_resampled(run, out, track)
     out.report(shared.publish(inputs, out, result, landscape, area))
 
@@ -53,7 +66,9 @@ def map_behaviour(run: Run, out: Outputs) -> None:
     inputs = Inputs(run)
     track = inputs.track()
     landscape, area = inputs.landscape(track.frame), inputs.area(track.frame)
-    result = run.wait(fit_hmm, track.fixes, landscape, run.settings(Behaviour), run.journal.part(0.06, 0.7))
+    result = run.wait(
+        fit_hmm, track.fixes, landscape, run.settings(Behaviour), run.journal.part(0.06, 0.7)
+    )
     shared.count_resampled(run, out, track)
     out.report(shared.publish(inputs, out, result, landscape, area))
 
@@ -61,7 +76,11 @@ def map_behaviour(run: Run, out: Outputs) -> None:
 def compare_methods(run: Run, out: Outputs) -> None:
     inputs = Inputs(run)
     track = inputs.track()
-    landscape, area, ranges = inputs.landscape(track.frame), inputs.area(track.frame), inputs.ranges(track)
+    landscape, area, ranges = (
+        inputs.landscape(track.frame),
+        inputs.area(track.frame),
+        inputs.ranges(track),
+    )
     settings = run.settings(Selection), run.settings(Behaviour), run.journal.part(0.06, 0.85)
     found = run.wait(methods.compare_methods, track.fixes, landscape, *settings, ranges, area)
     for name, surface in found.maps.items():

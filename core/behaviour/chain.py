@@ -58,7 +58,9 @@ def lay_out(fixes: pd.DataFrame, sample: Sample | None = None) -> Chain:
     if schedule is None or np.isnan(time).any():
         raise MoveHabError("The input does not say when its steps were made. Use 'Build steps'.")
     slots = np.maximum(np.round(np.diff(time) / 60 / schedule.interval), 1)
-    opens = np.append(True, (slots > 1 + _LONGEST_PADDING) | (np.diff(pd.factorize(fixes.animal)[0]) != 0))
+    opens = np.append(
+        True, (slots > 1 + _LONGEST_PADDING) | (np.diff(pd.factorize(fixes.animal)[0]) != 0)
+    )
     real = np.cumsum(np.where(opens, 1, np.append(1, slots))).astype(int) - 1
     owner = np.repeat(np.arange(len(fixes)), np.diff(real, append=real[-1] + 1))
     since = (np.arange(len(owner)) - real[owner]) * schedule.interval * 60
@@ -99,7 +101,9 @@ def with_covariates(
     fixes: pd.DataFrame, names: Iterable[str], landscape: Landscape, journal: Journal
 ) -> pd.DataFrame:
     names = list(names)
-    wanted = [n for n in names if landscape.layer_of(n) or (landscape.provides(n) and n not in fixes)]
+    wanted = [
+        n for n in names if landscape.layer_of(n) or (landscape.provides(n) and n not in fixes)
+    ]
     if absent := [name for name in names if name not in wanted and name not in fixes]:
         raise MoveHabError(
             f"The model needs {listed(absent)}, which the input lacks. Give a layer or a field "

@@ -44,7 +44,9 @@ def _banded(
         yield dict(zip(("estimate", "se", "lower", "upper"), row, strict=True))
 
 
-def behaviour_curves(model: BehaviourModel, references: dict[str, float] | None = None) -> pd.DataFrame:
+def behaviour_curves(
+    model: BehaviourModel, references: dict[str, float] | None = None
+) -> pd.DataFrame:
     """Each covariate in turn, with the others at their typical values."""
     structure, names, tables = model.structure, model.names, []
     pairs = [f"{one} → {other}" for one in names for other in names]

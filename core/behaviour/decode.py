@@ -47,11 +47,15 @@ def chain_for(
                 "They were taken as half the smallest other value."
             )
             fixes[stream.name] = fixes[stream.name].mask(zero, fixes[stream.name][~zero].min() / 2)
-    fixes = with_inputs(fixes, structure.columns, structure.pulls, model.settings, landscape, journal)
+    fixes = with_inputs(
+        fixes, structure.columns, structure.pulls, model.settings, landscape, journal
+    )
     return lay_out(fixes.drop(columns=KNOWN, errors="ignore"), sample)
 
 
-def pseudo_residuals(likelihood: Likelihood, coefficients: Array, forecast: Array) -> dict[str, Array]:
+def pseudo_residuals(
+    likelihood: Likelihood, coefficients: Array, forecast: Array
+) -> dict[str, Array]:
     """Normal scores of each value under its forecast from the earlier rows."""
     residuals = {}
     for stream in likelihood.structure.streams:
@@ -76,7 +80,11 @@ def decode(model: BehaviourModel, chain: Chain, journal: Journal) -> pd.DataFram
         columns[name + RESIDUAL] = values[chain.real]
     fixes = chain.fixes
     kept = {name: f"{name}_input" for name in fixes if name.lower() in columns}
-    return fixes.drop(columns=list(kept.values()), errors="ignore").rename(columns=kept).assign(**columns)
+    return (
+        fixes.drop(columns=list(kept.values()), errors="ignore")
+        .rename(columns=kept)
+        .assign(**columns)
+    )
 
 
 def _shares(model: BehaviourModel, decoded: pd.DataFrame, by: pd.Series) -> pd.DataFrame:
@@ -105,4 +113,6 @@ def dwell_times(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
     hours = np.diff(firsts, append=len(decoded)) * minutes / 60
     bouts = pd.DataFrame({"number": decoded.state.to_numpy()[firsts], "hours": hours})
     counts = bouts.value_counts().sort_index().rename("bouts").reset_index()
-    return counts.assign(state=np.array(model.names)[counts.number - 1])[["state", "hours", "bouts"]]
+    return counts.assign(state=np.array(model.names)[counts.number - 1])[
+        ["state", "hours", "bouts"]
+    ]

@@ -15,7 +15,10 @@ from ..types import Array
 
 Scored = tuple[Array, list[Array]]  # log density, and its slope in each linked parameter
 LINKS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
-    "log": (lambda value: np.log(np.maximum(value, 1e-9)), lambda eta: np.exp(np.clip(eta, -50, 50))),
+    "log": (
+        lambda value: np.log(np.maximum(value, 1e-9)),
+        lambda eta: np.exp(np.clip(eta, -50, 50)),
+    ),
     "logit": (
         lambda value: special.logit(np.clip(value, 1e-4, 1 - 1e-4)),
         lambda eta: special.expit(np.clip(eta, -30, 30)),
@@ -174,7 +177,10 @@ def _wrapped_cauchy(data: Observed, mean: Array, rho: Array) -> Scored:
     cos, sin = _about(data, mean)
     below = 1 + rho**2 - 2 * rho * cos + 1e-300
     by_rho = -2 * rho / (1 - rho**2) - 2 * (rho - cos) / below
-    return np.log((1 - rho**2) / (2 * np.pi * below)), [2 * rho * sin / below, rho * (1 - rho) * by_rho]
+    return np.log((1 - rho**2) / (2 * np.pi * below)), [
+        2 * rho * sin / below,
+        rho * (1 - rho) * by_rho,
+    ]
 
 
 def _wrapped_cauchy_cdf(y: Array, mean: Array, rho: Array) -> Array:

@@ -50,8 +50,12 @@ def steps_as_fixes(sample: Sample) -> pd.DataFrame:
     """One row for each stratum, at the step's start, where the covariates of a switch are."""
     if not sample.steps or "duration_before" in sample:
         raise MoveHabError("An HMM-SSF needs regular steps with controls. Use 'Available steps'.")
-    own = {name: sample[name][sample.case] for name in ("step_length", "turn_angle") if name in sample}
-    steps = sample.used.assign(**own, x_end=sample["x"][sample.case], y_end=sample["y"][sample.case])
+    own = {
+        name: sample[name][sample.case] for name in ("step_length", "turn_angle") if name in sample
+    }
+    steps = sample.used.assign(
+        **own, x_end=sample["x"][sample.case], y_end=sample["y"][sample.case]
+    )
     starts = {name.removesuffix(START): steps[name] for name in steps if name.endswith(START)}
     return steps.assign(**{"x": np.nan, "y": np.nan} | starts).reset_index(drop=True)
 
@@ -67,7 +71,9 @@ def fit_hmm_ssf(
     sample = with_values(sample, columns_of(terms), landscape, journal.part(0, 0.05))
     sample, design = designed(sample, comparable(sample, terms), journal)
     structure, fixes = specify(steps_as_fixes(sample), settings, landscape, journal, design)
-    result = fit_chain(structure, lay_out(fixes, sample), settings, landscape, journal.part(0.05, 1))
+    result = fit_chain(
+        structure, lay_out(fixes, sample), settings, landscape, journal.part(0.05, 1)
+    )
     return replace(result, model=replace(result.model, kernels=recorded_kernels(sample.used)))
 
 
@@ -91,7 +97,7 @@ def fit_chain(
     best = ordered(likelihood, calmed(likelihood, found.optima[0].coefficients))
     fit = uncertainty.finish(likelihood, best)
     (journal.warn if found.agreed < 2 < found.starts else journal.method)(
-        f"{found.agreed} of {found.starts} starts agreed on the best optimum; {found.unsound} "
+        f"Of {found.starts} starts, {found.agreed} agreed on the best optimum; {found.unsound} "
         "ended with an empty state, a spike or no optimum."
     )
     rows = uncertainty.estimates(structure, fit)
@@ -132,7 +138,10 @@ def ordered(likelihood: Likelihood, coefficients: Array) -> Array:
     table = likelihood.chain.table
     if KNOWN in table or "step_length" not in table:
         return coefficients
-    lengths, states = likelihood.chain.observed("step_length"), likelihood.smoothed(coefficients).states
+    lengths, states = (
+        likelihood.chain.observed("step_length"),
+        likelihood.smoothed(coefficients).states,
+    )
     seen = np.isfinite(lengths)
     means = states[:, seen] @ lengths[seen] / states[:, seen].sum(axis=1)
     return likelihood.structure.reordered(coefficients, np.argsort(means))
@@ -172,7 +181,9 @@ def _by_states(simple: Likelihood, settings: Behaviour, journal: Journal) -> pd.
         structure = replace(simple.structure, states=count)
         likelihood = Likelihood(structure, chain, journal.part((count - 1) / most, count / most))
         try:
-            rows.append((f"{count}", structure.size, search(likelihood, settings.seed).optima[0].value))
+            rows.append(
+                (f"{count}", structure.size, search(likelihood, settings.seed).optima[0].value)
+            )
         except MoveHabError:
             journal.note(f"The data do not hold {count} states, so the comparison stops there.")
             break

@@ -38,7 +38,9 @@ class Likelihood:
         for stream in structure.streams:
             values = chain.observed(stream.name)
             seen = self.seen[stream.name] = np.isfinite(values)
-            self.data[stream.name] = Observed(np.where(seen, values, np.append(values[seen], 0.5)[0]))
+            self.data[stream.name] = Observed(
+                np.where(seen, values, np.append(values[seen], 0.5)[0])
+            )
         self._barred = np.zeros((structure.states, 1))
         if KNOWN in chain.table:
             known = chain.observed(KNOWN)
@@ -66,12 +68,16 @@ class Likelihood:
             emissions += density * self.seen[stream.name]
             slopes |= {p.name: slope for p, slope in zip(stream.predictors, own, strict=True)}
         if self.choice is not None:
-            each = [self.choice.by_stratum(own) for own in coefficients[structure.places[SELECTION]]]
+            each = [
+                self.choice.by_stratum(own) for own in coefficients[structure.places[SELECTION]]
+            ]
             emissions[:, self.chain.real] += [values for values, _ in each]
             slopes[SELECTION] = np.array([scores for _, scores in each])
         transitions = structure.switching(coefficients, self.matrices[TRANSITIONS])
         first = transitions[:, :, edges[:-1] * (transitions.shape[2] > 1)]
-        return Evaluated(structure.initial(coefficients, first), transitions, emissions, edges, slopes)
+        return Evaluated(
+            structure.initial(coefficients, first), transitions, emissions, edges, slopes
+        )
 
     def smoothed(self, coefficients: Array) -> engine.Smoothed:
         with np.errstate(all="ignore"):

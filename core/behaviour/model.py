@@ -93,7 +93,9 @@ class Predictor:
             found += self.design.penalties(start + 1)
             for number in range(len(self.varying)):
                 own = start + len(self.labels) + number * len(self.animals)
-                found.append(Penalty(own + np.arange(len(self.animals)), [np.eye(len(self.animals))]))
+                found.append(
+                    Penalty(own + np.arange(len(self.animals)), [np.eye(len(self.animals))])
+                )
         return found
 
 
@@ -170,7 +172,9 @@ class Structure:
         def plain(own: Predictor) -> Predictor:
             return replace(own, design=Design(), animals=[])
 
-        streams = [replace(own, predictors=list(map(plain, own.predictors))) for own in self.streams]
+        streams = [
+            replace(own, predictors=list(map(plain, own.predictors))) for own in self.streams
+        ]
         return replace(self, streams=streams, transitions=plain(self.transitions))
 
     def matrices(self, columns: Columns, count: int) -> dict[str, Array]:

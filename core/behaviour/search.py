@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.ndimage import uniform_filter1d
+from scipy.optimize import linear_sum_assignment
 
 from ..errors import MoveHabError
 from ..fitting import penalties as tuning
 from ..parallel import generator
 from ..types import Array
+from .chain import KNOWN
 from .likelihood import Likelihood
 from .model import INITIAL, TRANSITIONS, Structure
 
@@ -104,14 +106,26 @@ def is_sound(likelihood: Likelihood, found: Optimum) -> bool:
 def _random_start(likelihood: Likelihood, rng: np.random.Generator) -> Array:
     """States as overlapping bands of one stream, perhaps averaged over neighbouring rows."""
     structure = likelihood.structure
-    names = ["step_length"] * 2 + [own.name for own in structure.streams if own.name != "turn_angle"]
+    names = ["step_length"] * 2 + [
+        own.name for own in structure.streams if own.name != "turn_angle"
+    ]
     name = names[rng.integers(len(names))]
-    values = likelihood.chain.observed(name) if name in likelihood.chain.table else rng.random(likelihood.rows)
+    values = (
+        likelihood.chain.observed(name)
+        if name in likelihood.chain.table
+        else rng.random(likelihood.rows)
+    )
     ranks = pd.Series(values).rank(pct=True).fillna(0.5).to_numpy()
     ranks = pd.Series(uniform_filter1d(ranks, rng.choice([1, 1, 3, 7]))).rank(pct=True).to_numpy()
     centres = np.sort(rng.uniform(-0.1, 1.1, structure.states))[:, None]
-    weights = np.exp(-(((ranks - centres) / rng.uniform(0.07, 0.4, centres.shape)) ** 2) / 2) + 1e-12
+    weights = (
+        np.exp(-(((ranks - centres) / rng.uniform(0.07, 0.4, centres.shape)) ** 2) / 2) + 1e-12
+    )
     weights /= weights.sum(axis=0) if rng.random() < 0.5 else 1
+    if KNOWN in likelihood.chain.table:  # the labels decide which state is which
+        labelled = likelihood.chain.observed(KNOWN) == np.arange(structure.states)[:, None]
+        overlap = labelled @ (weights / weights.sum(axis=0)).T
+        weights = weights[linear_sum_assignment(overlap, maximize=True)[1]] + labelled
     start = likelihood.guess(weights, rng.uniform(-3, -0.5, len(structure.switches)))
     start[structure.places[INITIAL]] = rng.normal(0, 1, structure.places[INITIAL].shape)
     return start
@@ -198,10 +212,14 @@ def search(
             break
     unsound = tried - len(sound)
     if batch > 1:
-        sound += climbed(small, [s for found in _distinct(sound, 3) for s in _neighbours(small, found)])
+        sound += climbed(
+            small, [s for found in _distinct(sound, 3) for s in _neighbours(small, found)]
+        )
     optima = _distinct(sound, 3)
     if small is not likelihood and optima:
-        finalists = [found.coefficients.copy() for found in optima if found.value > optima[0].value - 10]
+        finalists = [
+            found.coefficients.copy() for found in optima if found.value > optima[0].value - 10
+        ]
         for start in finalists:
             start[structure.places[INITIAL]] = 0
         optima = _distinct(climbed(likelihood, finalists), 3)

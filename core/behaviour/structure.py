@@ -28,13 +28,17 @@ from .model import TRANSITIONS, Predictor, Stream, Structure
 _FEWEST_VALUES = 10  # for each state
 
 
-def entries(text: str, sign: str, parameter: str, example: str, commas: bool = False) -> dict[str, str]:
+def entries(
+    text: str, sign: str, parameter: str, example: str, commas: bool = False
+) -> dict[str, str]:
     """Pairs such as 'depth: gamma', one to a line or parted by semicolons."""
     found = {}
     for entry in filter(str.strip, re.split(r"[;\n,]" if commas else r"[;\n]", text)):
         name, separator, value = entry.partition(sign)
         if not (separator and name.strip() and value.strip()):
-            raise MoveHabError(f"{parameter} has '{entry.strip()[:80]}'. Write it like '{example}'.")
+            raise MoveHabError(
+                f"{parameter} has '{entry.strip()[:80]}'. Write it like '{example}'."
+            )
         found[name.strip().strip("`")] = value.strip()
     return found
 
@@ -138,8 +142,12 @@ def specify(
             f"A formula names {listed(circular)}. In an HMM, covariates are values at the fixes, "
             "without start(), and cannot be what the states describe. Remove it."
         )
-    fixes = with_inputs(fixes, names, _pulls(settings, landscape, families), settings, landscape, journal)
-    streams = [_stream(name, own, terms, fixes, settings, landscape) for name, own in families.items()]
+    fixes = with_inputs(
+        fixes, names, _pulls(settings, landscape, families), settings, landscape, journal
+    )
+    streams = [
+        _stream(name, own, terms, fixes, settings, landscape) for name, own in families.items()
+    ]
     transitions = predictor(TRANSITIONS, "identity", terms[TRANSITIONS], fixes)
     structure = Structure(states, streams, transitions, settings.initial == "stationary", selection)
     open_to = [own.name for own in structure.predictors if own.link != "angle"]
@@ -223,7 +231,9 @@ def state_names(fixes: pd.DataFrame, settings: Behaviour) -> list[str]:
 
 
 def with_known_states(fixes: pd.DataFrame, settings: Behaviour, journal: Journal) -> pd.DataFrame:
-    fixes = fixes.drop(columns=[chain.KNOWN] * (settings.known_states != chain.KNOWN), errors="ignore")
+    fixes = fixes.drop(
+        columns=[chain.KNOWN] * (settings.known_states != chain.KNOWN), errors="ignore"
+    )
     if not settings.known_states:
         return fixes
     names, labels = state_names(fixes, settings), _labels(fixes, settings)

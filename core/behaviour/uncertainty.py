@@ -25,7 +25,9 @@ _FLAT = 3e3  # times the variance that a coefficient would have if the states we
 _UNIDENTIFIED = "unidentified: the likelihood is flat here, as when a switch never happens"
 
 
-def _information(likelihood: Likelihood, coefficients: Array, axes: Array) -> tuple[float, Array, Array]:
+def _information(
+    likelihood: Likelihood, coefficients: Array, axes: Array
+) -> tuple[float, Array, Array]:
     """The log-likelihood, its slope and its curvature, with no direction left quite flat."""
     value, slope = likelihood(coefficients)
     moved = likelihood.spread(lambda axis: likelihood(coefficients + _STEP * axis)[1], axes.T)
@@ -45,14 +47,18 @@ def finish(likelihood: Likelihood, coefficients: Array) -> Fit:
         if penalties:
             found = climb(likelihood, coefficients, penalty)
             if not found.converged:
-                raise MoveHabError("The fit does not converge. Use fewer smooths or random effects.")
+                raise MoveHabError(
+                    "The fit does not converge. Use fewer smooths or random effects."
+                )
             coefficients = found.coefficients
         value, slope, information = _information(likelihood, coefficients, axes)
         if not penalties or abs(value - before) < 0.01:
             break
         # The small ridge keeps a switch that never happens from steering the smoothness.
         steadied = information + 1e-4 * rough
-        strengths = tuning.fellner_schall(penalties, strengths, steadied, steadied @ coefficients + slope)
+        strengths = tuning.fellner_schall(
+            penalties, strengths, steadied, steadied @ coefficients + slope
+        )
         penalty, before = tuning.total(penalties, strengths, size), value
     covariance = tuning.inverse(information + penalty)
     flat = np.diag(covariance) > _FLAT * np.diag(tuning.inverse(rough + penalty))
@@ -102,7 +108,9 @@ class _Rows:
                 yield from map(self.single, (f"{prefix}:{label}" for label in block.labels), own)
                 continue
             square, edf = np.ix_(own, own), float(fit.freedom[own].sum())
-            p = smooth_test(fit.coefficients[own], fit.covariance[square], fit.information[square], edf, np.inf)
+            p = smooth_test(
+                fit.coefficients[own], fit.covariance[square], fit.information[square], edf, np.inf
+            )
             yield Estimate(f"{prefix}:{block.term.text(False)}", p=p, edf=edf)
 
     def predictor(self, prefix: str, own: Predictor, places: Array) -> Iterator[Estimate]:
@@ -111,7 +119,9 @@ class _Rows:
             if own.pulls[-2:] == DIRECTION_PULLS:
                 angle, se = delta_method(
                     lambda at: np.arctan2(at[places[-1:]], at[places[-2:-1]]),
-                    self.fit.coefficients, self.fit.covariance, places[-2:],
+                    self.fit.coefficients,
+                    self.fit.covariance,
+                    places[-2:],
                 )
                 yield wald(f"{prefix}:angle_to_direction", angle[0], se[0])
         elif own.constant and own.name != TRANSITIONS:
@@ -132,7 +142,9 @@ def estimates(structure: Structure, fit: Fit) -> list[Estimate]:
         for own in structure.predictors[:-1]:
             found += rows.predictor(f"state {state + 1}:{own.name}", own, places[own.name][state])
         if structure.selection is not None:
-            found += rows.design(f"state {state + 1}", structure.selection, places[SELECTION][state])
+            found += rows.design(
+                f"state {state + 1}", structure.selection, places[SELECTION][state]
+            )
     for (i, j), own_places in zip(structure.switches, places[TRANSITIONS], strict=True):
         found += rows.predictor(f"{i + 1}->{j + 1}", structure.transitions, own_places)
     return found

@@ -27,8 +27,14 @@ def _kind(model: Model) -> tuple[object, ...]:
 
 def _formula(model: Model) -> str:
     if isinstance(model, BehaviourModel):
-        parts = [f"{own.name} ~ {own.design.formula}" for own in model.structure.predictors if own.design.formula]
-        return "; ".join([model.name, *(own.distribution for own in model.structure.streams), *parts])
+        parts = [
+            f"{own.name} ~ {own.design.formula}"
+            for own in model.structure.predictors
+            if own.design.formula
+        ]
+        return "; ".join(
+            [model.name, *(own.distribution for own in model.structure.streams), *parts]
+        )
     return model.design.formula
 
 
@@ -41,14 +47,18 @@ def ranking(models: dict[str, Model], journal: Journal) -> pd.DataFrame:
             f"{listed(other)} and '{name}' are different kinds of model, whose likelihoods cannot "
             "be compared. 'Compare methods' sets different kinds side by side."
         )
-    if other := [key for key, model in rest if model.origin.fingerprint != first.origin.fingerprint]:
+    if other := [
+        key for key, model in rest if model.origin.fingerprint != first.origin.fingerprint
+    ]:
         raise MoveHabError(
             f"{listed(other)} and '{name}' were fitted to different fixes or controls, so their "
             "likelihoods cannot be compared. A covariate with NoData or another seed is enough. "
             "Give one sample as INPUT and the candidates as FORMULAS."
         )
     if not (isinstance(first, BehaviourModel) or first.moves):
-        journal.warn("An RSF's AIC takes fixes as independent, so on tracks it favours too many terms.")
+        journal.warn(
+            "An RSF's AIC takes fixes as independent, so on tracks it favours too many terms."
+        )
     table = pd.DataFrame(
         [(key, _formula(own), own.parameters, own.log_likelihood) for key, own in models.items()],
         columns=["model", "formula", "df", "log_likelihood"],
@@ -62,7 +72,11 @@ def ranking(models: dict[str, Model], journal: Journal) -> pd.DataFrame:
 
 
 def fit_candidates(
-    sample: Sample, formulas: Sequence[str], settings: Selection, landscape: Landscape, journal: Journal
+    sample: Sample,
+    formulas: Sequence[str],
+    settings: Selection,
+    landscape: Landscape,
+    journal: Journal,
 ) -> dict[str, Model]:
     """Each formula, on the rows that all of them can use."""
     terms = [term for own in formulas for term in selection_terms(sample, own, landscape)]
@@ -72,5 +86,7 @@ def fit_candidates(
     models: dict[str, Model] = {}
     for number, formula in enumerate(formulas):
         part = journal.part(number / len(formulas), (number + 1) / len(formulas)).draft()
-        models[f"formula {number + 1}"] = fit_selection(sample, replace(settings, formula=formula), landscape, part).model
+        models[f"formula {number + 1}"] = fit_selection(
+            sample, replace(settings, formula=formula), landscape, part
+        ).model
     return models

@@ -36,7 +36,9 @@ class Predictions:
             whole[own == number] = design.predict(rows, coefficients)
             self.habitat[own == number] = design.predict(rows, coefficients, habitat)
         # An RSF's stratum spans folds, and each fold's fixes face that fold's points.
-        self.group = pd.factorize(np.repeat(np.arange(len(sample.starts)), sample.sizes) * len(fitted) + own)[0]
+        self.group = pd.factorize(
+            np.repeat(np.arange(len(sample.starts)), sample.sizes) * len(fitted) + own
+        )[0]
         self.fold = own
         self.score, self.expected = self._normalised(whole)
         # The better of two models without habitat: the tentative kernel, and the corrected one.
@@ -62,7 +64,9 @@ def _trained(model: SelectionModel, journal: Journal, sample: Sample) -> Array:
     if model.settings.lasso:
         return lasso_inference(pooled, journal)[0].coefficients[: len(model.coefficients)]
     # A class that the training folds never used is taken as rare, not as impossible.
-    found = np.where(pooled.fit.flat, np.clip(pooled.fit.coefficients, -3, 3), pooled.fit.coefficients)
+    found = np.where(
+        pooled.fit.flat, np.clip(pooled.fit.coefficients, -3, 3), pooled.fit.coefficients
+    )
     return found[: len(model.coefficients)]
 
 
@@ -107,7 +111,9 @@ def ranking_checks(found: Predictions) -> list[Check]:
             f"Held-out use rises with the map's rank with a correlation of {value:.2f}. Near 1 the "
             f"map ranks places well; below {_GOOD_RANKING} it may be no better than chance."
         )
-        checks.append(Check(name, "Spearman correlation", value, value >= _GOOD_RANKING, reading, table))
+        checks.append(
+            Check(name, "Spearman correlation", value, value >= _GOOD_RANKING, reading, table)
+        )
     return checks
 
 
@@ -138,7 +144,9 @@ def _classes(values: Array, case: Array, categorical: bool) -> tuple[Array, pd.D
     return codes, pd.DataFrame({"value": middles.to_numpy(), "level": ""})
 
 
-def calibration_check(found: Predictions, names: Iterable[str], categorical: set[str], blocks: Array) -> Check:
+def calibration_check(
+    found: Predictions, names: Iterable[str], categorical: set[str], blocks: Array
+) -> Check:
     """Used-habitat calibration (Fieberg et al. 2018), with errors from blocks of fixes."""
     sample, tables, freedom = found.sample, [], 1
     group = found.group[sample.case]
@@ -168,7 +176,9 @@ def calibration_check(found: Predictions, names: Iterable[str], categorical: set
         f"The largest gap between used and predicted habitat is {misfit.max():.1f} standard errors, "
         f"for '{worst}'. Up to {reach:.1f} is chance; beyond it, where the used line leaves the "
         "band, that covariate is missing from the model or has the wrong shape.",
-        table.assign(lower=table.predicted - reach * table.se, upper=table.predicted + reach * table.se),
+        table.assign(
+            lower=table.predicted - reach * table.se, upper=table.predicted + reach * table.se
+        ),
     )
 
 

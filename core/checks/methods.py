@@ -47,25 +47,35 @@ class Comparison:
         for name, result in self.results.items():
             if isinstance(result, SelectionResult):
                 table = selection_curves(result.model).query("quantity == 'log_rss'")
-                tables.append(table.assign(series=(name + ", " + table.series).str.removesuffix(", ")))
+                tables.append(
+                    table.assign(series=(name + ", " + table.series).str.removesuffix(", "))
+                )
                 continue
             table, model = behaviour_curves(result.model), result.model
-            table = table[(table.quantity == "stationary_probability") & (table.series == model.names[0])]
+            table = table[
+                (table.quantity == "stationary_probability") & (table.series == model.names[0])
+            ]
             for covariate, own in table.groupby("covariate", sort=False):
                 odds = logit(own[["estimate", "lower", "upper"]].clip(1e-3, 1 - 1e-3))
                 typical = odds.estimate.iloc[0]
                 if own.value.notna().all():
                     typical = np.interp(model.typical()[covariate], own.value, odds.estimate)
-                tables.append(own.assign(**odds - typical, se=np.nan, series=f"HMM, {model.names[0]}"))
+                tables.append(
+                    own.assign(**odds - typical, se=np.nan, series=f"HMM, {model.names[0]}")
+                )
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     def ranked_maps(self, landscape: Landscape) -> Surface:
         """Band 1 of each map as percentiles, over the tracked area that all of them cover."""
         tracked = next(iter(self.results.values())).model.origin.tracked
         grid = Grid.of_size(with_margin(tracked), 250**2, landscape.frame.crs)
-        layers = [Raster.of(name, own.preview[0], own.preview[1][0]) for name, own in self.maps.items()]
+        layers = [
+            Raster.of(name, own.preview[0], own.preview[1][0]) for name, own in self.maps.items()
+        ]
         view = replace(landscape, layers={layer.name: layer for layer in layers})
-        values = pd.DataFrame({name: view.sample(name, *grid.centres()).ravel() for name in self.maps})
+        values = pd.DataFrame(
+            {name: view.sample(name, *grid.centres()).ravel() for name in self.maps}
+        )
         ranks = 100 * values.where(values.notna().all(axis=1), axis=0).rank(pct=True)
         bands = ranks.to_numpy().T.reshape(-1, grid.rows, grid.columns)
         return Surface.of("Percentile of the map", "percentile", grid, list(self.maps), bands)

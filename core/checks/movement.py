@@ -55,12 +55,19 @@ def movement_check(
         journal.note("Tracks were not simulated: too few bursts are long enough to compare.")
         return []
     places = (fixes.x + 1j * fixes.y).to_numpy()[rows]
-    starts, times = np.tile(places[0], _REPLICATES), np.tile(seconds(fixes.time)[rows[0]], _REPLICATES)
+    starts, times = (
+        np.tile(places[0], _REPLICATES),
+        np.tile(seconds(fixes.time)[rows[0]], _REPLICATES),
+    )
     scene = scene_for(model, landscape)
-    paths = simulate(model, scene, len(starts), len(rows) - 1, seed, journal, starts, times)["place"]
+    paths = simulate(model, scene, len(starts), len(rows) - 1, seed, journal, starts, times)[
+        "place"
+    ]
     observed = pd.Series(_measures(places))
     simulated = pd.DataFrame(map(_measures, np.split(paths, _REPLICATES, axis=1)))
-    reach = special.stdtrit(_REPLICATES - 1, 1 - 0.025 / len(observed)) * np.sqrt(1 + 1 / _REPLICATES)
+    reach = special.stdtrit(_REPLICATES - 1, 1 - 0.025 / len(observed)) * np.sqrt(
+        1 + 1 / _REPLICATES
+    )
     mean, sd = simulated.mean(), simulated.std()
     misfit = (observed - mean).abs() / sd
     table = pd.DataFrame({"observed": observed, "simulated": mean, "lower": mean - reach * sd})

@@ -28,11 +28,15 @@ def _forecasts(structure: Structure, coefficients: Array, chain: Chain, journal:
     return special.logsumexp(emissions, axis=0, b=forecast)[chain.real]
 
 
-def _gains(model: BehaviourModel, refit: bool, journal: Journal, chains: tuple[Chain, Chain]) -> Array:
+def _gains(
+    model: BehaviourModel, refit: bool, journal: Journal, chains: tuple[Chain, Chain]
+) -> Array:
     training, held = chains
     coefficients = model.coefficients
     if refit:
-        coefficients = climb(Likelihood(model.structure, training, journal), coefficients).coefficients
+        coefficients = climb(
+            Likelihood(model.structure, training, journal), coefficients
+        ).coefficients
     # The first state of the fitted tracks says nothing about that of other tracks.
     structure = replace(model.structure, stationary=True)
     single = Likelihood(replace(structure.without_covariates(), states=1), training, journal)
@@ -53,7 +57,9 @@ def forecast_check(
     if test is not None:
         gains = _gains(model, False, journal, (chain, test))
     else:
-        pairs = ((chain.of_fixes(fold != k), chain.of_fixes(fold == k)) for k in range(fold.max() + 1))
+        pairs = (
+            (chain.of_fixes(fold != k), chain.of_fixes(fold == k)) for k in range(fold.max() + 1)
+        )
         gains = np.empty(len(fold))
         found = run_all(partial(_gains, model, True, journal), pairs, journal.executor)
         gains[np.argsort(fold, kind="stable")] = np.concatenate(found)
@@ -65,7 +71,10 @@ def residual_quantiles(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataF
     for stream in model.structure.streams:
         values = decoded[stream.name + RESIDUAL].dropna()
         shares = special.ndtr(np.linspace(-1, 1, 41) * special.ndtri(1 - 1 / (len(values) + 2)))
-        quantiles = {"expected": special.ndtri(shares), "residual": values.quantile(shares).to_numpy()}
+        quantiles = {
+            "expected": special.ndtri(shares),
+            "residual": values.quantile(shares).to_numpy(),
+        }
         tables.append(pd.DataFrame({"stream": stream.name, **quantiles}))
     return pd.concat(tables, ignore_index=True)
 
@@ -79,9 +88,13 @@ def residual_check(model: BehaviourModel, decoded: pd.DataFrame) -> Check:
         count = len(shares)
         if count > 2 and not stream.family.support.discrete:
             distance = np.abs(shares - (np.arange(count) + 0.5) / count).max() + 0.5 / count
-            tests[f"the distribution of '{stream.name}'"] = special.kolmogorov(distance * count**0.5)
+            tests[f"the distribution of '{stream.name}'"] = special.kolmogorov(
+                distance * count**0.5
+            )
         correlation = np.nan_to_num(values.autocorr())
-        tests[f"the autocorrelation of '{stream.name}'"] = 2 * special.ndtr(-abs(correlation) * count**0.5)
+        tests[f"the autocorrelation of '{stream.name}'"] = 2 * special.ndtr(
+            -abs(correlation) * count**0.5
+        )
     worst = min(tests, key=lambda name: tests[name])
     p = float(min(1, tests[worst] * len(tests)))
     return Check(

@@ -65,7 +65,9 @@ def _selection(
     return held_out.selection_checks(found, names, categorical, fold_names, blocks)
 
 
-def _chain(model: BehaviourModel, fixes: pd.DataFrame, landscape: Landscape, journal: Journal) -> Chain:
+def _chain(
+    model: BehaviourModel, fixes: pd.DataFrame, landscape: Landscape, journal: Journal
+) -> Chain:
     steppers = model.state_models()
     data = sample_for(steppers[0], fixes, landscape, journal) if steppers else fixes
     return chain_for(model, data, landscape, journal)

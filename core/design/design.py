@@ -112,7 +112,9 @@ class Design:
             for position, factor in enumerate(block.term.factors):
                 for own in self.smooths[factor.text()].penalties if factor.smooth else []:
                     before, after = block.sizes[:position], block.sizes[position + 1 :]
-                    matrices.append(np.kron(np.kron(np.eye(prod(before)), own), np.eye(prod(after))))
+                    matrices.append(
+                        np.kron(np.kron(np.eye(prod(before)), own), np.eye(prod(after)))
+                    )
             if matrices:
                 columns = np.arange(block.columns.start, block.columns.stop) + first
                 found.append(Penalty(columns, matrices))
@@ -154,7 +156,9 @@ class Design:
         with np.errstate(invalid="ignore"):
             for block in self.blocks if blocks is None else blocks:
                 values, own = self._block(block, columns), coefficients[block.columns]
-                total = total + (own[0] * values[0] if len(own) == 1 else np.tensordot(own, values, 1))
+                total = total + (
+                    own[0] * values[0] if len(own) == 1 else np.tensordot(own, values, 1)
+                )
         return total
 
     def typical(self) -> dict[str, Array]:
@@ -207,7 +211,9 @@ def columns_of(terms: Iterable[Term]) -> list[str]:
     return list(dict.fromkeys(value.column for term in terms for value in term.values))
 
 
-def resolve(terms: Iterable[Term], names: Collection[str], categorical: Collection[str]) -> list[Term]:
+def resolve(
+    terms: Iterable[Term], names: Collection[str], categorical: Collection[str]
+) -> list[Term]:
     """Check the names against those on offer, and make factors of the categorical ones."""
 
     def known(value: Value) -> Value:

@@ -137,7 +137,7 @@ def _plate(values: Sequence[Array], knots: Sequence[Array]) -> Array:
 def _thin_plate(values: Sequence[Array], size: int) -> tuple[list[Array], Array, list[Array]]:
     """Wood's (2003) regression spline: the leading eigenvectors of a plate through many knots."""
     points = np.unique(np.column_stack(values), axis=0)
-    picks = (unit_square(max(_PLATE_KNOTS, 2 * size), np.random.default_rng(0))[0] * len(points))
+    picks = unit_square(max(_PLATE_KNOTS, 2 * size), np.random.default_rng(0))[0] * len(points)
     extremes = [*points.argmin(axis=0), *points.argmax(axis=0)]
     knots = list(points[np.unique([*picks.astype(int), *extremes])].T)
     raw = _plate(knots, knots)

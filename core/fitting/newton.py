@@ -54,8 +54,12 @@ class Fit:
                 "from the others, so their effects cannot be told apart. Remove one of them."
             )
         if self.flat.any():
+            # Once the places are separated every term is flat, but only the cause runs far.
+            reach = (
+                self.flat * np.abs(self.coefficients) / np.sqrt(np.abs(np.diag(self.covariance)))
+            )
             raise MoveHabError(
-                f"The fit does not converge: {listed(names[self.flat])} separates the used places "
+                f"The fit does not converge: {listed(names[reach >= 0.2 * reach.max()])} separates the used places "
                 "from the available ones completely, so it has no finite estimate. Remove the "
                 "term, merge rare classes, or add data."
             )

@@ -18,17 +18,28 @@ _SUFFIXES = {"both": ("", START), "end": ("",), "start": (START,), "along": (ALO
 
 
 def annotated(
-    table: pd.DataFrame, places: Columns, landscape: Landscape, where: str, with_sun: bool, journal: Journal
+    table: pd.DataFrame,
+    places: Columns,
+    landscape: Landscape,
+    where: str,
+    with_sun: bool,
+    journal: Journal,
 ) -> pd.DataFrame:
     """`places` has x, y and any starts, unless the table has them."""
     if not (landscape.layers or with_sun):
-        raise MoveHabError("There is nothing to add. Give COVARIATES or another layer, or tick SUN.")
-    known = [name for name in ("x", "y", "time", "time_end") if name in table and name not in places]
+        raise MoveHabError(
+            "There is nothing to add. Give COVARIATES or another layer, or tick SUN."
+        )
+    known = [
+        name for name in ("x", "y", "time", "time_end") if name in table and name not in places
+    ]
     known = [name for name in known if name in "xy" or table[name].dtype.kind == "M"]
     rows = Table.of(table[known].assign(**places))
     steps = "x_start" in rows
     start = START if steps else ""
-    landscape.require_overlap(rows["x"], rows["y"], rows["time"] if "time" in rows else np.zeros(rows.count))
+    landscape.require_overlap(
+        rows["x"], rows["y"], rows["time"] if "time" in rows else np.zeros(rows.count)
+    )
     suffixes = _SUFFIXES[where] if steps else ("",)
     names = [name + suffix for name in landscape.layers for suffix in suffixes]
     names += [CENTRE_COS] * (steps and landscape.centre is not None)
@@ -40,7 +51,9 @@ def annotated(
         if missing := np.count_nonzero(pd.isna(columns[name])):
             journal.note(f"{missing:,} of {rows.count:,} rows have no value of '{name}'.")
     if replaced := [name for name in columns if name in table]:
-        journal.note(f"Fields of the same names were kept with the suffix _input: {', '.join(replaced)}.")
+        journal.note(
+            f"Fields of the same names were kept with the suffix _input: {', '.join(replaced)}."
+        )
     if "time" in rows and (period := landscape.period(rows["time"])).any():
         columns["period"] = period
     terms = parse(recorded_covariates(table))
@@ -58,6 +71,8 @@ def without_covariates(table: pd.DataFrame, journal: Journal) -> pd.DataFrame:
     names = {value.name for term in parse(recorded_covariates(table)) for value in term.values}
     if not names:
         return table
-    journal.note("The input's covariates were removed; add them to the sample, so that each place gets its own.")
+    journal.note(
+        "The input's covariates were removed; add them to the sample, so that each place gets its own."
+    )
     stale = [name + suffix for name in names for suffix in ("", START, ALONG)]
     return table.drop(columns=[*stale, CENTRE_COS, COVARIATES, "period"], errors="ignore")

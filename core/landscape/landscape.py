@@ -23,10 +23,27 @@ from .vectors import Distance
 Reproject = Callable[[str, str, Array, Array], tuple[Array, Array]]  # from, to, x, y
 CENTRE_DISTANCE, CENTRE_COS = "centre_distance", "centre_cos"
 ALONG = "_along"  # suffix of a column that holds the mean over a step's straight line
-TAKEN = (
-    "animal time x y burst case stratum weight step_length turn_angle scaled_length duration "
-    "duration_before covariates time_end x_start y_start owner period"
-).split()
+TAKEN = [
+    "animal",
+    "time",
+    "x",
+    "y",
+    "burst",
+    "case",
+    "stratum",
+    "weight",
+    "step_length",
+    "turn_angle",
+    "scaled_length",
+    "duration",
+    "duration_before",
+    "covariates",
+    "time_end",
+    "x_start",
+    "y_start",
+    "owner",
+    "period",
+]
 _ALONG_POINTS = 20
 _PORTABLE_CELLS = 9_000_000
 _PIECE = 250_000  # points sampled at once, which bounds the memory
@@ -75,8 +92,8 @@ class Landscape:
     def provides(self, column: str) -> bool:
         return self.layer_of(column) is not None or column in sun.CLOCK_VARIABLES
 
-    def sample(self, name: str, x: Array, y: Array, time: Array = np.zeros(())) -> Array:
-        return self.at({"x": x, "y": y, "time": time})[name]
+    def sample(self, name: str, x: Array, y: Array, time: Array | float = 0.0) -> Array:
+        return self.at({"x": x, "y": y, "time": np.asarray(time)})[name]
 
     def at(self, known: Columns, crs: str | None = None, mirror: bool = False) -> Surroundings:
         return Surroundings(self, known, self.frame.crs if crs is None else crs, mirror)
@@ -138,7 +155,9 @@ class Landscape:
                 grid = Grid.of_size(bounds, _PORTABLE_CELLS // 4, plane)
                 if isinstance(layer, Series):
                     raise MoveHabError(f"'{name}' must be small and in the CRS of the track.")
-                layers[name] = Raster.of(name, grid, self.sample(name, *grid.centres()), layer.categorical)
+                layers[name] = Raster.of(
+                    name, grid, self.sample(name, *grid.centres()), layer.categorical
+                )
         return Landscape(layers, Frame(plane))
 
     def only(self, columns: Iterable[str]) -> Landscape:

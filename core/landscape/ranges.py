@@ -13,7 +13,11 @@ from .grid import Grid, bounds_of
 
 Ranges = dict[str, shapely.Geometry]
 _KDE_CELLS = 400**2
-_NAMES = {"mcp": "minimum convex polygon", "kde": "kernel density isopleth", "extent": "bounding box"}
+_NAMES = {
+    "mcp": "minimum convex polygon",
+    "kde": "kernel density isopleth",
+    "extent": "bounding box",
+}
 _USUAL_PERCENT = {"mcp": 100.0, "kde": 95.0, "extent": 100.0}
 
 

@@ -63,7 +63,9 @@ class Raster(Layer):
         # The cache must not refer back to self, or the file would stay open after the run.
         read, rows, columns = self._read, self.grid.rows, self.grid.columns
         return lru_cache(64)(
-            lambda row, column: read(row, column, min(TILE, rows - row), min(TILE, columns - column))
+            lambda row, column: read(
+                row, column, min(TILE, rows - row), min(TILE, columns - column)
+            )
         )
 
     def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:

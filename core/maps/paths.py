@@ -44,7 +44,9 @@ def simulate(
         journal.note("An RSF knows no movement: each simulated fix is an independent draw.")
         grid, chances = weight_map(model, scene, journal.aside()).preview
         drawn = scattered(grid, chances, clock.size, rng)
-        x, y = scene.landscape.reproject(grid.crs, scene.landscape.frame.crs, drawn.real, drawn.imag)
+        x, y = scene.landscape.reproject(
+            grid.crs, scene.landscape.frame.crs, drawn.real, drawn.imag
+        )
         return {"place": (x + 1j * y).reshape(clock.shape), "time": clock}
     steppers = [model] if isinstance(model, SelectionModel) else model.state_models()
     if starts is None and steppers:
@@ -86,7 +88,11 @@ class _Mind:
         matrices = structure.matrices(self._columns(herd, time), count)
         switching = structure.switching(coefficients, matrices["transitions"])
         switching = np.broadcast_to(switching, (*switching.shape[:2], count))
-        chances = engine.stationary(switching) if self._states is None else switching[self._states, :, everyone].T
+        chances = (
+            engine.stationary(switching)
+            if self._states is None
+            else switching[self._states, :, everyone].T
+        )
         self._states = states = (chances.cumsum(axis=0)[:-1] < rng.random(count)).sum(axis=0)
         emitted = {"state": states + 1}
         for stream in structure.streams:
@@ -109,7 +115,11 @@ def as_fixes(simulated: Columns) -> pd.DataFrame:
     """One row for each fix, path after path."""
     steps, paths = simulated["place"].shape
     columns = {name: values.T.ravel() for name, values in simulated.items()}
-    place, time, path = columns.pop("place"), columns.pop("time"), np.repeat(np.arange(paths), steps)
+    place, time, path = (
+        columns.pop("place"),
+        columns.pop("time"),
+        np.repeat(np.arange(paths), steps),
+    )
     names = np.array([f"path {number + 1:0{len(str(paths))}}" for number in range(paths)], object)
     first = {"animal": names[path], "time": stamps(time), "burst": path + 1}
     return pd.DataFrame({**first, "x": place.real, "y": place.imag, **columns})

@@ -48,7 +48,9 @@ def predict(model: Model, scene: Scene, settings: Mapping, journal: Journal) -> 
     steppers = [model] if isinstance(model, SelectionModel) else model.state_models()
     names = model.names if isinstance(model, BehaviourModel) else []
     if settings.map_type not in ("use", "habitat_weight") and not (steppers and steppers[0].moves):
-        raise MoveHabError(f"MAP_TYPE={settings.map_type} needs a step-selection model. Set it to use.")
+        raise MoveHabError(
+            f"MAP_TYPE={settings.map_type} needs a step-selection model. Set it to use."
+        )
     if isinstance(model, BehaviourModel) and not steppers:
         surface = weights.state_map(model, scene)
         if np.isnan(surface.preview[1]).all():

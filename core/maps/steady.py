@@ -31,15 +31,22 @@ class _Step:
     def __init__(self, weights: Array, grid: Grid, kernel: Movement) -> None:
         chances = kernel.chances()
         shares, sideways = unit_square(2**15, np.random.default_rng(0))
-        lengths = np.interp(shares, chances.sum(axis=1).cumsum(), kernel.lengths[:, 0] * kernel.half)
+        lengths = np.interp(
+            shares, chances.sum(axis=1).cumsum(), kernel.lengths[:, 0] * kernel.half
+        )
         turning = np.interp(
-            np.arange(_HEADINGS) * 2 * np.pi / _HEADINGS, kernel.turns[0], chances.sum(axis=0), period=2 * np.pi
+            np.arange(_HEADINGS) * 2 * np.pi / _HEADINGS,
+            kernel.turns[0],
+            chances.sum(axis=0),
+            period=2 * np.pi,
         )
         turning /= turning.sum()
         self.turning = np.array([np.roll(turning, k) for k in range(_HEADINGS)], np.float32).T
         persistence = chances.sum(axis=0) @ np.cos(kernel.turns[0])
         self.spread = np.sqrt(np.mean(lengths**2))
-        self.diffusion = self.spread**2 / 4 + lengths.mean() ** 2 * persistence / (2 - 2 * persistence)
+        self.diffusion = self.spread**2 / 4 + lengths.mean() ** 2 * persistence / (
+            2 - 2 * persistence
+        )
         self.diffusion += grid.dx * grid.dy / 12
         self.shape = weights.shape
         reach = np.minimum(lengths.max() / np.array([grid.dy, grid.dx]) + 2, self.shape).astype(int)
@@ -51,8 +58,12 @@ class _Step:
             moves = moves[:, (np.abs(moves) < reach[:, None] - 1).all(axis=0)]
             self._spectra.append(fft.rfft2(_splat(moves, self._padded) / np.float32(len(lengths))))
         self.weights = weights.astype(np.float32)
-        ahead = np.array([self._convolved(weights, own.conj()) for own in self._spectra], np.float32)
-        self.normaliser = np.maximum(np.tensordot(self.turning.T, ahead, 1), np.float32(_FAINTEST / 10))
+        ahead = np.array(
+            [self._convolved(weights, own.conj()) for own in self._spectra], np.float32
+        )
+        self.normaliser = np.maximum(
+            np.tensordot(self.turning.T, ahead, 1), np.float32(_FAINTEST / 10)
+        )
 
     def _convolved(self, values: Array, spectrum: Array) -> Array:
         threads = thread_count()
@@ -93,7 +104,10 @@ class _Diffusion:
         mass += 1e-5 * mass.mean()
         node = np.arange(mass.size).reshape(mass.shape)
         links = []
-        for one, other, apart in ((node[:-1], node[1:], grid.dy), (node[:, :-1], node[:, 1:], grid.dx)):
+        for one, other, apart in (
+            (node[:-1], node[1:], grid.dy),
+            (node[:, :-1], node[:, 1:], grid.dx),
+        ):
             one, other = one.ravel(), other.ravel()
             between = 2 / (1 / mass.flat[one] + 1 / mass.flat[other])
             flow = step.diffusion / (apart * self._factor) ** 2 * between

@@ -64,7 +64,9 @@ class Surface:
         while batch := list(islice(remaining, 8)):
             journal.tick(batch[0][0] / self.grid.rows)
             values = run_all(lambda window: self.evaluate(window[2]), batch)
-            yield from ((row, column, own) for (row, column, _), own in zip(batch, values, strict=True))
+            yield from (
+                (row, column, own) for (row, column, _), own in zip(batch, values, strict=True)
+            )
 
     def array(self) -> Array:
         values = np.empty((len(self.bands), self.grid.rows, self.grid.columns))

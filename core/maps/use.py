@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import shapely
 from scipy import ndimage
 
 from .. import limits
@@ -47,12 +48,14 @@ class Terrain:
     def of(cls, model: SelectionModel, scene: Scene) -> Terrain:
         kernel = Movement(model)
         mean_step = float(np.sum(kernel.chances() * kernel.lengths))
-        scene = scene.around(model.origin.tracked, 3 * mean_step)
+        given, scene = scene.area, scene.around(model.origin.tracked, 3 * mean_step)
         cells, plane = scene.template(model.origin.tracked), scene.landscape.frame.crs
         if cells.crs != plane and scene.area is not None:
             size = scene.landscape.cell_size(cells, scene.area.bounds)
             cells = Grid.over(scene.area.bounds, size, plane)
         cells = cells.at_most(_MOST_CELLS)
+        if given is None:  # whole cells, or those on the rim would look less used
+            scene = replace(scene, area=shapely.box(*cells.bounds))
         wanted = np.ceil(max(cells.dx, cells.dy) / (mean_step / 4))
         factor = int(max(min(wanted, np.sqrt(_MOST_REFINED / cells.size)), 1))
         return cls(model, scene, kernel, cells, factor)
@@ -79,7 +82,9 @@ class Terrain:
             raise no_cell(model.columns)
         weights = block_sums(np.nan_to_num(np.exp(logs - np.nanmax(logs))), split) / split**2
         with np.errstate(divide="ignore"):
-            return np.where(block_sums(np.isnan(logs) * 1, split) == split**2, np.nan, np.log(weights))
+            return np.where(
+                block_sums(np.isnan(logs) * 1, split) == split**2, np.nan, np.log(weights)
+            )
 
     @cached_property
     def weights(self) -> Array:
@@ -89,7 +94,9 @@ class Terrain:
         scene = self.scene
         if not all(is_static(b, scene) or is_movement(b) for b in self.model.design.blocks):
             scene = replace(scene, landscape=scene.landscape.baked(self.grid, True))
-        return Walker(self.model, scene, _CANDIDATES, rng, Raster.of("", self.grid, self.log_weights))
+        return Walker(
+            self.model, scene, _CANDIDATES, rng, Raster.of("", self.grid, self.log_weights)
+        )
 
     def cell_of(self, places: Array) -> Array:
         """Flat indices in `cells`; places outside count for the nearest cell."""
@@ -115,7 +122,9 @@ class Terrain:
 def scattered(grid: Grid, chances: Array, count: int, rng: np.random.Generator) -> Array:
     """Places (x + iy) drawn from the cells in proportion to `chances`."""
     running = np.nan_to_num(chances).cumsum()
-    row, column = np.divmod(np.searchsorted(running, rng.random(count) * running[-1], "right"), grid.columns)
+    row, column = np.divmod(
+        np.searchsorted(running, rng.random(count) * running[-1], "right"), grid.columns
+    )
     x = grid.west + (column + rng.random(count)) * grid.dx
     return x + 1j * (grid.north - (row + rng.random(count)) * grid.dy)
 
@@ -152,10 +161,14 @@ def long_run_use(terrain: Terrain, settings: Mapping, journal: Journal) -> Array
     if solvable and settings.map_type != "simulated_use":
         solved = steady_state(terrain.weights, terrain.grid, terrain.kernel, journal)
         if solved is not None:
-            journal.method("The use map was solved for its steady state; it has no simulation noise.")
+            journal.method(
+                "The use map was solved for its steady state; it has no simulation noise."
+            )
             use = solved
     if use is None:
-        use = np.kron(_simulated_use(terrain, settings.seed, journal), np.ones((terrain.factor,) * 2))
+        use = np.kron(
+            _simulated_use(terrain, settings.seed, journal), np.ones((terrain.factor,) * 2)
+        )
     if islands > 1:
         shares = [np.bincount(labels.ravel(), own.ravel()) for own in (terrain.weights, use)]
         use = use * (shares[0] / np.maximum(shares[1], 1e-300))[labels]
@@ -217,14 +230,18 @@ def release(terrain: Terrain, settings: Mapping, journal: Journal) -> Array:
     crossed, counts = [], np.zeros(cells.size)
     for number in range(settings.path_steps):
         journal.tick(number / settings.path_steps)
-        options = walker.options(herd, np.array(terrain.scene.time + number * terrain.minutes * 60), rng)
+        options = walker.options(
+            herd, np.array(terrain.scene.time + number * terrain.minutes * 60), rng
+        )
         before, herd = herd, choose(herd, *options, rng)
         if corridor:
             crossed.append(_crossings(terrain, before, herd))
             crossed = [np.unique(np.concatenate(crossed))] if number % 32 == 31 else crossed
         elif number == settings.path_steps - 1:
             counts = terrain.tally(*options)
-    journal.method(f"The map comes from {paths:,} simulated paths of {settings.path_steps:,} steps.")
+    journal.method(
+        f"The map comes from {paths:,} simulated paths of {settings.path_steps:,} steps."
+    )
     if corridor:
         visits = np.unique(np.concatenate(crossed)) % cells.size
         return terrain.masked(np.bincount(visits, minlength=cells.size) / paths)

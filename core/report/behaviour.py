@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from ..behaviour import decode
+from ..behaviour.curves import long_run
 from ..behaviour.fit import BehaviourResult
 from ..behaviour.model import BehaviourModel, Stream
 from ..checks.states import residual_quantiles
 from ..fitting.estimates import as_table
 from ..maps.surface import Surface
+from ..selection.curves import range_of
 from ..table import Table
 from ..types import Array
 from . import effects
 from .charts import Chart, Plot, axes_named
 from .page import Page, Section, number
-from .selection import animals_of, map_section
+from .selection import animals_of, finding, habitat_rows, map_section
 
-RESIDUALS = Plot("expected", "residual", axes_named("Normal quantile", "Pseudo-residual"), "stream", diagonal=True, titled=True)
+RESIDUALS = Plot(
+    "expected",
+    "residual",
+    axes_named("Normal quantile", "Pseudo-residual"),
+    "stream",
+    diagonal=True,
+    titled=True,
+)
 
 
 def _weights(model: BehaviourModel, decoded: pd.DataFrame) -> Array:
@@ -28,12 +39,21 @@ def _weights(model: BehaviourModel, decoded: pd.DataFrame) -> Array:
 def state_table(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
     weights = _weights(model, decoded)
     table = pd.DataFrame({"state": model.names, "share_of_fixes": weights.mean(axis=1)})
-    for title, name, function in (("mean_step_m", "step_length", np.asarray), ("mean_cosine_of_turn", "turn_angle", np.cos)):
+    for title, name, function in (
+        ("mean_step_m", "step_length", np.asarray),
+        ("mean_cosine_of_turn", "turn_angle", np.cos),
+    ):
         if name in decoded:
             seen = decoded[name].notna().to_numpy()
-            table[title] = weights[:, seen] @ function(decoded[name].to_numpy(float)[seen]) / weights[:, seen].sum(axis=1)
+            table[title] = (
+                weights[:, seen]
+                @ function(decoded[name].to_numpy(float)[seen])
+                / weights[:, seen].sum(axis=1)
+            )
     bouts = decode.dwell_times(model, decoded)
-    hours = (bouts.hours * bouts.bouts).groupby(bouts.state).sum() / bouts.groupby("state").bouts.sum()
+    hours = (bouts.hours * bouts.bouts).groupby(bouts.state).sum() / bouts.groupby(
+        "state"
+    ).bouts.sum()
     return table.assign(mean_bout_h=table.state.map(hours))
 
 
@@ -41,18 +61,62 @@ def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
     model, found = result.model, []
     for row in state_table(model, decoded).to_dict("records"):
         cosine = row.get("mean_cosine_of_turn", 0)
-        manner = "keeping its direction" if cosine > 0.3 else "often turning back" if cosine < -0.2 else "turning freely"
-        steps = f", with steps of {row['mean_step_m']:,.0f} m on average, {manner}" if "mean_step_m" in row else ""
-        found.append(f"{row['state'][:1].upper()}{row['state'][1:]} takes {row['share_of_fixes']:.0%} of the fixes{steps}.")
+        manner = (
+            "keeping its direction"
+            if cosine > 0.3
+            else "often turning back"
+            if cosine < -0.2
+            else "turning freely"
+        )
+        steps = (
+            f", with steps of {row['mean_step_m']:,.0f} m on average, {manner}"
+            if "mean_step_m" in row
+            else ""
+        )
+        found.append(
+            f"{row['state'][:1].upper()}{row['state'][1:]} takes {row['share_of_fixes']:.0%} of the fixes{steps}."
+        )
     if "covariates" in result.tables:
         without, with_them = result.tables["covariates"].AIC
-        verdict = "improve the model" if with_them < without - 2 else "are not supported by the data, so read the curves and maps with caution"
-        found.append(f"The covariates {verdict}: AIC is {with_them:,.1f} with them and {without:,.1f} without.")
-    slopes = [row for row in model.estimates if row.p < 0.05 and "(Intercept)" not in row.term]
-    slopes = [row for row in slopes if not any(word in row.term for word in (":step_length", ":log(step", ":cos(turn")) or "." in row.term]
-    if slopes:
-        listed = "; ".join(f"{row.term} ({number(row.estimate)}, {effects.p_value(row.p)})" for row in slopes[:8])
-        found.append(f"Clear effects, where 1->2 is the switch from state 1 to state 2: {listed}.")
+        verdict = (
+            "improve the model"
+            if with_them < without - 2
+            else "are not supported by the data, so read the curves and maps with caution"
+        )
+        found.append(
+            f"The covariates {verdict}: AIC is {with_them:,.1f} with them and {without:,.1f} without."
+        )
+    for name, state in zip(model.names, model.state_models(), strict=False):
+        prefix = f"state {model.names.index(name) + 1}:"
+        rows = [replace(row, term=row.term.removeprefix(prefix)) for row in model.estimates]
+        own = replace(state, estimates=rows)
+        found += [f"In {name}: {finding(own, row)}" for row in habitat_rows(own)[:4]]
+    return found + _shifts(model)
+
+
+def _shifts(model: BehaviourModel) -> list[str]:
+    """How the slowest state's long-run share changes over each covariate's middle half."""
+    own, found = model.structure.transitions, []
+    for name in [name for name in own.design.columns if name not in ("x", "y")][:6]:
+        values = range_of(own.design, name, 25)
+        if name not in own.design.classes and len(values) > 2 and name != "hour":
+            values = np.linspace(*own.design.spans[name].quantiles[1:4:2], 25)
+        matrix = own.matrix(own.design.typical() | {name: values}, len(values))
+        shares = long_run(model, matrix, model.coefficients)[0]
+        terms = [b for b in own.design.blocks if name in b.term.columns]
+        labels = {label for block in terms for label in block.labels}
+        tests = [
+            row.p
+            for row in model.estimates
+            if "->" in row.term and row.term.partition(":")[2] in labels
+        ]
+        clear = any(p * len(tests) < 0.05 for p in tests)
+        low, high = shares.argmin(), shares.argmax()
+        found.append(
+            f"The long-run share of {model.names[0]} runs from {shares[low]:.0%} at {name} = "
+            f"{number(values[low])} to {shares[high]:.0%} at {number(values[high])}"
+            + ("." if clear else ", which may be chance.")
+        )
     return found
 
 
@@ -65,12 +129,28 @@ def methods(model: BehaviourModel) -> list[str]:
     text = f"We fitted a {model.name} to {', '.join(parts)} (Langrock et al. 2012)."
     if structure.selection is not None:
         text = f"We fitted a {model.name}, with {structure.selection.formula} in each state (Klappstein et al. 2023)."
-    depends = [f"{own.name} ~ {own.design.formula}" for own in structure.predictors if own.design.formula]
-    sentences = [text, f"Covariates entered as {'; '.join(depends)}." if depends else "Transition probabilities were constant."]
-    sentences += ["Mean turns were fixed at zero."] * any(own.kind == "zero" for own in structure.predictors)
+    depends = [
+        f"{own.name} ~ {own.design.formula}" for own in structure.predictors if own.design.formula
+    ]
+    sentences = [
+        text,
+        f"Covariates entered as {'; '.join(depends)}."
+        if depends
+        else "Transition probabilities were constant.",
+    ]
+    sentences += ["Mean turns were fixed at zero."] * any(
+        own.kind == "zero" for own in structure.predictors
+    )
     sentences += [f"Turns were biased by {', '.join(structure.pulls)}."] * bool(structure.pulls)
-    sentences += ["Smoothness and variances were chosen by marginal likelihood (Wood 2017)."] * bool(structure.penalties())
-    return [*sentences, "States were decoded by the Viterbi algorithm.", model.inference, f"The random seed was {model.settings.seed}."]
+    sentences += [
+        "Smoothness and variances were chosen by marginal likelihood (Wood 2017)."
+    ] * bool(structure.penalties())
+    return [
+        *sentences,
+        "States were decoded by the Viterbi algorithm.",
+        model.inference,
+        f"The random seed was {model.settings.seed}.",
+    ]
 
 
 def _edges(stream: Stream, values: Array) -> Array:
@@ -97,30 +177,53 @@ def _stream_charts(model: BehaviourModel, decoded: pd.DataFrame) -> list[Chart]:
             below = np.nan_to_num(stream.family.cdf(at[:, None, None], *natural))
         below = below * (at >= 0)[:, None, None] if stream.family.support.discrete else below
         weights = _weights(model, some)
-        weights = weights / weights.sum(axis=1, keepdims=True) * _weights(model, decoded)[:, np.isfinite(values)].mean(axis=1, keepdims=True)
+        weights = (
+            weights
+            / weights.sum(axis=1, keepdims=True)
+            * _weights(model, decoded)[:, np.isfinite(values)].mean(axis=1, keepdims=True)
+        )
         shares = np.diff(np.sum(below * weights, axis=2), axis=0).T
         fitted = dict(zip(model.names, shares, strict=True)) | {"all states": shares.sum(axis=0)}
-        charts += effects.distribution_charts(stream.name, values, edges, fitted, f"Observed {stream.name}, and each state's fitted share of it.")
+        charts += effects.distribution_charts(
+            stream.name,
+            values,
+            edges,
+            fitted,
+            f"Observed {stream.name}, and each state's fitted share of it.",
+        )
     return charts
 
 
 def _activity(model: BehaviourModel, decoded: pd.DataFrame) -> Section:
     plot = Plot("", "share", axes_named("Animal", "Share of fixes"), series="state", level="animal")
-    charts = plot.chart("budget_by_animal", "Activity budget of each animal.", decode.budget_by_animal(model, decoded))
+    charts = plot.chart(
+        "budget_by_animal",
+        "Activity budget of each animal.",
+        decode.budget_by_animal(model, decoded),
+    )
     hourly = decode.budget_by_hour(model, decoded)
     if hourly.hour.nunique() > 2:
         plot = Plot("hour", "share", axes_named("Hour (UTC)", "Share of fixes"), series="state")
         charts += plot.chart("budget_by_hour", "Activity budget through the day.", hourly)
     plot = Plot("hours", "bouts", axes_named("Length of the bout (h)", "Bouts"), series="state")
-    charts += plot.chart("dwell_times", "How long the decoded bouts lasted. Gaps cut bouts short.", decode.dwell_times(model, decoded))
+    charts += plot.chart(
+        "dwell_times",
+        "How long the decoded bouts lasted. Gaps cut bouts short.",
+        decode.dwell_times(model, decoded),
+    )
     return Section("Activity", charts=charts)
 
 
 def behaviour_page(
-    result: BehaviourResult, decoded: pd.DataFrame, surface: Surface | None = None, fixes: Array | None = None
+    result: BehaviourResult,
+    decoded: pd.DataFrame,
+    surface: Surface | None = None,
+    fixes: Array | None = None,
 ) -> Page:
     model, tables = result.model, result.tables
-    opening = f"A {model.name} of {len(decoded):,} fixes from {animals_of(len(model.origin.animals))}."
+    opening = (
+        f"A {model.name} of {len(decoded):,} fixes from {animals_of(len(model.origin.animals))}."
+    )
     notes = [
         model.inference,
         "Constant parameters are in their own units (metres, radians). Transitions are logits against staying, and other parameters with covariates are on their link's scale.",
@@ -133,10 +236,22 @@ def behaviour_page(
         residuals = RESIDUALS.chart("pseudo_residuals", caption, residual_quantiles(model, decoded))
     sections = [
         map_section(surface, fixes),
-        Section("States", ["States are patterns of movement; whether they are behaviours is for the biologist to judge."], _stream_charts(model, decoded), {"states": state_table(model, decoded)}),
+        Section(
+            "States",
+            [
+                "States are patterns of movement; whether they are behaviours is for the biologist to judge."
+            ],
+            _stream_charts(model, decoded),
+            {"states": state_table(model, decoded)},
+        ),
         Section("Effects", charts=effects.curve_charts(effects.curves_of(model))),
         Section("Coefficients", notes, tables={"coefficients": as_table(model.estimates)}),
         _activity(model, decoded),
-        Section("Fit", [warning] * ("states" in tables), residuals, {f"by_{key}": own for key, own in tables.items()}),
+        Section(
+            "Fit",
+            [warning] * ("states" in tables),
+            residuals,
+            {f"by_{key}": own for key, own in tables.items()},
+        ),
     ]
     return Page("Behaviour", [opening, *findings(result, decoded)], sections, methods(model))

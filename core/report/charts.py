@@ -39,7 +39,7 @@ def plain(text: object, most: int = 60) -> str:
 def _panels(count: int, height: float = 2.9) -> tuple[Figure, list[Axes]]:
     columns = 2 if count == 4 else min(count, 3)
     rows = ceil(count / columns)
-    figure = Figure(((5.6, 8.4, 9.6)[columns - 1], height * rows + 0.4), layout="constrained")
+    figure = Figure(((6.2, 8.4, 9.6)[columns - 1], height * rows + 0.4), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
@@ -82,10 +82,14 @@ class Plot:
             groups = list(own.groupby(self.series, sort=False)) if self.series else [("", own)]
             listed = bool(self.level) and bool(own[self.level].ne("").all())
             for number, (name, rows) in enumerate(groups):
-                colour = COLOURS[coloured.index(name) % len(COLOURS)] if name in coloured else "#999999"
+                colour = (
+                    COLOURS[coloured.index(name) % len(COLOURS)] if name in coloured else "#999999"
+                )
                 if listed:
                     shift = 0.6 * ((number + 0.5) / len(groups) - 0.5)
-                    handles[name] = self._points(axes, rows, own[self.level].unique(), shift, colour)
+                    handles[name] = self._points(
+                        axes, rows, own[self.level].unique(), shift, colour
+                    )
                 else:
                     handles[name] = self._curve(axes, rows, colour, self.bars or name == OBSERVED)
             self._dress(axes, str(title), listed)
@@ -95,7 +99,7 @@ class Plot:
                 [handles[name] for name in shown],
                 [" " + plain(name) for name in shown],  # a leading _ would hide the entry
                 loc="outside lower center",
-                ncols=min(len(shown), 4 if len(panels) > 1 else 3),
+                ncols=min(len(shown), 4),
                 frameon=False,
                 fontsize=9,
             )
@@ -107,10 +111,19 @@ class Plot:
             width = np.gradient(x) if len(x) > 1 else 1.0
             return axes.bar(x, y, 0.92 * width, color=colour, alpha=0.55, linewidth=0)
         if "lower" in rows:
-            axes.fill_between(x, rows.lower.astype(float), rows.upper.astype(float), color=colour, alpha=0.16, linewidth=0)
+            axes.fill_between(
+                x,
+                rows.lower.astype(float),
+                rows.upper.astype(float),
+                color=colour,
+                alpha=0.16,
+                linewidth=0,
+            )
         return axes.plot(x, y, color=colour, marker="o" * (len(x) < 14), markersize=3.5)[0]
 
-    def _points(self, axes: Axes, rows: pd.DataFrame, levels: Array, shift: float, colour: str) -> object:
+    def _points(
+        self, axes: Axes, rows: pd.DataFrame, levels: Array, shift: float, colour: str
+    ) -> object:
         places = pd.Index(levels).get_indexer(rows[self.level]) + shift
         if "lower" in rows:
             axes.hlines(places, rows.lower.astype(float), rows.upper.astype(float), colour)
@@ -149,23 +162,40 @@ def map_chart(name: str, caption: str, surface: Surface, fixes: Array | None = N
         grid, values = surface.preview
         west, south, east, north = np.array(grid.bounds) / (unit := 1 if grid.degrees else 1000)
         count = len(surface.bands)
-        width = (4.6, 3.6, 2.6)[1 if count == 4 else min(count, 3) - 1]
-        figure, all_axes = _panels(count, float(np.clip(width * (north - south) / (east - west), 2, 5.5)) + 0.5)
+        width = (6.2, 3.3, 2.4)[1 if count == 4 else min(count, 3) - 1]
+        height = float(np.clip(width * (north - south) / (east - west), 1.5, 6))
+        figure, all_axes = _panels(count, height + 0.4)
+        figure.set_figwidth(max(figure.get_figwidth(), 8.4))
+        figure.set_layout_engine("compressed")
         edges = breaks(surface.kind, values)
-        norm = BoundaryNorm(edges, 256) if surface.kind == "use" and len(edges) > 2 else Normalize(edges[0], edges[-1])
+        norm = (
+            BoundaryNorm(edges, 256)
+            if surface.kind == "use" and len(edges) > 2
+            else Normalize(edges[0], edges[-1])
+        )
         for axes, band, own in zip(all_axes, surface.bands, values, strict=True):
-            image = axes.imshow(own, RAMP, norm, extent=(west, east, south, north), interpolation="nearest")
+            image = axes.imshow(
+                own, RAMP, norm, extent=(west, east, south, north), interpolation="nearest"
+            )
             if fixes is not None:
                 x, y = fixes[:, :: 1 + fixes.shape[1] // 3000] / unit
-                axes.plot(x, y, "o", ms=2.4 if len(x) < 500 else 1.1, mfc="white", mec="black", mew=0.25 if len(x) < 500 else 0, alpha=0.8, scalex=False, scaley=False)
-            names = ("Longitude (°)", "Latitude (°)") if grid.degrees else ("Easting (km)", "Northing (km)")
+                size = (3.5 if len(x) < 500 else 1.8) * (1 if count == 1 else 0.7)
+                dots = {"mfc": COLOURS[4], "mec": "white", "mew": size / 10, "ms": size}
+                axes.plot(x, y, "o", scalex=False, scaley=False, **dots)
+            names = (
+                ("Longitude (°)", "Latitude (°)")
+                if grid.degrees
+                else ("Easting (km)", "Northing (km)")
+            )
             axes.set_xlabel(names[0], fontsize=9)
             axes.set_ylabel(names[1], fontsize=9)
             axes.tick_params(labelsize=8)
             axes.ticklabel_format(useOffset=False, style="plain")
             axes.xaxis.set_major_locator(MaxNLocator(4))
             axes.set_title(plain(band) if count > 1 else "", fontsize=10)
-        bar = figure.colorbar(image, ax=all_axes, shrink=0.8, format=FuncFormatter(lambda v, _: f"{v:.3g}"))
+        bar = figure.colorbar(
+            image, ax=all_axes, shrink=0.8, format=FuncFormatter(lambda v, _: f"{v:.3g}")
+        )
         bar.set_label(plain(surface.title), fontsize=9)
         bar.ax.tick_params(labelsize=8)
         return figure

@@ -47,9 +47,15 @@ def curves_of(model: Model, references: str = "") -> pd.DataFrame:
     given = entries(references, "=", "REFERENCES", "elevation = 100")
     (values,) = to_numbers(pd.Series(list(given.values()), dtype=object))
     if not (set(given) <= set(model.columns) and np.isfinite(values).all()):
-        raise MoveHabError(f"REFERENCES is '{references}'. Give numbers for any of {listed(model.columns)}.")
+        raise MoveHabError(
+            f"REFERENCES is '{references}'. Give numbers for any of {listed(model.columns)}."
+        )
     at = dict(zip(given, values.tolist(), strict=True))
-    return behaviour_curves(model, at) if isinstance(model, BehaviourModel) else selection_curves(model, at)
+    return (
+        behaviour_curves(model, at)
+        if isinstance(model, BehaviourModel)
+        else selection_curves(model, at)
+    )
 
 
 def curve_charts(curves: pd.DataFrame, label: str = "", caption: str = "") -> list[Chart]:
@@ -60,7 +66,9 @@ def curve_charts(curves: pd.DataFrame, label: str = "", caption: str = "") -> li
             own = own[[len(set(pair.split(" → "))) > 1 for pair in own.series]]
         classes = set(own.covariate[own.level != ""])
 
-        def labels(name: str, up: str = label or title, classes: set[str] = classes) -> tuple[str, str]:
+        def labels(
+            name: str, up: str = label or title, classes: set[str] = classes
+        ) -> tuple[str, str]:
             return f"{name} (class)" if name in classes else with_unit(name), up
 
         zero = 0.0 if quantity == "log_rss" else None
@@ -84,7 +92,9 @@ def step_edges(lengths: Array) -> Array:
 TURN_EDGES = np.linspace(-np.pi, np.pi, 25)
 
 
-def distribution_charts(name: str, values: Array, edges: Array, fitted: dict[str, Array], caption: str) -> list[Chart]:
+def distribution_charts(
+    name: str, values: Array, edges: Array, fitted: dict[str, Array], caption: str
+) -> list[Chart]:
     """`fitted` holds each curve's share of all values in each bin."""
     values, logged = values[np.isfinite(values)], name == "step_length"
     middles = np.sqrt(edges[1:] * edges[:-1]) if logged else (edges[1:] + edges[:-1]) / 2
@@ -93,7 +103,10 @@ def distribution_charts(name: str, values: Array, edges: Array, fitted: dict[str
         pd.DataFrame({"stream": name, "series": series, "value": middles, "share": own})
         for series, own in shares.items()
     )
-    across = {"step_length": "Step length (m)", "turn_angle": "Turning angle (radians; left is positive)"}
+    across = {
+        "step_length": "Step length (m)",
+        "turn_angle": "Turning angle (radians; left is positive)",
+    }
     labels = across.get(name, with_unit(name)), "Share of steps"
     plot = Plot("value", "share", lambda _: labels, series="series", log_x=logged)
     file = name if name in across else f"stream_{zlib.crc32(name.encode()):08x}"

@@ -54,7 +54,9 @@ class Page:
             )
             for section in self.sections
         ]
-        return replace(self, sections=[own for own in sections if own.text or own.charts or own.tables])
+        return replace(
+            self, sections=[own for own in sections if own.text or own.charts or own.tables]
+        )
 
     def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
         for section in self.sections:
@@ -101,34 +103,41 @@ def methods_text(page: Page, entries: list[Entry], software: str) -> str:
         return f"{entry.amount}{f' from the {entry.model}' * bool(entry.model)} ({entry.text})"
 
     dropped = [said(entry) for entry in entries if entry.kind == "dropped"]
-    versions = f"Python {platform.python_version()}, NumPy {np.__version__}, SciPy {scipy.__version__}"
+    versions = (
+        f"Python {platform.python_version()}, NumPy {np.__version__}, SciPy {scipy.__version__}"
+    )
     return " ".join(
         [
             *(str(entry) for entry in entries if entry.kind == "data"),
-            *page.methods,
-            *([f"We excluded {'; '.join(dropped)}."] if dropped else []),
+            *page.methods[:1],
             *(str(entry) for entry in entries if entry.kind == "method"),
+            *([f"We excluded {'; '.join(dropped)}."] if dropped else []),
+            *page.methods[1:],
             f"The analysis was run in MoveHab {__version__} ({software}{versions}).",
         ]
     )
 
 
-def render(page: Page, journal: Journal, call: str = "", software: str = "", hide: bool = False) -> str:
+def render(
+    page: Page, journal: Journal, call: str = "", software: str = "", hide: bool = False
+) -> str:
     """`call` repeats the run. With `hide`, nothing on the page says where the animals were."""
     page = page.without_locations() if hide else page
     entries = [entry for entry in journal.entries if not (hide and entry.private)]
     dropped = [(e.model, e.count, e.unit, e.text) for e in entries if e.kind == "dropped"]
     methods = methods_text(page, entries, software)
-    template = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True).from_string(
-        _TEMPLATE.read_text("utf-8")
-    )
+    template = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    ).from_string(_TEMPLATE.read_text("utf-8"))
     return template.render(
         page=page,
         warnings=[str(entry) for entry in entries if entry.kind == "warning"],
         notes=[str(entry) for entry in entries if entry.kind == "note"],
         dropped=_shown(pd.DataFrame(dropped, columns=["model", "count", "what", "why"])),
         shown=_shown,
-        picture=lambda chart: base64.b64encode(_picture(chart, journal, format="png", dpi=110)).decode(),
+        picture=lambda chart: base64.b64encode(
+            _picture(chart, journal, format="png", dpi=110)
+        ).decode(),
         methods=methods,
         references=cited_in(methods),
         call=call,
@@ -139,7 +148,10 @@ def render(page: Page, journal: Journal, call: str = "", software: str = "", hid
 def exported(page: Page, journal: Journal, hide: bool = False) -> dict[str, bytes]:
     """By file name: each figure as SVG and 300 dpi PNG, and each table as CSV."""
     page = page.without_locations() if hide else page
-    files = {f"{name}.csv": as_text(table).to_csv(index=False).encode("utf-8-sig") for name, table in page.tables()}
+    files = {
+        f"{name}.csv": as_text(table).to_csv(index=False).encode("utf-8-sig")
+        for name, table in page.tables()
+    }
     for chart in page.charts:
         files[f"{chart.name}.svg"] = _picture(chart, journal, format="svg")
         files[f"{chart.name}.png"] = _picture(chart, journal, format="png", dpi=300)

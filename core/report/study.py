@@ -12,23 +12,65 @@ from .charts import Plot, axes_named
 from .page import Page, Section
 
 
-def study_page(settings: Study, tests: pd.DataFrame, rates: pd.DataFrame, drivers: pd.DataFrame) -> Page:
-    shown = rates.assign(panel=rates.focal + ", " + rates.test, series=rates.dummies.astype(str) + " dummies")
-    sections, sentences = [], [f"{len(tests):,} tests on {tests.landscape.nunique():,} simulated landscapes; {tests.p.isna().sum():,} gave no p-value and count as not detected."]
+def study_page(
+    settings: Study, tests: pd.DataFrame, rates: pd.DataFrame, drivers: pd.DataFrame
+) -> Page:
+    shown = rates.assign(
+        panel=rates.focal + ", " + rates.test, series=rates.dummies.astype(str) + " dummies"
+    )
+    sections, sentences = (
+        [],
+        [
+            f"{len(tests):,} tests on {tests.landscape.nunique():,} simulated landscapes; {tests.p.isna().sum():,} gave no p-value and count as not detected."
+        ],
+    )
     for effect, title, name in ((0, "Type I error", "type_one_error"), (1, "Power", "power")):
-        plot = Plot("", "rate", axes_named("", title), "panel", "series", "method", None if effect else 0.05, titled=True)
-        charts = plot.chart(name, "Detections at 5 %, with bootstrap 95 % intervals over landscapes.", shown[shown.effect == effect])
+        plot = Plot(
+            "",
+            "rate",
+            axes_named("", title),
+            "panel",
+            "series",
+            "method",
+            None if effect else 0.05,
+            titled=True,
+        )
+        charts = plot.chart(
+            name,
+            "Detections at 5 %, with bootstrap 95 % intervals over landscapes.",
+            shown[shown.effect == effect],
+        )
         sections.append(Section(title, charts=charts))
     single = rates[(rates.test == "single trip") & (rates.effect == 0)]
     for focal, own in single.groupby("focal", sort=False):
         inflated = ", ".join(own.method[own.lower > 0.05].unique()) or "none"
-        sentences.append(f"Methods with clearly more than 5 % false positives for {focal} on a single trip: {inflated}.")
+        sentences.append(
+            f"Methods with clearly more than 5 % false positives for {focal} on a single trip: {inflated}."
+        )
     times = summary.run_times(tests)
-    plot = Plot("", "seconds", axes_named("", "Processor time per test (s)"), series="dummies", level="method")
+    plot = Plot(
+        "",
+        "seconds",
+        axes_named("", "Processor time per test (s)"),
+        series="dummies",
+        level="method",
+    )
     sections += [
-        Section("Run time", charts=plot.chart("run_time", "Dummy points, fit and test for 300 fixes, by the number of dummies.", times)),
+        Section(
+            "Run time",
+            charts=plot.chart(
+                "run_time",
+                "Dummy points, fit and test for 300 fixes, by the number of dummies.",
+                times,
+            ),
+        ),
         Section("Rates", tables={"rates": rates}),
-        Section("What drives the power", ["GEE log-odds of detection; significance is after Bonferroni's correction."] * len(drivers[:1]), tables={"drivers": drivers} if len(drivers) else {}),
+        Section(
+            "What drives the power",
+            ["GEE log-odds of detection; significance is after Bonferroni's correction."]
+            * len(drivers[:1]),
+            tables={"drivers": drivers} if len(drivers) else {},
+        ),
     ]
     methods = [
         f"We repeated the experiment of Mercker et al. 2021 on {settings.landscapes} landscapes, each with {settings.trips} "
@@ -40,13 +82,29 @@ def study_page(settings: Study, tests: pd.DataFrame, rates: pd.DataFrame, driver
 
 
 def power_page(settings: Power, found: PowerResult) -> Page:
-    sentences = [f"Effects are log-RSS for one standard deviation of {found.covariate} ({found.unit:.3g})."]
+    sentences = [
+        f"Effects are log-RSS for one standard deviation of {found.covariate} ({found.unit:.3g})."
+    ]
     for row in found.detectable[found.detectable.design == AS_TRACKED].itertuples():
-        reach = f"it detects an effect of {row.detectable_effect:.2g} in 80 % of studies" if np.isfinite(row.detectable_effect) else f"no smallest detectable effect: {row.note}"
+        reach = (
+            f"it detects an effect of {row.detectable_effect:.2g} in 80 % of studies"
+            if np.isfinite(row.detectable_effect)
+            else f"no smallest detectable effect: {row.note}"
+        )
         sentences.append(f"{row.method}: {row.false_positives:.0%} false positives; {reach}.")
-    plot = Plot("effect", "rate", axes_named("Effect (log-RSS per SD)", "Share of studies that detect it"), "design", "method", reference=0.8, titled=True)
+    plot = Plot(
+        "effect",
+        "rate",
+        axes_named("Effect (log-RSS per SD)", "Share of studies that detect it"),
+        "design",
+        "method",
+        reference=0.8,
+        titled=True,
+    )
     caption = "Power with 95 % intervals. At an effect of 0 it is the false-positive rate, which should be 0.05."
-    text = ["Simulated animals all share one effect. Real ones differ, which lowers the power to generalise to a population."]
+    text = [
+        "Simulated animals all share one effect. Real ones differ, which lowers the power to generalise to a population."
+    ]
     methods = [
         f"We simulated {settings.replicates} studies for each effect, on the real raster and fix schedule. Each animal kept its "
         "own step lengths, turns and attraction to its centre (Avgar et al. 2016). Each study was tested at 5 % with default "

@@ -18,24 +18,38 @@ from .selection import animals_of
 def sampling_table(fixes: pd.DataFrame) -> pd.DataFrame:
     animals = fixes.groupby("animal", sort=False)
     table = animals.time.agg(fixes="size", first="min", last="max")
-    table["usual_interval"] = [in_words(usual_interval(t)) if len(t) > 1 else "" for t in times_by_animal(fixes)]
+    table["usual_interval"] = [
+        in_words(usual_interval(t)) if len(t) > 1 else "" for t in times_by_animal(fixes)
+    ]
     table["steps"] = table.fixes - animals.burst.nunique()
     table["longest_gap_h"] = [np.diff(t).max(initial=0) / 3.6e6 for t in times_by_animal(fixes)]
     return table.reset_index()
 
 
 def _intervals(fixes: pd.DataFrame) -> pd.DataFrame:
-    gaps = {name: np.diff(t) / 60_000 for name, t in zip(fixes.animal.unique(), times_by_animal(fixes), strict=True) if len(t) > 1}
+    gaps = {
+        name: np.diff(t) / 60_000
+        for name, t in zip(fixes.animal.unique(), times_by_animal(fixes), strict=True)
+        if len(t) > 1
+    }
     if not gaps:
         return pd.DataFrame()
     every = np.concatenate(list(gaps.values()))
     edges = np.geomspace(every.min() / 1.5, every.max() * 1.5, 42)
     middles = np.sqrt(edges[1:] * edges[:-1])
-    return pd.concat(pd.DataFrame({"animal": name, "minutes": middles, "count": np.histogram(own, edges)[0]}) for name, own in gaps.items())
+    return pd.concat(
+        pd.DataFrame({"animal": name, "minutes": middles, "count": np.histogram(own, edges)[0]})
+        for name, own in gaps.items()
+    )
 
 
 def _coverage(fixes: pd.DataFrame) -> Chart:
-    days = fixes.groupby(["animal", fixes.time.dt.floor("D")], sort=False).size().rename("fixes").reset_index()
+    days = (
+        fixes.groupby(["animal", fixes.time.dt.floor("D")], sort=False)
+        .size()
+        .rename("fixes")
+        .reset_index()
+    )
 
     def draw() -> Figure:
         row, names = pd.factorize(days.animal)
@@ -43,7 +57,13 @@ def _coverage(fixes: pd.DataFrame) -> Chart:
         axes = figure.add_subplot()
         size = 0.8 * days.fixes / days.groupby("animal").fixes.transform("max")
         starts = days.time.to_numpy("datetime64[s]")
-        axes.vlines(starts + np.timedelta64(12, "h"), row - size / 2, row + size / 2, COLOURS[0], linewidth=np.clip(450 / (np.ptp(seconds(days.time)) / DAY + 2), 0.5, 30))
+        axes.vlines(
+            starts + np.timedelta64(12, "h"),
+            row - size / 2,
+            row + size / 2,
+            COLOURS[0],
+            linewidth=np.clip(450 / (np.ptp(seconds(days.time)) / DAY + 2), 0.5, 30),
+        )
         axes.set_yticks(range(len(names)), [plain(name, 30) for name in names])
         axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="Date (UTC)")
         axes.tick_params(labelsize=8)
@@ -59,21 +79,43 @@ def track_page(fixes: pd.DataFrame, rejected: int, schedule: Schedule, suggested
         f"The suggested interval, which suits all animals, is {in_words(suggested)} (INTERVAL={suggested:g}).",
         f"Without thinning, {table.steps.sum():,} pairs of consecutive fixes are {schedule} apart.",
     ]
-    plot = Plot("minutes", "count", axes_named("Interval (min)", "Count"), "animal", bars=True, log_x=True, titled=True)
-    charts = [*plot.chart("intervals", "Time between consecutive fixes.", _intervals(fixes)), _coverage(fixes)]
+    plot = Plot(
+        "minutes",
+        "count",
+        axes_named("Interval (min)", "Count"),
+        "animal",
+        bars=True,
+        log_x=True,
+        titled=True,
+    )
+    charts = [
+        *plot.chart("intervals", "Time between consecutive fixes.", _intervals(fixes)),
+        _coverage(fixes),
+    ]
     return Page("Track", summary, [Section("Sampling", [], charts, {"sampling": table})], [])
 
 
 def _paths(smoothed: Smoothed, fixes: pd.DataFrame) -> Chart:
     def draw() -> Figure:
         figure = Figure((7, 5.5), layout="constrained")
-        axes = figure.add_subplot(aspect="equal", adjustable="datalim", xlabel="Easting (km)", ylabel="Northing (km)")
+        axes = figure.add_subplot(
+            aspect="equal", adjustable="datalim", xlabel="Easting (km)", ylabel="Northing (km)"
+        )
         some, outliers = fixes.iloc[:: 1 + len(fixes) // 20_000], smoothed.outliers
         axes.plot(some.x / 1000, some.y / 1000, ".", color="#bbbbbb", markersize=3, label="fixes")
         for number, (_, own) in enumerate(smoothed.track.groupby("animal")):
             x, y = own[["x", "y"]].mask(own.burst.diff() > 0, axis=0).to_numpy().T / 1000
-            axes.plot(x, y, color=COLOURS[number % 4], linewidth=1, label="smoothed" * (number == 0))
-        axes.plot(outliers.x / 1000, outliers.y / 1000, "x", color=COLOURS[4], markersize=4, label="outliers")
+            axes.plot(
+                x, y, color=COLOURS[number % 4], linewidth=1, label="smoothed" * (number == 0)
+            )
+        axes.plot(
+            outliers.x / 1000,
+            outliers.y / 1000,
+            "x",
+            color=COLOURS[4],
+            markersize=4,
+            label="outliers",
+        )
         axes.legend(frameon=False)
         return figure
 
@@ -94,17 +136,39 @@ def smoothing_page(smoothed: Smoothed, fixes: pd.DataFrame) -> Page:
         f"{len(smoothed.outliers):,} outliers were removed first.",
     ]
     text = "Smoothed positions are estimates. 'Fit with location error' carries their uncertainty into a model."
-    return Page("Smoothed track", summary, [Section("Track", [text], [_paths(smoothed, fixes)], {"parameters": smoothed.parameters})], [SMOOTHING])
+    return Page(
+        "Smoothed track",
+        summary,
+        [Section("Track", [text], [_paths(smoothed, fixes)], {"parameters": smoothed.parameters})],
+        [SMOOTHING],
+    )
 
 
 def persistence_page(index: pd.DataFrame, parameters: pd.DataFrame) -> Page:
     days = (index.time - index.groupby("animal").time.transform("min")).dt.total_seconds() / DAY
-    table = index[["animal", "persistence"]].assign(day=days, lower=index.p_lower, upper=index.p_upper)
-    plot = Plot("day", "persistence", axes_named("Days since the first fix", "Move persistence"), "animal", titled=True)
+    table = index[["animal", "persistence"]].assign(
+        day=days, lower=index.p_lower, upper=index.p_upper
+    )
+    plot = Plot(
+        "day",
+        "persistence",
+        axes_named("Days since the first fix", "Move persistence"),
+        "animal",
+        titled=True,
+    )
     summary = [
         f"Move persistence of {len(index):,} fixes from {animals_of(len(parameters))}; the median is {index.persistence.median():.2f}.",
         "Near 1 the animal keeps its speed and direction, as in travel; near 0 it changes them, as in searching or resting.",
     ]
-    charts = plot.chart("persistence", "The index with its 95 % band.", table.iloc[:: 1 + len(table) // 50_000])
-    methods = ["Time-varying move persistence (Jonsen et al. 2019) was fitted to each animal by Laplace approximation."]
-    return Page("Move persistence", summary, [Section("Through time", [], charts, {"parameters": parameters})], methods)
+    charts = plot.chart(
+        "persistence", "The index with its 95 % band.", table.iloc[:: 1 + len(table) // 50_000]
+    )
+    methods = [
+        "Time-varying move persistence (Jonsen et al. 2019) was fitted to each animal by Laplace approximation."
+    ]
+    return Page(
+        "Move persistence",
+        summary,
+        [Section("Through time", [], charts, {"parameters": parameters})],
+        methods,
+    )

@@ -57,7 +57,9 @@ def step_drawer(
         dummies = settings.n_controls or 224
         return usable, lambda own, seed, _, __: controls.grid_steps(own, side, dummies, seed)
     tentative = controls.tentative_kernels(steps, usable, settings) | (kernels or {})
-    count = controls.usual_controls(len(usable)) if settings.n_controls is None else settings.n_controls
+    count = (
+        controls.usual_controls(len(usable)) if settings.n_controls is None else settings.n_controls
+    )
     return usable, lambda own, seed, more, journal: controls.control_steps(
         own, tentative, (count + 1) * more - 1, seed, journal
     )
@@ -80,7 +82,7 @@ def drawer(
         return usable, draw
     if settings.interval:
         schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, journal)
-        fixes = schedules.resample(fixes, schedule, journal, thin_only=True)
+        fixes = schedules.resample(fixes, schedule, journal, strict=True)
     areas = ranges or home_ranges(fixes, settings, journal)
     return fixes, lambda own, seed, more, journal: points.available_points(
         own, areas, replace(settings, seed=seed), journal, more
@@ -115,7 +117,7 @@ def analyse(
     sample = pooled.sample
     available = np.count_nonzero(~sample.case)
     journal.method(
-        f"{sample.case.sum():,} {'fixes' if rsf else 'steps'} were compared with {available:,} "
+        f"We compared {sample.case.sum():,} {'fixes' if rsf else 'steps'} with {available:,} "
         + ("available points." if rsf else f"controls, {sample.sizes.max() - 1:,} each.")
     )
     if np.isfinite(noise):

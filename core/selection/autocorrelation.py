@@ -41,7 +41,9 @@ def position_correlation(sample: Sample) -> pd.DataFrame:
     for animal, rows in _used_rows(sample).items():
         correlation = correlogram(_positions(sample, rows))
         suggested = first_below(correlation, _INDEPENDENT)
-        lags = np.unique(np.linspace(0, min(3 * suggested + 5, len(correlation) - 1), 80).astype(int))
+        lags = np.unique(
+            np.linspace(0, min(3 * suggested + 5, len(correlation) - 1), 80).astype(int)
+        )
         columns = {"lag": lags, "correlation": correlation[lags], "suggested_lag": suggested}
         tables.append(pd.DataFrame({"animal": animal, **columns}))
     return pd.concat(tables, ignore_index=True)

@@ -113,7 +113,9 @@ def control_steps(
     shares = (np.arange(2**_BITS) + 0.5) / 2**_BITS
     geometry = _geometry(steps)
     lengths, turns = steps.step_length.to_numpy(float), steps.turn_angle.to_numpy(float)
-    durations = steps.duration.to_numpy(float) if "duration_before" in steps else np.ones(len(steps))
+    durations = (
+        steps.duration.to_numpy(float) if "duration_before" in steps else np.ones(len(steps))
+    )
 
     def draw(group: tuple[str, Array]) -> None:
         animal, own = group
@@ -126,8 +128,13 @@ def control_steps(
             journal.tick(first / len(steps))
             at = slice(first, min(first + height, own[-1] + 1))
             growth = durations[at] ** kernel.stretch
-            observed = kernel.length_cdf(lengths[at] / growth), np.interp(turns[at], angles, cumulative)
-            one, other = lattices_through(np.array(observed), controls + 1, _BITS, rng).astype(np.intp)
+            observed = (
+                kernel.length_cdf(lengths[at] / growth),
+                np.interp(turns[at], angles, cumulative),
+            )
+            one, other = lattices_through(np.array(observed), controls + 1, _BITS, rng).astype(
+                np.intp
+            )
             length = length_at[one] * growth[:, None]
             ahead, left = length * cos_at[other], length * sin_at[other]
             x, y, heading = geometry[:, at]

@@ -125,7 +125,9 @@ def movement_curves(model: SelectionModel) -> list[pd.DataFrame]:
     return tables
 
 
-def selection_curves(model: SelectionModel, references: dict[str, float] | None = None) -> pd.DataFrame:
+def selection_curves(
+    model: SelectionModel, references: dict[str, float] | None = None
+) -> pd.DataFrame:
     design = model.design
     tables = [
         log_rss(model, name, range_of(design, name), (references or {}).get(name), at, series)

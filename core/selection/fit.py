@@ -118,7 +118,9 @@ def estimate(sample: Sample, settings: Selection, landscape: Landscape, journal:
     if best is None or not best.design.labels:
         raise MoveHabError("There is nothing to select. Give COVARIATES or CATEGORICAL layers.")
     if len(options) > 1:
-        tables["formulas"] = pd.DataFrame(ranking, columns=["formula", "df", "log_likelihood", "AIC"])
+        tables["formulas"] = pd.DataFrame(
+            ranking, columns=["formula", "df", "log_likelihood", "AIC"]
+        )
         journal.method(f"Of {len(options)} formulas, AIC chose {best.design.formula}.")
     return replace(best, tables=tables)
 
@@ -208,7 +210,9 @@ def fit_selection(
 def _individuals(pooled: Pooled, fits: list[Fit], journal: Journal) -> dict[str, list[Estimate]]:
     found, labels = {}, pooled.problem.labels
     for animal, fit in zip(pooled.problem.animals, fits, strict=False):
-        own = replace(Inference.naive(fit, ""), coefficients=np.where(fit.flat, np.nan, fit.coefficients))
+        own = replace(
+            Inference.naive(fit, ""), coefficients=np.where(fit.flat, np.nan, fit.coefficients)
+        )
         own = own.without(fit.flat, "no finite estimate for this animal")
         found[animal] = estimates(pooled.design, labels, fit, own)
         if fit.flat.any():
@@ -222,7 +226,9 @@ def _individuals(pooled: Pooled, fits: list[Fit], journal: Journal) -> dict[str,
 def lasso_inference(pooled: Pooled, journal: Journal) -> tuple[Inference, pd.DataFrame]:
     sample, design, problem = pooled.sample, pooled.design, pooled.problem
     if any(term.smooth or term.random for term in design.terms):
-        raise MoveHabError("The LASSO takes linear terms. Remove s(), te() and re(), or turn it off.")
+        raise MoveHabError(
+            "The LASSO takes linear terms. Remove s(), te() and re(), or turn it off."
+        )
     fold, what = folds(sample.owners, len(problem.animals) > 2, 5, journal)
     samples = (sample.of_owners(fold == number) for number in range(fold.max() + 1))
     parts = [Problem(part, design, journal, problem.form) for part in samples if part.count]

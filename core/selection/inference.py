@@ -49,7 +49,9 @@ def estimates(design: Design, labels: list[str], fit: Fit, inference: Inference)
         if at in opening:
             own = opening[at].columns
             gram, edf = fit.information[own, own], float(fit.freedom[own].sum())
-            naive_p = smooth_test(fit.coefficients[own], fit.covariance[own, own], gram, edf, np.inf)
+            naive_p = smooth_test(
+                fit.coefficients[own], fit.covariance[own, own], gram, edf, np.inf
+            )
             p = smooth_test(values[own], inference.covariance[own, own], gram, edf, freedom)
             p = max(inference.tests[at][1], naive_p) if at in inference.tests else p
             term = opening[at].term.text(quote=False)

@@ -157,7 +157,9 @@ class Problem:
                 return chunk.softmax(coefficients)
             if self.form == "poisson":
                 return chunk.poisson(coefficients)
-            return chunk.logistic(coefficients, AVAILABLE_WEIGHT if self.form == "weighted" else 1.0)
+            return chunk.logistic(
+                coefficients, AVAILABLE_WEIGHT if self.form == "weighted" else 1.0
+            )
 
     def by_animal(self, coefficients: Array) -> tuple[Array, Array, Array]:
         """Each animal's log-likelihood, score and information, at its row of coefficients."""
@@ -187,7 +189,9 @@ class Problem:
         return own
 
     def by_stratum(self, coefficients: Array) -> tuple[Array, Array]:
-        values, scores = zip(*(chunk.by_stratum(coefficients) for chunk in self.chunks), strict=True)
+        values, scores = zip(
+            *(chunk.by_stratum(coefficients) for chunk in self.chunks), strict=True
+        )
         return np.concatenate(values), np.hstack(scores)
 
     def shares(self, coefficients: Array) -> Array:

@@ -46,7 +46,9 @@ def corrected(model: SelectionModel, kernel: Kernel, at: Columns | None = None) 
         shape, size = family.correct(kernel.shape, kernel.scale, *shifts[:-2])
     if np.abs(shifts @ basis - added).max() > 1e-8 or not (shape > 0 and size > 0):
         return None
-    return replace(kernel, shape=float(shape), scale=float(size), kappa=float(kernel.kappa + shifts[-2]))
+    return replace(
+        kernel, shape=float(shape), scale=float(size), kappa=float(kernel.kappa + shifts[-2])
+    )
 
 
 class Movement:
@@ -63,11 +65,17 @@ class Movement:
         kernels = [kernels[pick] for pick in picks]
         ends = np.array([own.length_quantile(np.array([1e-7, 1 - 1e-7])) for own in kernels])
         edges = np.geomspace(max(ends.min() / 3, ends.max() * 1e-16), 3 * ends.max(), _LENGTHS + 1)
-        self._model, self.half = model, np.sqrt(edges[1] / edges[0])  # from a row's middle to its end
+        self._model, self.half = (
+            model,
+            np.sqrt(edges[1] / edges[0]),
+        )  # from a row's middle to its end
         self.lengths = np.sqrt(edges[1:] * edges[:-1])[:, None]
         self.turns = ((np.arange(_TURNS) + 0.5) / _TURNS * 2 - 1)[None, :] * np.pi
         self._tentative = np.array(
-            [own.length_log_density(self.lengths) + own.kappa * np.cos(self.turns) for own in kernels]
+            [
+                own.length_log_density(self.lengths) + own.kappa * np.cos(self.turns)
+                for own in kernels
+            ]
         ) + np.log(self.lengths)
 
     def by_animal(self, at: Columns | None = None) -> Array:

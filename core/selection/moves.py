@@ -40,7 +40,7 @@ class Moves:
         self._landscape = landscape.only(self._names)
         self.columns = design.mask(b for b in design.blocks if b.term.columns & set(self._names))
         self.matrix = design.matrix(sample, sample.count)
-        self._used = sample.case * (sample[USED_WEIGHT] if USED_WEIGHT in sample else 1.0)
+        self._used = sample.case * sample.get(USED_WEIGHT, 1.0)
         self._totals, self._sizes = np.add.reduceat(self._used, sample.starts), sample.sizes
         # For each row, its animal's centroid (as x + iy) and root-mean-square radius.
         animal = np.repeat(sample.animal_of_stratum[0], self._sizes)
@@ -52,7 +52,7 @@ class Moves:
 
     def obstacle(self, block: Block) -> str:
         """Why moving the track says nothing about the term, if it does not."""
-        sample, landscape, columns = self._sample, self._landscape, block.term.columns
+        sample, columns = self._sample, block.term.columns
         own_range = "it is defined by the animal's own range, which moving the track cannot judge"
         if columns & {"x", "y", CENTRE_DISTANCE, CENTRE_COS}:
             return own_range
@@ -116,7 +116,9 @@ class Moves:
             rest -= self._means(rest * baseline.expected, self._totals)
             weighted = rest * baseline.expected
             cross = weighted @ self.matrix.T
-            variance = np.sum(weighted * rest, axis=1) - np.sum(cross @ baseline.covariance * cross, 1)
+            variance = np.sum(weighted * rest, axis=1) - np.sum(
+                cross @ baseline.covariance * cross, 1
+            )
             variance = np.where(usable & (variance > 1e-13 * size), variance, np.nan)
             scores.append(rest @ self._used / np.sqrt(variance))
         return np.concatenate(scores)

@@ -49,7 +49,9 @@ def available_points(
         inside[own] = shapely.intersects_xy(reach, fixes.x.iloc[own], fixes.y.iloc[own])
     journal.drop((~inside).sum(), "fixes", "outside the area that counts as available")
     if not inside.any():
-        raise MoveHabError("No fix lies within the available area. Check the polygons and their CRS.")
+        raise MoveHabError(
+            "No fix lies within the available area. Check the polygons and their CRS."
+        )
     fixes = fixes[inside].reset_index(drop=True)
     groups = fixes.groupby("animal").indices
     counts = {

@@ -74,7 +74,9 @@ def robust(problem: Problem, fit: Fit, corrected: bool = True) -> Inference:
     whole = fit.information + fit.penalty
     whole = whole + 1e-9 * np.diag(np.diag(whole))
     scores = scores - scores.mean(axis=0)
-    shifts = np.array([inverse(whole - own) @ u for own, u in zip(informations, scores, strict=True)])
+    shifts = np.array(
+        [inverse(whole - own) @ u for own, u in zip(informations, scores, strict=True)]
+    )
     shifts -= shifts.mean(axis=0)
     covariance = shifts.T @ shifts * (count - 1) / count
     # Few animals can agree by chance, but cannot be surer than their steps allow.
@@ -125,4 +127,23 @@ def random_slopes(
     covariance = (fit.covariance + extra)[:size, :size]
     spreads = fit.strengths[-len(varying) :] ** -0.5
     named = {problem.labels[at]: float(sd) for at, sd in zip(varying, spreads, strict=True)}
-    return fit, Inference(fit.coefficients[:size], covariance, freedom, method), named
+    each = np.tile(fit.coefficients[:size], (count, 1))
+    each[:, varying] += fit.coefficients[places]
+    slopes = _laplace_slopes(problem, each, varying, spreads, np.sqrt(np.diag(pooled.covariance)))
+    pull = np.zeros(len(start))
+    pull[:size], pull[places] = slopes.sum(axis=0), slopes[:, varying]
+    population = (fit.coefficients + fit.covariance @ pull)[:size]
+    return fit, Inference(population, covariance, freedom, method), named
+
+
+def _laplace_slopes(
+    problem: Problem, each: Array, varying: Array, spreads: Array, units: Array
+) -> Array:
+    """(animals, coefficients) slopes of Laplace's -log|curvature| / 2, which the mode ignores."""
+
+    def volume(coefficients: Array) -> Array:
+        curvature = problem.by_animal(coefficients)[2][:, varying][:, :, varying]
+        return -np.linalg.slogdet(curvature + np.diag(spreads**-2))[1] / 2
+
+    here, steps = volume(each), 0.01 * units
+    return np.array([volume(each + step) - here for step in np.diag(steps)]).T / steps

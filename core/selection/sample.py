@@ -199,7 +199,7 @@ def designed(sample: Sample, terms: Sequence[Term], journal: Journal) -> tuple[S
     design = designs.build(terms, sample, sample.case)
     for name, classes in design.classes.items():
         classes.unused.extend(unused[name])
-        journal.method(f"The reference class of '{name}' is {classes.levels[0]}.")
+        journal.method(f"The reference class of '{name}' was {classes.levels[0]}.")
     return sample, design
 
 

@@ -65,7 +65,11 @@ def test_points(
         if len(columns) == 1:
             # The secant from score to coefficient makes the interval agree with the test.
             score = abs(observed[own[0]])
-            unit = abs(full.coefficients[at]) / score if score > 0.2 else full.covariance[at, at] ** 0.5
+            unit = (
+                abs(full.coefficients[at]) / score
+                if score > 0.2
+                else full.covariance[at, at] ** 0.5
+            )
             bound *= unit / naive[at]
         inflation[columns] = max(bound, 1.0)
         tests[at] = (float(inflation[at] * naive[at]), float((1 + beaten) / (1 + len(valid))))
@@ -83,12 +87,18 @@ def test_steps(
     result = Inference.naive(fit, "Intervals and p-values are those of the likelihood.")
     steps, sample = len(sample.starts), _fewer_steps(sample)
     moves = Moves(sample, design, landscape)
-    blocks = [block for block in design.blocks if not is_movement(block) and not moves.obstacle(block)]
+    blocks = [
+        block for block in design.blocks if not is_movement(block) and not moves.obstacle(block)
+    ]
     if not blocks:
         return result
     problem = Problem(sample, design, journal)
-    full = maximise(problem, fit.coefficients[: len(design.labels)], design.penalties(), fit.strengths)
-    groups = [g for b in blocks for g in ([np.r_[b.columns]] if b.term.smooth else np.c_[b.columns])]
+    full = maximise(
+        problem, fit.coefficients[: len(design.labels)], design.penalties(), fit.strengths
+    )
+    groups = [
+        g for b in blocks for g in ([np.r_[b.columns]] if b.term.smooth else np.c_[b.columns])
+    ]
     contrasts = full.covariance[np.concatenate(groups)] * moves.columns
     baseline = Baseline(problem.shares(full.coefficients), full.covariance, contrasts)
     scores, inflation = moves.scores([baseline], seed, journal), np.ones(len(fit.coefficients))
@@ -120,7 +130,9 @@ def _widened(result: Inference, design: Design, inflation: Array) -> Inference:
     widened = inflation.copy()
     for block in design.blocks:
         if not is_movement(block) and not any(f.kind == "factor" for f in block.term.factors):
-            kin = design.mask(own for own in design.blocks if own.term.columns == block.term.columns)
+            kin = design.mask(
+                own for own in design.blocks if own.term.columns == block.term.columns
+            )
             widened[block.columns] = inflation[: len(kin)][kin].max()
     return replace(result, covariance=result.covariance * np.outer(widened, widened))
 
@@ -130,8 +142,13 @@ def _fewer_points(sample: Sample) -> Sample:
     kept = np.zeros(sample.count, bool)
     animal = np.repeat(sample.animal_of_stratum[0], sample.sizes)
     for number in range(animal[-1] + 1):
-        used, available = (np.flatnonzero((animal == number) & c) for c in (sample.case, ~sample.case))
-        for rows, most in ((used, _MOST_USED), (available, np.clip(2 * len(used), 4000, _MOST_USED))):
+        used, available = (
+            np.flatnonzero((animal == number) & c) for c in (sample.case, ~sample.case)
+        )
+        for rows, most in (
+            (used, _MOST_USED),
+            (available, np.clip(2 * len(used), 4000, _MOST_USED)),
+        ):
             rows = rows[np.argsort(sample.rows["x"][rows], kind="stable")]
             kept[rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]] = True
     return sample.take(kept)
@@ -152,4 +169,6 @@ def _without(columns: Array, problem: Problem, design: Design, full: Fit, moved:
     start[columns] = 0
     fit = maximise(problem, start, [*design.penalties(), held], np.append(full.strengths, 1e10))
     explained = (fit.covariance @ fit.information[:, columns]).T * moved
-    return Baseline(problem.shares(fit.coefficients), fit.covariance, np.eye(len(start))[columns] - explained)
+    return Baseline(
+        problem.shares(fit.coefficients), fit.covariance, np.eye(len(start))[columns] - explained
+    )

@@ -14,9 +14,7 @@ from ..errors import MoveHabError
 from ..journal import Journal
 from ..landscape.landscape import ALONG, CENTRE_COS, CENTRE_DISTANCE, Landscape
 from ..settings import Selection
-from ..table import COVARIATES, Table, recorded_covariates, text_columns
 from ..tracks.steps import START
-from ..tracks.sun import CLOCK_VARIABLES
 from .controls import recorded_kernels
 from .kernel import LENGTHS
 from .model import LENGTH, MOVEMENT
@@ -87,9 +85,9 @@ def candidates(
         return [list(terms)]
     length = "log(scaled_length)" if method == "point_process" else "log(step_length)"
     turn, timing = "cos(turn_angle)", []
-    if method == "point_process" and "duration_before" in sample:
-        if np.log(sample.shared("duration")).std() > 0.1:
-            timing = [f"({length} + {turn}):log(duration) + {turn}:log(duration_before)"]
+    irregular = method == "point_process" and "duration_before" in sample
+    if irregular and np.log(sample.shared("duration")).std() > 0.1:
+        timing = [f"({length} + {turn}):log(duration) + {turn}:log(duration_before)"]
     one, other, both = length, turn, f"{length} * {turn}"
     if method != "issf":
         one, other, both = f"s({length})", f"s({turn})", f"te({length}, {turn})"

@@ -87,7 +87,9 @@ def recognise(fixes: pd.DataFrame, frame: Frame, field: str, journal: Journal) -
         (sd,) = to_numbers(fixes[name])
         if not (sd > 0).any():
             raise MoveHabError(f"ERROR_FIELD is '{name}', which has no positive numbers of metres.")
-        journal.method(f"Location errors: '{name}', as standard deviations in metres; estimated where empty.")
+        journal.method(
+            f"Location errors: '{name}', as standard deviations in metres; estimated where empty."
+        )
         known = np.where(sd > 0, sd, 0)[:, None]
         return Errors(round_error * known**2, (round_error * (known == 0))[None], np.nanmedian(sd))
     ellipse = [columns.recognise(role, fixes) for role in ("major", "minor", "orientation")]
@@ -99,17 +101,25 @@ def recognise(fixes: pd.DataFrame, frame: Frame, field: str, journal: Journal) -
         # Argos gives the axes of the ellipse at the square root of 2 standard deviations.
         known = _along(direction, major, axes) + _along(1j * direction, np.maximum(minor, 1), axes)
         known = np.where(rest[:, None], 0, known / 2)
-        journal.method(f"Location errors: Argos ellipses from {listed(ellipse)}, for {(~rest).sum():,} fixes.")
+        journal.method(
+            f"Location errors: Argos ellipses from {listed(ellipse)}, for {(~rest).sum():,} fixes."
+        )
     quality = columns.recognise("argos_class", fixes)
-    if quality and not (columns.key(quality) == "quality" and stripped(fixes[quality]).str.len().max() > 1):
+    if quality and not (
+        columns.key(quality) == "quality" and stripped(fixes[quality]).str.len().max() > 1
+    ):
         factors = _class_factors(fixes[quality], rest)
         if rest.any():
-            journal.method(f"Location errors: Argos classes from '{quality}', for {rest.sum():,} fixes.")
+            journal.method(
+                f"Location errors: Argos classes from '{quality}', for {rest.sum():,} fixes."
+            )
         parts = [_along(east, factors[0], axes), _along(north, factors[1], axes)]
         return Errors(known, np.array(parts), 200.0)
     dop = columns.recognise("dop", fixes)
     (factor,) = to_numbers(fixes[dop]) if dop else (np.ones(count),)
     factor = np.where(factor > 0, factor, np.nanmedian(np.append(factor[factor > 0], 1))) * rest
     if rest.any():
-        journal.method(f"Location errors: estimated, {f'in proportion to {dop!r}' if dop else 'the same for all'}.")
+        journal.method(
+            f"Location errors: estimated, {f'in proportion to {dop!r}' if dop else 'the same for all'}."
+        )
     return Errors(known, (round_error * factor[:, None] ** 2)[None], 20.0)

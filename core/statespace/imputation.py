@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..behaviour import uncertainty
 from ..behaviour.decode import chain_for
-from ..behaviour.fit import BehaviourResult, ordered
+from ..behaviour.fit import BehaviourResult, fit_hmm, ordered
 from ..behaviour.likelihood import Likelihood
 from ..behaviour.model import BehaviourModel
 from ..behaviour.search import calmed, climb, is_sound
@@ -20,12 +20,13 @@ from ..fitting.newton import Fit
 from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..parallel import run_all
-from ..selection.analysis import sample_for
+from ..selection.analysis import analyse, sample_for
 from ..selection.fit import SelectionResult, conclude, fit_design, form_of, with_corrected
 from ..selection.inference import Inference, estimates
 from ..selection.model import SelectionModel
+from ..settings import Behaviour, Selection, Smoothing
 from ..types import Array
-from .smooth import Smoothed
+from .smooth import Smoothed, smooth_track
 
 Draw = tuple[Array, Array, Array]  # coefficients, covariance, degrees of freedom
 
@@ -41,7 +42,10 @@ def rubin(draws: list[Draw]) -> tuple[Array, Array, Array, Array]:
 
 
 def _refit(
-    model: SelectionModel | BehaviourModel, landscape: Landscape, journal: Journal, fixes: pd.DataFrame
+    model: SelectionModel | BehaviourModel,
+    landscape: Landscape,
+    journal: Journal,
+    fixes: pd.DataFrame,
 ) -> Draw | None:
     """The same design, and for an HMM the same states, on another track."""
     try:
@@ -51,11 +55,15 @@ def _refit(
             pooled.fit.checked(pooled.problem.labels)
             own = conclude(pooled, model.settings, landscape, journal).model
             return own.coefficients, own.covariance, own.freedom
-        likelihood = Likelihood(model.structure, chain_for(model, fixes, landscape, journal), journal)
+        likelihood = Likelihood(
+            model.structure, chain_for(model, fixes, landscape, journal), journal
+        )
         found = climb(likelihood, model.coefficients)
         if not is_sound(likelihood, found):
             return None
-        fit = uncertainty.finish(likelihood, ordered(likelihood, calmed(likelihood, found.coefficients)))
+        fit = uncertainty.finish(
+            likelihood, ordered(likelihood, calmed(likelihood, found.coefficients))
+        )
     except MoveHabError:
         return None
     values = fit.coefficients.copy()
@@ -66,14 +74,38 @@ def _refit(
     return values, fit.covariance, np.where(fit.flat, 1e-9, 1e9)
 
 
-def pool(
+def fit_with_error(
+    fixes: pd.DataFrame,
+    landscape: Landscape,
+    smoothing: Smoothing,
+    settings: Behaviour | Selection,
+    journal: Journal,
+) -> SelectionResult | BehaviourResult:
+    """The fit to the most likely track settles the design and the states; the draws, the rest."""
+    smoothed = smooth_track(
+        fixes, landscape.frame, smoothing, journal.part(0, 0.2, "Fitting the walk")
+    )
+    result: SelectionResult | BehaviourResult
+    if isinstance(settings, Behaviour):
+        result = fit_hmm(smoothed.track, landscape, settings, journal.part(0.2, 0.5))
+    else:
+        result = analyse(smoothed.track, landscape, settings, journal.part(0.2, 0.5))
+    return _pool(
+        result,
+        smoothed,
+        landscape,
+        smoothing.n_draws,
+        journal.part(0.5, 1, "Fitting the drawn tracks"),
+    )
+
+
+def _pool(
     result: SelectionResult | BehaviourResult,
     smoothed: Smoothed,
     landscape: Landscape,
     count: int,
     journal: Journal,
 ) -> SelectionResult | BehaviourResult:
-    """`result` is the fit to the most likely track; its model is replaced by the pooled one."""
     model = result.model
     if not 2 <= count <= 1000:
         raise MoveHabError(f"N_DRAWS is {count}. Ask for 2 to 1,000; 20 is usual.")
@@ -89,13 +121,27 @@ def pool(
     values, covariance, freedom, share = rubin(draws)
     method = f"{model.inference} They were pooled by Rubin's rules over {len(draws)} tracks drawn from the smoother."
     size, flat = len(values), freedom < 1e-6
-    journal.note(f"Location error makes up {np.nanmedian(np.append(share[~flat], [])):.0%} of a typical coefficient's variance.")
-    fit = Fit(values, covariance, np.nan, np.eye(size), np.zeros((size, size)), np.ones(0), flat, flat)
+    journal.note(
+        f"Location error makes up {np.nanmedian(np.append(share[~flat], [])):.0%} of a typical coefficient's variance."
+    )
+    fit = Fit(
+        values, covariance, np.nan, np.eye(size), np.zeros((size, size)), np.ones(0), flat, flat
+    )
     if isinstance(result, BehaviourResult):
         widen = np.array([critical(max(own, 1.0)) / critical(np.inf) for own in freedom])
         fit = replace(fit, covariance=covariance * np.outer(widen, widen))
-        rows = [row for row in uncertainty.estimates(result.model.structure, fit) if "sd(re(" not in row.term]
-        pooled = replace(result.model, coefficients=values, covariance=fit.covariance, estimates=rows, inference=method)
+        rows = [
+            row
+            for row in uncertainty.estimates(result.model.structure, fit)
+            if "sd(re(" not in row.term
+        ]
+        pooled = replace(
+            result.model,
+            coefficients=values,
+            covariance=fit.covariance,
+            estimates=rows,
+            inference=method,
+        )
         return replace(result, model=pooled)
     design = result.model.design
     rows = estimates(design, design.labels, fit, Inference(values, covariance, freedom, method))
@@ -105,5 +151,12 @@ def pool(
         for row in rows
         for own in [first[row.term]]
     ]
-    chosen = replace(result.model, coefficients=values, covariance=covariance, freedom=freedom, estimates=rows, inference=method)
+    chosen = replace(
+        result.model,
+        coefficients=values,
+        covariance=covariance,
+        freedom=freedom,
+        estimates=rows,
+        inference=method,
+    )
     return replace(result, model=with_corrected(chosen))

@@ -27,7 +27,9 @@ class Walk:
         z = gaps / self.tau
         lost = -np.expm1(-z)
         # For a short gap the exact expression cancels to nothing; its series does not.
-        spread = np.where(z < 1e-3, z**3 * (2 / 3 - z / 2 + 7 * z**2 / 30), 2 * (z - lost) - lost**2)
+        spread = np.where(
+            z < 1e-3, z**3 * (2 / 3 - z / 2 + 7 * z**2 / 30), 2 * (z - lost) - lost**2
+        )
         noise = np.array([self.tau**2 * spread, self.tau * lost**2, lost * (2 - lost)])
         return np.vstack([self.tau * lost, 1 - lost, self.speed**2 * noise])
 
@@ -110,7 +112,13 @@ def _filter(
     xu, xv, yu, yv = 0.0, 0.0, 0.0, 0.0
     for t in range(len(fixes)):
         if t:
-            g, e, q_x, q_c, q_u = moves[0, t - 1], moves[1, t - 1], moves[2, t - 1], moves[3, t - 1], moves[4, t - 1]
+            g, e, q_x, q_c, q_u = (
+                moves[0, t - 1],
+                moves[1, t - 1],
+                moves[2, t - 1],
+                moves[3, t - 1],
+                moves[4, t - 1],
+            )
             x, y, u, v = x + g * u, y + g * v, e * u, e * v
             xx += g * (2 * xu + g * uu) + q_x
             xy += g * (xv + yu + g * uv)

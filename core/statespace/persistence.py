@@ -73,7 +73,11 @@ class _Series:
         bounds = [(own - 6, own + 1) for own in size] + [(-5, 1.5)]
         options = {"eps": 1e-5}
         found = minimize(
-            lambda logs: self.laplace(logs)[0], np.r_[size - 0.5, -1], method="L-BFGS-B", bounds=bounds, options=options
+            lambda logs: self.laplace(logs)[0],
+            np.r_[size - 0.5, -1],
+            method="L-BFGS-B",
+            bounds=bounds,
+            options=options,
         )
         bands = self.laplace(found.x)[1]
         # The diagonal of a tridiagonal inverse, from eliminating forwards and backwards.
@@ -94,9 +98,13 @@ def move_persistence(
     paired = np.isfinite(arriving[0, 1:] + arriving[0, :-1])
     steps, before = np.where(paired, arriving[:, 1:], 0), np.where(paired, arriving[:, :-1], 0)
     groups = fixes.groupby("animal").indices
-    few = [name for name, rows in groups.items() if np.count_nonzero(steps[0, rows]) < _FEWEST_STEPS]
+    few = [
+        name for name, rows in groups.items() if np.count_nonzero(steps[0, rows]) < _FEWEST_STEPS
+    ]
     if len(few) == len(groups):
-        raise MoveHabError(f"Too few steps: no animal has {_FEWEST_STEPS} in a row. Check INTERVAL.")
+        raise MoveHabError(
+            f"Too few steps: no animal has {_FEWEST_STEPS} in a row. Check INTERVAL."
+        )
     journal.drop(fixes.animal.isin(few).sum(), "fixes", f"too few steps of {listed(few)}")
     groups = {name: rows for name, rows in groups.items() if name not in few}
 

@@ -51,7 +51,10 @@ class Smoothed:
     def draw(self, seed: int, number: int) -> pd.DataFrame:
         """One of the tracks that the fixes allow."""
         rng = generator(seed, "draw", number)
-        paths = [own.walk.drawn(own.times, own.fixes, own.errors, rng)[own.wanted] for own in self.animals]
+        paths = [
+            own.walk.drawn(own.times, own.fixes, own.errors, rng)[own.wanted]
+            for own in self.animals
+        ]
         x, y = np.vstack(paths).T
         return self.track.assign(x=x, y=y)
 
@@ -64,7 +67,9 @@ def fit_walk(
     stride = np.median(np.hypot(*np.diff(fixes, axis=0).T)) + 1e-3
 
     def unpack(logs: Array) -> tuple[Walk, Array]:
-        return Walk(gap * np.exp(logs[0]), stride / gap * np.exp(logs[1])), errors.usual * np.exp(logs[2:])
+        return Walk(gap * np.exp(logs[0]), stride / gap * np.exp(logs[1])), errors.usual * np.exp(
+            logs[2:]
+        )
 
     def cost(logs: Array) -> float:
         journal.tick()
@@ -77,8 +82,14 @@ def fit_walk(
     if start is None or len(start) != len(bounds):
         # Noise and quick turns can stand in for each other, so the search starts on both sides.
         noisy = np.log(stride / 2 / errors.usual)
-        starts = [np.r_[memory, -0.5, [noise] * len(errors.scaled)] for memory, noise in ((0, 0), (2, noisy))]
-    found = min((minimize(cost, own, method="L-BFGS-B", bounds=bounds) for own in starts), key=lambda r: r.fun)
+        starts = [
+            np.r_[memory, -0.5, [noise] * len(errors.scaled)]
+            for memory, noise in ((0, 0), (2, noisy))
+        ]
+    found = min(
+        (minimize(cost, own, method="L-BFGS-B", bounds=bounds) for own in starts),
+        key=lambda r: r.fun,
+    )
     return (*unpack(found.x), -found.fun * len(times), found.x)
 
 
@@ -92,7 +103,13 @@ def _surprises(walk: Walk, times: Array, fixes: Array, errors: Array) -> Array:
 
 
 def _fit_animal(
-    animal: str, rows: Array, table: pd.DataFrame, errors: Errors, minutes: float, settings: Smoothing, journal: Journal
+    animal: str,
+    rows: Array,
+    table: pd.DataFrame,
+    errors: Errors,
+    minutes: float,
+    settings: Smoothing,
+    journal: Journal,
 ) -> Fitted:
     all_times, places, kept, start = seconds(table.time), table[["x", "y"]].to_numpy(), rows, None
     for number in range(_ROUNDS + 1):
@@ -121,9 +138,13 @@ def _fit_animal(
 
 
 def _regular(own: Fitted, minutes: float) -> pd.DataFrame:
-    means, covariances = (part[own.wanted] for part in own.walk.smoothed(own.times, own.fixes, own.errors))
+    means, covariances = (
+        part[own.wanted] for part in own.walk.smoothed(own.times, own.fixes, own.errors)
+    )
     seen, times = own.times[np.isfinite(own.fixes[:, 0])], own.times[own.wanted]
-    near = np.searchsorted(seen, times + minutes * 30, "right") - np.searchsorted(seen, times - minutes * 30)
+    near = np.searchsorted(seen, times + minutes * 30, "right") - np.searchsorted(
+        seen, times - minutes * 30
+    )
     x_se, y_se = np.sqrt(covariances[:, 0, 0]), np.sqrt(covariances[:, 1, 1])
     return pd.DataFrame(
         {"animal": own.animal, "time": stamps(times), "x": means[:, 0], "y": means[:, 1]}
@@ -132,7 +153,9 @@ def _regular(own: Fitted, minutes: float) -> pd.DataFrame:
     )
 
 
-def smooth_track(fixes: pd.DataFrame, frame: Frame, settings: Smoothing, journal: Journal) -> Smoothed:
+def smooth_track(
+    fixes: pd.DataFrame, frame: Frame, settings: Smoothing, journal: Journal
+) -> Smoothed:
     groups = fixes.groupby("animal").indices
     few = [animal for animal, rows in groups.items() if len(rows) < _FEWEST_FIXES]
     if len(few) == len(groups):
@@ -143,9 +166,13 @@ def smooth_track(fixes: pd.DataFrame, frame: Frame, settings: Smoothing, journal
     usual = np.median([np.median(np.diff(time[rows])) for rows in groups.values()]) / 60
     minutes = settings.interval or schedules.round_interval(usual)
     journal.method(f"Positions were estimated every {schedules.in_words(minutes)}.")
-    errors, table = recognise(fixes, frame, settings.error_field, journal), fixes[["time", "x", "y"]]
+    errors, table = (
+        recognise(fixes, frame, settings.error_field, journal),
+        fixes[["time", "x", "y"]],
+    )
     animals = run_all(
-        lambda group: _fit_animal(*group, table, errors, minutes, settings, journal.aside()), groups.items()
+        lambda group: _fit_animal(*group, table, errors, minutes, settings, journal.aside()),
+        groups.items(),
     )
     outliers = fixes.iloc[np.concatenate([own.outliers for own in animals])]
     reason = "outlier (too far from where the other fixes put the animal)"
@@ -155,10 +182,28 @@ def smooth_track(fixes: pd.DataFrame, frame: Frame, settings: Smoothing, journal
         raise MoveHabError("No regular track is left. Shorten INTERVAL or lengthen MAX_GAP.")
     schedule = schedules.Schedule(minutes, minutes / 100)
     track = schedules.recorded(schedules.with_bursts(track, schedule, journal), schedule)
-    journal.note(f"{track.interpolated.sum():,} of {len(track):,} positions have no fix within half an interval.")
+    journal.note(
+        f"{track.interpolated.sum():,} of {len(track):,} positions have no fix within half an interval."
+    )
     rows = [
-        (own.animal, own.walk.tau / 3600, own.walk.speed * 3.6, np.append(own.scales, np.nan)[0], own.log_likelihood, len(own.outliers))
+        (
+            own.animal,
+            own.walk.tau / 3600,
+            own.walk.speed * 3.6,
+            np.append(own.scales, np.nan)[0],
+            own.log_likelihood,
+            len(own.outliers),
+        )
         for own in animals
     ]
-    names = ["animal", "persistence_h", "speed_sd_kmh", "error_scale_m", "log_likelihood", "outliers"]
-    return Smoothed(track, outliers.assign(reason=reason), pd.DataFrame(rows, columns=names), animals)
+    names = [
+        "animal",
+        "persistence_h",
+        "speed_sd_kmh",
+        "error_scale_m",
+        "log_likelihood",
+        "outliers",
+    ]
+    return Smoothed(
+        track, outliers.assign(reason=reason), pd.DataFrame(rows, columns=names), animals
+    )

@@ -20,7 +20,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds the results; run again to resume")
     for own in fields(Study):
         kind = int if isinstance(own.default, int) else str
-        parser.add_argument(f"--{own.name}", type=kind, default=own.default, help="default: %(default)s")
+        parser.add_argument(
+            f"--{own.name}", type=kind, default=own.default, help="default: %(default)s"
+        )
     parser.add_argument("--scheduler", default="", help="a Dask scheduler that you trust")
     options = vars(parser.parse_args())
     folder, scheduler, settings = options.pop("folder"), options.pop("scheduler"), Study(**options)

@@ -37,7 +37,9 @@ def applies(method: str, focal: str) -> bool:
     return focal != "angle" or SETTINGS[method].method != "rsf"
 
 
-def sampler(fixes: pd.DataFrame, landscape: Landscape, settings: Selection, journal: Journal) -> Sample:
+def sampler(
+    fixes: pd.DataFrame, landscape: Landscape, settings: Selection, journal: Journal
+) -> Sample:
     if settings.method == "point_process_grid":  # the paper's search is in pixels
         steps = steps_of(fixes, landscape.frame, settings, journal)
         usable = controls.usable_steps(steps, landscape.frame, journal)
@@ -51,7 +53,9 @@ def first_term(pooled: Pooled) -> Estimate:
     return wald("", pooled.fit.coefficients[0], np.sqrt(pooled.fit.covariance[0, 0]))
 
 
-def _with_spatial_smooth(sample: Sample, name: str, landscape: Landscape, journal: Journal) -> Estimate:
+def _with_spatial_smooth(
+    sample: Sample, name: str, landscape: Landscape, journal: Journal
+) -> Estimate:
     sample = sample.with_columns([name], landscape, journal)
     sample, design = designed(sample, parse(f"{name} + s(x, y)"), journal)
     problem = Problem(sample, design, journal, "logistic")
@@ -69,7 +73,11 @@ def test(
     journal: Journal,
 ) -> Estimate:
     settings = replace(
-        SETTINGS[method], formula=FOCAL[focal], seed=seed, n_controls=dummies, available_ratio=dummies
+        SETTINGS[method],
+        formula=FOCAL[focal],
+        seed=seed,
+        n_controls=dummies,
+        available_ratio=dummies,
     )
     sample = sampler(fixes, landscape, settings, journal)
     if method == "SLRM_s":

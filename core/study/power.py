@@ -78,7 +78,9 @@ def _effects(text: str, se: float) -> list[float]:
     return effects
 
 
-def _animals(fixes: pd.DataFrame, sample: Sample, fitted: SelectionModel, journal: Journal) -> list[_Animal]:
+def _animals(
+    fixes: pd.DataFrame, sample: Sample, fitted: SelectionModel, journal: Journal
+) -> list[_Animal]:
     animals, minutes = [], fitted.origin.schedule.interval if fitted.origin.schedule else 60
     design = Design(f"x + y + x^2 + y^2 + {quoted(fitted.columns[0])}")
     for name, kernel in fitted.kernels.items():
@@ -88,15 +90,21 @@ def _animals(fixes: pd.DataFrame, sample: Sample, fitted: SelectionModel, journa
         away = {"away": (steps["x"] - x) ** 2 + (steps["y"] - y) ** 2}
         steps = Sample(steps.rows | away, steps.owners, steps=True)
         terms = parse("away + step_length + log(step_length) + cos(turn_angle)")
-        pull = min(fit_design(*designed(steps, terms, journal), "softmax", journal).fit.coefficients[0], 0)
+        pull = min(
+            fit_design(*designed(steps, terms, journal), "softmax", journal).fit.coefficients[0], 0
+        )
         coefficients = pull * np.array([-2 * x, -2 * y, 1, 1, 0])
         model = replace(fitted, design=design, coefficients=coefficients, kernels={name: kernel})
         slots = np.cumsum(np.maximum(np.round(np.diff(time) / 60 / minutes), 1)).astype(int)
-        animals.append(_Animal(name, model, complex(own.x.iloc[0], own.y.iloc[0]), time[0], np.r_[0, slots]))
+        animals.append(
+            _Animal(name, model, complex(own.x.iloc[0], own.y.iloc[0]), time[0], np.r_[0, slots])
+        )
     return animals
 
 
-def _detections(fixes: pd.DataFrame, landscape: Landscape, settings: Selection, journal: Journal) -> Array:
+def _detections(
+    fixes: pd.DataFrame, landscape: Landscape, settings: Selection, journal: Journal
+) -> Array:
     """Each method's p-value with default inference; NaN where the fit fails."""
     found = np.full(len(METHODS), np.nan)
     rsf, ssf = replace(settings, method="rsf", interval=None), replace(settings, method="ssf")
@@ -111,7 +119,9 @@ def _detections(fixes: pd.DataFrame, landscape: Landscape, settings: Selection, 
     return found
 
 
-def power_check(fixes: pd.DataFrame, landscape: Landscape, settings: Power, journal: Journal) -> PowerResult:
+def power_check(
+    fixes: pd.DataFrame, landscape: Landscape, settings: Power, journal: Journal
+) -> PowerResult:
     name, replicates = _focal(landscape, settings.covariate), settings.replicates
     if replicates < 1 or settings.more_animals < 1 or settings.longer_interval < 1:
         raise MoveHabError("REPLICATES, MORE_ANIMALS and LONGER_INTERVAL must be at least 1.")
@@ -121,7 +131,9 @@ def power_check(fixes: pd.DataFrame, landscape: Landscape, settings: Power, jour
     fixes = schedules.resample(fixes, schedule, journal)
     base = replace(_FAST, formula=quoted(name), seed=settings.seed)
     used, draw = drawer(fixes, landscape.frame, base, journal.draft())
-    real = fit_selection(draw(used, base.seed, 1, journal.aside()), base, landscape, journal.aside())
+    real = fit_selection(
+        draw(used, base.seed, 1, journal.aside()), base, landscape, journal.aside()
+    )
     unit = float(np.std(real.sample[name][~real.sample.case]))
     effects = _effects(settings.effects, real.model.estimates[0].naive_se * unit)
     animals = _animals(fixes, real.sample, real.model, journal.aside())
@@ -134,32 +146,54 @@ def power_check(fixes: pd.DataFrame, landscape: Landscape, settings: Power, jour
     designs = {AS_TRACKED: (len(animals), 1)}
     designs |= {f"{more} animals": (more, 1)} if more > len(animals) else {}
     if (longer := settings.longer_interval) > 1:
-        designs[f"a fix every {schedules.in_words(longer * schedule.interval)}"] = len(animals), longer
+        designs[f"a fix every {schedules.in_words(longer * schedule.interval)}"] = (
+            len(animals),
+            longer,
+        )
     rows = []
     for number, effect in enumerate(effects):
-        part = journal.part(number / len(effects), (number + 1) / len(effects), f"Effect {effect:g}")
-        walk = partial(_walk, landscape, effect / unit, replicates * copies, settings.seed, part.aside())
+        part = journal.part(
+            number / len(effects), (number + 1) / len(effects), f"Effect {effect:g}"
+        )
+        walk = partial(
+            _walk, landscape, effect / unit, replicates * copies, settings.seed, part.aside()
+        )
         paths = run_all(walk, animals)
         for step, (label, (count, every)) in enumerate(designs.items()):
             part.tick(step / len(designs))
-            own = replace(base, interval=every * schedule.interval, tolerance=schedule.interval / 10)
-            tracks = [_track(animals, paths, count, every, at, replicates) for at in range(replicates)]
+            own = replace(
+                base, interval=every * schedule.interval, tolerance=schedule.interval / 10
+            )
+            tracks = [
+                _track(animals, paths, count, every, at, replicates) for at in range(replicates)
+            ]
             test = partial(_detections, landscape=landscape, settings=own, journal=part.aside())
             found = np.array(run_all(test, tracks, journal.executor))
             rows += [(label, m, effect, *_rate(p)) for m, p in zip(METHODS, found.T, strict=True)]
-    rates = pd.DataFrame(rows, columns=["design", "method", "effect", "rate", "lower", "upper", "failed"])
+    rates = pd.DataFrame(
+        rows, columns=["design", "method", "effect", "rate", "lower", "upper", "failed"]
+    )
     return PowerResult(name, unit, rates, _detectable(rates))
 
 
-def _walk(landscape: Landscape, slope: float, paths: int, seed: int, journal: Journal, animal: _Animal) -> Array:
+def _walk(
+    landscape: Landscape, slope: float, paths: int, seed: int, journal: Journal, animal: _Animal
+) -> Array:
     model = replace(animal.model, coefficients=np.append(animal.model.coefficients[:-1], slope))
     scene, starts = Scene(landscape, animal.first, {}), np.full(paths, animal.start)
     own = zlib.crc32(f"{seed} {animal.name} {slope}".encode())
-    return simulate(model, scene, paths, animal.slots[-1], own, journal, starts)["place"][animal.slots]
+    return simulate(model, scene, paths, animal.slots[-1], own, journal, starts)["place"][
+        animal.slots
+    ]
 
 
 def _track(
-    animals: list[_Animal], paths: list[Array], count: int, every: int, replicate: int, replicates: int
+    animals: list[_Animal],
+    paths: list[Array],
+    count: int,
+    every: int,
+    replicate: int,
+    replicates: int,
 ) -> pd.DataFrame:
     """The replicate's animals; beyond the user's own, each is repeated with a fresh path."""
     tables = []
@@ -168,8 +202,14 @@ def _track(
         animal, schedule = animals[at], animals[at].model.origin.schedule
         kept = animal.slots % every == 0
         places = paths[at][kept, copy * replicates + replicate]
-        time = stamps(animal.first + animal.slots[kept] * 60 * (schedule.interval if schedule else 60))
-        tables.append(pd.DataFrame({"animal": f"{number:05}", "time": time, "x": places.real, "y": places.imag}))
+        time = stamps(
+            animal.first + animal.slots[kept] * 60 * (schedule.interval if schedule else 60)
+        )
+        tables.append(
+            pd.DataFrame(
+                {"animal": f"{number:05}", "time": time, "x": places.real, "y": places.imag}
+            )
+        )
     return pd.concat(tables, ignore_index=True)
 
 
@@ -185,11 +225,17 @@ def _detectable(rates: pd.DataFrame) -> pd.DataFrame:
     """The effect at 80 % power, between the simulated ones. Only an honest method has one."""
     rows = []
     for (design, method), own in rates.groupby(["design", "method"], sort=False):
-        power, sizes, null = np.maximum.accumulate(own.rate.to_numpy()), own.effect.abs(), own.iloc[0]
+        power, sizes, null = (
+            np.maximum.accumulate(own.rate.to_numpy()),
+            own.effect.abs(),
+            own.iloc[0],
+        )
         note = "too many false positives" if null.lower > 0.05 else ""
         note = note or ("larger than any simulated" if power[-1] < 0.8 else "")
         above = int(np.argmax(power >= 0.8))
         between = slice(max(above - 1, 0), above + 1)
         effect = np.nan if note else np.interp(0.8, power[between], sizes.iloc[between])
         rows.append((design, method, null.rate, effect, note))
-    return pd.DataFrame(rows, columns=["design", "method", "false_positives", "detectable_effect", "note"])
+    return pd.DataFrame(
+        rows, columns=["design", "method", "false_positives", "detectable_effect", "note"]
+    )

@@ -48,7 +48,9 @@ def plan(settings: Study) -> dict[str, Any]:
     """The settings in one spelling, so that a resumed run can be compared with the first."""
     counts = re.split(r"[,;\s]+", settings.dummies.strip())
     if not all(count.isdecimal() and 0 < int(count) <= 1000 for count in counts):
-        raise MoveHabError(f"DUMMIES is '{settings.dummies}'. List numbers from 1 to 1,000: 8, 80, 230.")
+        raise MoveHabError(
+            f"DUMMIES is '{settings.dummies}'. List numbers from 1 to 1,000: 8, 80, 230."
+        )
     if min(settings.landscapes, settings.trips) < 1:
         raise MoveHabError("LANDSCAPES and TRIPS must be at least 1.")
     limits.STUDY_TRACKS.check(2 * settings.landscapes * settings.trips)
@@ -81,12 +83,16 @@ def replicate(design: dict[str, Any], number: int, journal: Journal) -> list[dic
         rng = generator(design["seed"], "trip", number, effect, trip)
         fixes = as_track(world.trip(scenario, values, centre, effect, rng))
         seed = int(rng.integers(2**31))
-        for method, dummies, focal in product(design["methods"], design["dummies"], design["focal"]):
+        for method, dummies, focal in product(
+            design["methods"], design["dummies"], design["focal"]
+        ):
             if not methods.applies(method, focal):
                 continue
             began, failure = time.thread_time(), ""
             try:
-                found = methods.test(method, focal, fixes, landscape, dummies, seed, journal.aside())
+                found = methods.test(
+                    method, focal, fixes, landscape, dummies, seed, journal.aside()
+                )
             except MoveHabError as error:
                 found, failure = Estimate(""), str(error)[:120]
             rows.append(

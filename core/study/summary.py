@@ -62,7 +62,9 @@ def _selected(candidates: pd.DataFrame, tests: pd.DataFrame) -> list[str]:
     outcome, fold = tests.detected.to_numpy(float), tests.landscape.to_numpy() % 10
     parts = [partial(_logistic, matrix[fold == k], outcome[fold == k]) for k in np.unique(fold)]
     size = matrix.shape[1]
-    found, _ = lasso.tuned(partial(_logistic, matrix, outcome), parts, np.zeros(size), np.arange(size) > 0)
+    found, _ = lasso.tuned(
+        partial(_logistic, matrix, outcome), parts, np.zeros(size), np.arange(size) > 0
+    )
     return candidates.columns[found[1:] != 0].tolist()
 
 
@@ -77,7 +79,9 @@ def drivers(tests: pd.DataFrame, journal: Journal) -> pd.DataFrame:
         return pd.DataFrame(columns=columns)
     dummies, rows = min(tests.dummies.unique(), key=lambda count: abs(count - 80)), []
     for focal, own in tests[(tests.effect == 1) & (tests.dummies == dummies)].groupby("focal"):
-        honest = [name for name in _HONEST.get(focal, _HONEST["distance"]) if name in set(own.method)]
+        honest = [
+            name for name in _HONEST.get(focal, _HONEST["distance"]) if name in set(own.method)
+        ]
         own = own[own.method.isin(honest)]
         if own.landscape.nunique() < _FEWEST_LANDSCAPES or own.detected.nunique() < 2:
             journal.note(
@@ -88,13 +92,20 @@ def drivers(tests: pd.DataFrame, journal: Journal) -> pd.DataFrame:
         controls = own[[field.name for field in fields(Scenario)]].astype(float)
         methods = pd.DataFrame({name: 1.0 * (own.method == name) for name in honest[1:]}, own.index)
         crossed = [controls.mul(methods[name], axis=0).add_suffix(f":{name}") for name in methods]
-        models = {"main effects": [controls, methods], "interactions": [controls, methods, *crossed]}
+        models = {
+            "main effects": [controls, methods],
+            "interactions": [controls, methods, *crossed],
+        }
         for model, parts in list(models.items())[: 1 + bool(crossed)]:
             journal.tick()
             candidates = pd.concat(parts, axis=1)
             kept = candidates[_selected(candidates, own)].assign(intercept=1.0)
             fit = GEE(
-                own.detected, kept, own.landscape, family=families.Binomial(), cov_struct=cov_struct.Exchangeable()
+                own.detected,
+                kept,
+                own.landscape,
+                family=families.Binomial(),
+                cov_struct=cov_struct.Exchangeable(),
             ).fit()
             level = 0.05 / candidates.shape[1]  # Bonferroni
             rows += [

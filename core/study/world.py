@@ -91,7 +91,9 @@ def walk(
             astray = abs((k * np.pi / 4 - bearing + np.pi) % (2 * np.pi) - np.pi)
             turn = abs((k - last + 4) % 8 - 4) * np.pi / 4
             value = noise[move, k] + selection * values[y + north[k], x + east[k]]
-            value -= _DISTANCE_COST * (2**0.5 if k % 2 else 1.0) + attraction * astray + stiffness * turn
+            value -= (
+                _DISTANCE_COST * (2**0.5 if k % 2 else 1.0) + attraction * astray + stiffness * turn
+            )
             if value > top:
                 best, top = k, value
         x, y, last = x + east[best], y + north[best], best

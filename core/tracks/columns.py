@@ -47,7 +47,10 @@ _NAMES = {
         "y northing north utmy yutm utmn utmnorthing gpsutmnorthing ycoord coordy pointy hochwert",
     ),
     "dop": ("gpshdop hdop gpshorizontaldilution", "gpsdop dop gpspdop pdop gpspositionaldilution"),
-    "argos_class": ("lc argoslc locationclass locclass argosclass locationquality locquality", "quality"),
+    "argos_class": (
+        "lc argoslc locationclass locclass argosclass locationquality locquality",
+        "quality",
+    ),
     "major": ("smaj semimajor semimajoraxis argossemimajor errorsemimajoraxis",),
     "minor": ("smin semiminor semiminoraxis argossemiminor errorsemiminoraxis",),
     "orientation": ("eor argosorientation ellipseorientation errorellipseorientation orientation",),
@@ -131,7 +134,11 @@ def _refuse_doubt(role: str, names: Sequence[str], table: pd.DataFrame) -> None:
         values = pd.factorize(table[name])[0] if role == "animal" else table[name].to_numpy(str)
         return bytes(values.tobytes())
 
-    if len(names) > 1 and role in ("animal", "time", "date", "x", "y") and len({content(name) for name in names}) > 1:
+    if (
+        len(names) > 1
+        and role in ("animal", "time", "date", "x", "y")
+        and len({content(name) for name in names}) > 1
+    ):
         raise MoveHabError(
             f"The {role} column could be any of {listed(names)}. Name it in {_PARAMETERS[role]}."
         )

@@ -12,10 +12,20 @@ from ..types import Array
 
 _EPOCH = date(1970, 1, 1).toordinal()
 # Beginnings of month names in English, German, French, Spanish, Dutch and the Nordic languages.
-_MONTHS = (
-    "jan jän ene|feb fév fev|mar mär mrz mrt maa|apr avr abr|may mai maj mei|jun juin|jul juil|"
-    "aug aoû aou ago|sep|oct okt|nov|dec dez déc dic des"
-).split("|")
+_MONTHS = [
+    "jan jän ene",
+    "feb fév fev",
+    "mar mär mrz mrt maa",
+    "apr avr abr",
+    "may mai maj mei",
+    "jun juin",
+    "jul juil",
+    "aug aoû aou ago",
+    "sep",
+    "oct okt",
+    "nov",
+    "dec dez déc dic des",
+]
 _NOISE = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b|\b(of|at)\b")
 Parts = tuple[int, int, int]
 

@@ -19,7 +19,9 @@ def apply_filters(fixes: pd.DataFrame, filters: Filters, frame: Frame) -> None:
     """Fill in `reason` for fixes ordered by animal and time."""
     if filters.skip_days:
         since = fixes.time - fixes.groupby("animal").time.transform("min")
-        reject(fixes, since.dt.total_seconds() < filters.skip_days * DAY, "first days after capture")
+        reject(
+            fixes, since.dt.total_seconds() < filters.skip_days * DAY, "first days after capture"
+        )
     if filters.max_dop:
         (dop,) = to_numbers(fixes[columns.require("dop", fixes, filters.dop_field)])
         reject(fixes, dop > filters.max_dop, "poor DOP")

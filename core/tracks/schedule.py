@@ -9,7 +9,7 @@ from ..errors import MoveHabError
 from ..journal import Journal
 from ..types import Array
 
-_ROUND_MINUTES = np.array(
+_ROUND_MINUTES = np.sort(
     [1 / 60, 2 / 60, 5 / 60, 1 / 6, 0.25, 1 / 3, 0.5, 1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 45, 90]
     + [60 * hours for hours in (*range(1, 14), 24, 48, 72, 168)]
 )
@@ -158,12 +158,15 @@ def _regular(times: Array, schedule: Schedule) -> tuple[Array, int]:
 
 
 def resample(
-    fixes: pd.DataFrame, schedule: Schedule, journal: Journal, thin_only: bool = False
+    fixes: pd.DataFrame, schedule: Schedule, journal: Journal, strict: bool = False
 ) -> pd.DataFrame:
-    """The fixes thinned to the schedule, with their bursts."""
+    """The fixes thinned to the schedule, with their bursts.
+
+    `strict` always thins, as amt does, even where that costs steps.
+    """
     kept, first = [], 0
     for times in times_by_animal(fixes):
-        rows = thin(times, schedule.window[0]) if thin_only else _regular(times, schedule)[0]
+        rows = thin(times, schedule.window[0]) if strict else _regular(times, schedule)[0]
         kept.append(first + rows)
         first += len(times)
     regular = fixes.iloc[np.concatenate(kept)].reset_index(drop=True)

@@ -80,7 +80,9 @@ class TextTable:
 
 def header_row(rows: Sequence[Sequence[object]]) -> int:
     """The row that names the most of animal, time and coordinates, else the first full one."""
-    filled = [[str(cell) for cell in row if not pd.isna(cell) and str(cell).strip()] for row in rows]
+    filled = [
+        [str(cell) for cell in row if not pd.isna(cell) and str(cell).strip()] for row in rows
+    ]
     filled = filled[:_PREAMBLE]
     widest = max(map(len, filled))
     scores = [len(roles_among(cells)) if 2 * len(cells) >= widest else 0 for cells in filled]

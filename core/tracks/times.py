@@ -44,9 +44,7 @@ def in_utc(column: pd.Series) -> pd.Series:
     return column.dt.tz_convert(None) if isinstance(column.dtype, pd.DatetimeTZDtype) else column
 
 
-def read_times(
-    column: pd.Series, animals: Array, zone: str, order: str, journal: Journal
-) -> Array:
+def read_times(column: pd.Series, animals: Array, zone: str, order: str, journal: Journal) -> Array:
     """Seconds since 1970, NaN where blank or unreadable. `zone` serves times without offset."""
     field = str(column.name)
     time_zone = find_zone(zone)
@@ -151,7 +149,9 @@ def _offset(text: str) -> float:
     return int(match[1] + "1") * (int(match[2]) * 3600.0 + int(match[3] or 0) * 60)
 
 
-def _from_local(clock: Array, animals: Array, zone: ZoneInfo, field: str, journal: Journal) -> Array:
+def _from_local(
+    clock: Array, animals: Array, zone: ZoneInfo, field: str, journal: Journal
+) -> Array:
     wall = pd.DatetimeIndex(stamps(clock))
     one, other = (
         seconds(
