@@ -24,11 +24,13 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from ..core.errors import Cancelled, MoveHabError
+from .call import repeating_call
 from .parameters import Parameter, tr
 from .run import Run
 from .sources import text_file
 
 RESOURCES = Path(__file__).parents[1] / "resources"
+HINT = "Hover over any field for its help."
 NUMBERS = {
     "N_FIXES": "Fixes kept",
     "N_ANIMALS": "Animals",
@@ -100,7 +102,7 @@ class Algorithm(QgsProcessingAlgorithm):
             for own in self.tool.parameters
             if own.help and not own.advanced
         ]
-        return "".join([*paragraphs, *fields, f"<p>{tr('Hover over any field for its help.')}</p>"])
+        return "".join([*paragraphs, *fields, f"<p>{tr(HINT)}</p>"])
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         for parameter in self.tool.parameters:
@@ -128,6 +130,7 @@ class Algorithm(QgsProcessingAlgorithm):
     ) -> bool:
         with self._explained(feedback):
             self._run = Run(self, parameters, context, feedback)
+            self._run.call = repeating_call(self._run)
         return True
 
     def processAlgorithm(

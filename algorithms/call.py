@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from .run import Run
+from .run import Run
 
 _SECRET = re.compile(
     r"""(\b(?:password|pwd|token|api_?key|key|sig|signature)=|://[^/:@\s]+:(?=[^/@\s]+@))"""

@@ -204,7 +204,7 @@ class Inputs:
             return [
                 own
                 for source in sources
-                for own in open_rasters(source, projections, name == "CATEGORICAL")
+                for own in open_rasters(source, projections.key(source.crs), name == "CATEGORICAL")
             ]
 
         classes = opened("CATEGORICAL")

@@ -41,6 +41,7 @@ _SHAPEFILE_PARTS = (".shp", ".dbf", ".shx", ".prj", ".cpg")
 class _Staged:
     final: Path
     folder: Path
+    temporary: bool
 
     @property
     def path(self) -> Path:
@@ -114,7 +115,7 @@ class Outputs(ExitStack):
                 "exists and that you may write to."
             ) from error
         self.callback(shutil.rmtree, folder, ignore_errors=True)
-        self._files[name] = _Staged(final, Path(folder))
+        self._files[name] = _Staged(final, Path(folder), text == QgsProcessing.TEMPORARY_OUTPUT)
 
     def _inputs(self) -> Iterator[tuple[Path, str]]:
         """Each input's file, and its layer within that file."""
@@ -166,9 +167,10 @@ class Outputs(ExitStack):
             self._staged(name).write_text(content, "utf-8")
 
     def raster(self, name: str, surface: Surface, title: str = "") -> None:
+        """`title` names the layer of a temporary output."""
         if not self.wants(name):
             return
-        run = self._run
+        run, title = self._run, title if self._files[name].temporary else ""
         remaining = surface.windows(run.journal.aside())
         preview = run.wait(lambda: surface.preview[1])
 
@@ -176,7 +178,7 @@ class Outputs(ExitStack):
             while batch := run.wait(next, remaining, None):
                 yield batch
 
-        write_raster(self._staged(name), surface, windows())
+        write_raster(self._staged(name), surface, windows(), run.poll)
         self.styles.append(
             partial(styles.raster, self.results[name], surface.kind, surface.bands, preview, title)
         )

@@ -16,7 +16,6 @@ from ..core.landscape.grid import TILE, Grid
 from ..core.landscape.rasters import Raster
 from ..core.maps.surface import Surface
 from ..core.types import Array
-from .projections import Projections
 from .sources import RasterSource
 
 NODATA = -9999.0
@@ -96,7 +95,7 @@ class _File:
             self._touched.clear()
 
 
-def open_rasters(source: RasterSource, projections: Projections, categorical: bool) -> list[Raster]:
+def open_rasters(source: RasterSource, crs: str, categorical: bool) -> list[Raster]:
     """One covariate for each band: the layer's name, then the band's name or number."""
     file = _File(source)
     dataset, count = file.dataset, file.dataset.RasterCount
@@ -118,7 +117,7 @@ def open_rasters(source: RasterSource, projections: Projections, categorical: bo
         abs(dy),
         columns,
         rows,
-        projections.key(source.crs),
+        crs,
         source.crs.isGeographic(),
     )
     labels = [dataset.GetRasterBand(number + 1).GetDescription().strip() for number in range(count)]
@@ -130,7 +129,12 @@ def open_rasters(source: RasterSource, projections: Projections, categorical: bo
     ]
 
 
-def write_raster(path: Path, surface: Surface, windows: Iterator[tuple[int, int, Array]]) -> None:
+def write_raster(
+    path: Path,
+    surface: Surface,
+    windows: Iterator[tuple[int, int, Array]],
+    poll: Callable[[], None],
+) -> None:
     grid = surface.grid
     with _gdal(OSError):
         driver = gdal.GetDriverByName("GTiff")
@@ -154,3 +158,9 @@ def write_raster(path: Path, surface: Surface, windows: Iterator[tuple[int, int,
             dataset.FlushCache()
         finally:
             dataset.Close()
+        # GDAL may say nothing when its last buffer does not fit on the disk.
+        with gdal.Open(str(path)) as written:
+            for row, column, part in grid.windows():
+                written.ReadRaster(column, row, part.columns, part.rows)
+                written.FlushCache()
+                poll()

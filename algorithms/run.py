@@ -22,7 +22,6 @@ from qgis.core import (
 from ..core.errors import Cancelled
 from ..core.journal import Journal
 from . import sources
-from .call import repeating_call
 
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
@@ -46,6 +45,7 @@ class Run:
             for name, value in parameters.items()
         }
         self.journal, self._reported = Journal(), 0
+        self.call = ""  # the Python that repeats the run
         self._home: threading.Thread | None = None
         self._errands: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.vectors: dict[str, list[sources.VectorSource]] = {}
@@ -54,7 +54,6 @@ class Run:
             if self.given(own.name()):
                 self.vectors[own.name()] = sources.vectors(own, self.parameters, context)
                 self.rasters[own.name()] = sources.rasters(own, self.parameters, context)
-        self.call = repeating_call(self)
 
     def given(self, name: str) -> bool:
         value = self.parameters.get(name)

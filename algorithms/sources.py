@@ -134,6 +134,8 @@ def _snapshot(
     context: QgsProcessingContext,
 ) -> VectorSource:
     path, table = _decoded(layer)
+    if path and path.suffix.lower() == ".gpkg" and not table:
+        table = QgsProviderRegistry.instance().querySublayers(str(path))[0].name()
     delimited, fields = layer.providerType() == "delimitedtext", layer.fields()
     query = QUrlQuery(QUrl(layer.source())) if delimited else QUrlQuery()
     source = VectorSource(

@@ -35,12 +35,12 @@ def variants(number):
     )
     longest = steps.step_length.max()
 
-    def fitted(side, form="poisson", dummies=80):
+    def fitted(side, form="poisson", dummies=80, formula=ADDITIVE):
         sample = controls.grid_steps(steps, side, dummies, 1).with_columns(
             ["habitat"], landscape, journal
         )
         return methods.first_term(
-            fit_design(*designed(sample, parse(ADDITIVE), journal), form, journal)
+            fit_design(*designed(sample, parse(formula), journal), form, journal)
         )
 
     side = controls.grid_side(1.0)
@@ -51,6 +51,7 @@ def variants(number):
         "additive formula, searched side": lambda: fitted(side),
         "additive, side twice the longest step": lambda: fitted(2 * longest),
         "additive, side twice the mean step": lambda: fitted(2 * steps.step_length.mean()),
+        "habitat alone, searched side": lambda: fitted(side, formula="habitat"),
         "additive, searched side, 728 dummies": lambda: fitted(side, dummies=728),
         "additive, searched side, an intercept per step": lambda: fitted(side, "softmax"),
         "additive, 728 dummies, an intercept per step": lambda: fitted(side, "softmax", 728),
@@ -66,10 +67,10 @@ def variants(number):
 
 
 def explain():
-    table = gathered(variants, 400, ["variant", "rate", "detected", "estimate", "se"])
+    table = gathered(variants, 300, ["variant", "rate", "detected", "estimate", "se"])
     rates = table.pivot_table("detected", "variant", "rate", sort=False)
     sizes = table[table.rate == "power"].groupby("variant", sort=False)[["estimate", "se"]].median()
-    print("200 landscapes; the estimate and its SE are medians on the trips with selection")
+    print("150 landscapes; the estimate and its SE are medians on the trips with selection")
     print(rates.join(sizes).round(3).to_string())
 
 

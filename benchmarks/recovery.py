@@ -64,15 +64,24 @@ def solved(slope, kappa, values):
 
 def against_exact(kappa):
     values = fields(np.random.default_rng(1), size=192, scale=4)
-    halves = [exact_use(np.random.default_rng(seed), 0.5 * values[0], kappa, 100, 400_000, 40_000) for seed in (1, 2)]
+    halves = [
+        exact_use(np.random.default_rng(seed), 0.5 * values[0], kappa, 100, 400_000, 40_000)
+        for seed in (1, 2)
+    ]
     exact, use = halves[0] + halves[1], solved(0.5, kappa, values)
     noise = total_variation(*halves) / 2
-    return [(kappa, total_variation(use, exact), noise, total_variation(np.exp(0.5 * values[0]), exact))]
+    return [
+        (kappa, total_variation(use, exact), noise, total_variation(np.exp(0.5 * values[0]), exact))
+    ]
 
 
 def use_maps():
     print("Total variation on 4 x 4 blocks of 192 x 192 cells, against 72 million exact steps")
-    print(gathered(against_exact, 2, ["kappa", "solved", "noise of the exact", "exp(beta x)"]).round(4).to_string(index=False))
+    print(
+        gathered(against_exact, 2, ["kappa", "solved", "noise of the exact", "exp(beta x)"])
+        .round(4)
+        .to_string(index=False)
+    )
 
 
 def judged(name, number):

@@ -27,7 +27,7 @@ def run_all(
 ) -> list[Result]:
     """Results in the order of the tasks. Work within a task is not spread a second time."""
     if executor is not None:
-        return list(executor.map(work, tasks))
+        return [future.result() for future in [executor.submit(work, task) for task in tasks]]
     tasks = list(tasks)
     if min(len(tasks), thread_count()) < 2 or threading.current_thread().name.startswith(_WORKER):
         return [work(task) for task in tasks]

@@ -134,7 +134,10 @@ def _rejection_walk(rng, chances, kappa, x, y, steps, burn_in):
                 if np.log(rng.random()) > kappa * np.cos(turn) - abs(kappa):
                     continue
                 length = -100 * np.log(rng.random() * rng.random())
-                u, v = east + length * np.cos(heading + turn), north + length * np.sin(heading + turn)
+                u, v = (
+                    east + length * np.cos(heading + turn),
+                    north + length * np.sin(heading + turn),
+                )
                 row, column = int(np.floor(size - v / CELL)), int(np.floor(u / CELL))
                 if 0 <= row < size and 0 <= column < size and rng.random() < chances[row, column]:
                     break
@@ -149,7 +152,9 @@ def exact_use(rng, log_weights, kappa, walkers, steps, burn_in, start=None):
     size = len(chances)
     row, column = np.divmod(rng.choice(size**2, walkers, p=chances.ravel() / chances.sum()), size)
     places = np.full(walkers, start) if start else CELL * (column + 0.5 + 1j * (size - row - 0.5))
-    return _rejection_walk(rng, chances, float(kappa), places.real.copy(), places.imag.copy(), steps, burn_in)
+    return _rejection_walk(
+        rng, chances, float(kappa), places.real.copy(), places.imag.copy(), steps, burn_in
+    )
 
 
 def total_variation(one, other, block=4):

@@ -85,7 +85,40 @@ def test_bad_formulas(formula, message):
         design_of(formula).labels  # noqa: B018
 
 
-WORDS = ["a", "b", "hour", "`land", "use`", "+", "+", ":", "*", "^", "(", ")", ")", ",", "1", "2", "0.5", "-", "k=", "~", "`", "log(", "sqrt(", "cos(", "start(", "factor(", "s(", "te(", "re(", "icar(", "1e99", "é"]
+WORDS = [
+    "a",
+    "b",
+    "hour",
+    "`land",
+    "use`",
+    "+",
+    "+",
+    ":",
+    "*",
+    "^",
+    "(",
+    ")",
+    ")",
+    ",",
+    "1",
+    "2",
+    "0.5",
+    "-",
+    "k=",
+    "~",
+    "`",
+    "log(",
+    "sqrt(",
+    "cos(",
+    "start(",
+    "factor(",
+    "s(",
+    "te(",
+    "re(",
+    "icar(",
+    "1e99",
+    "é",
+]
 VALUES = st.recursive(
     st.sampled_from(["a", "b", "`land use`", "`it``s`"]),
     lambda inner: st.builds(

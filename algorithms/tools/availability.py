@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ...core.landscape.annotate import without_covariates
+from ...core.design.annotate import without_covariates
 from ...core.landscape.ranges import home_ranges, percent_of
 from ...core.selection.analysis import drawer, step_drawer
 from ...core.selection.sample import Sample

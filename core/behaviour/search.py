@@ -19,7 +19,7 @@ from .likelihood import Likelihood
 from .model import INITIAL, TRANSITIONS, Structure
 
 SAME = 0.01  # log-likelihoods this close count as one optimum
-_SEARCH_ROWS = 3000  # a longer chain is searched on pieces, and only the winners refined on all
+_SEARCH_ROWS = 2500  # a longer chain is searched on pieces, and only the winners refined on all
 _STARTS_PER_STATE = 10
 _FEWEST_ROWS = 3
 # On standardised slopes. It moves no estimate that the data hold, but keeps one that they do not
@@ -37,7 +37,7 @@ class Optimum:
 def _bfgs(objective: Callable[[Array], tuple[float, Array]], size: int, reach: float) -> Optimum:
     """Climb from zero, in units in which the curvature is about 1. Survives infinite values."""
     at, spread = np.zeros(size), np.eye(size)
-    value, slope = objective(at)
+    (value, slope), stalls = objective(at), 0
     for _ in range(600 if np.isfinite(value) else 0):
         step = spread @ slope
         if step @ slope < 1e-7 and np.abs(slope).max() < 1e-3:
@@ -50,7 +50,9 @@ def _bfgs(objective: Callable[[Array], tuple[float, Array]], size: int, reach: f
             step /= 3
         else:
             break
-        change = slope - new_slope
+        change, stalls = slope - new_slope, (stalls + 1) * (new_value - value < 1e-9)
+        if stalls > 2:
+            break
         at, value, slope = at + step, new_value, new_slope
         if (bend := step @ change) > 1e-10 * np.linalg.norm(step) * np.linalg.norm(change):
             moved = spread @ change
@@ -192,7 +194,9 @@ def search(
     """Unless their number is set, starts are added until three agree on the best."""
     structure, small = likelihood.structure, _pieces(likelihood)
     rng = generator(seed, "starts")
-    batch = starts if starts is not None else _STARTS_PER_STATE * structure.states
+    # The optima of a long chain lie further apart, and so take fewer starts to tell.
+    usual = _STARTS_PER_STATE * structure.states // (1 if small is likelihood else 2)
+    batch = usual if starts is None else starts
     batch = max(batch if structure.states > 1 else 1, 0 if given else 1)
     # One penalty for all starts, or their values could not be compared.
     middle = likelihood.guess(np.ones((structure.states, likelihood.rows)), np.array(-2.0))

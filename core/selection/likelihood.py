@@ -25,7 +25,7 @@ from .sample import Sample
 
 USED_WEIGHT = "used_weight"  # an owners' column: how much each fix counts
 AVAILABLE_WEIGHT = 1000.0  # of the "weighted" form
-_CHUNK_ROWS = 16_000  # stays within the processor's cache
+_CHUNK_CELLS = 80_000  # stays within the processor's cache
 _THREADED_CELLS = 3_000_000
 
 Pass = tuple[float, Array, Array]
@@ -113,7 +113,8 @@ class Problem:
         self._threaded = cells > _THREADED_CELLS
         animal, self.animals = sample.animal_of_stratum
         edges = np.append(sample.starts, sample.count)
-        opens = np.diff(animal, prepend=-1) | np.diff(sample.starts // _CHUNK_ROWS, prepend=-1)
+        height = max(_CHUNK_CELLS // max(len(self.labels), 4), 2000)
+        opens = np.diff(animal, prepend=-1) | np.diff(sample.starts // height, prepend=-1)
 
         def chunk(strata: tuple[int, int]) -> Chunk:
             journal.tick()

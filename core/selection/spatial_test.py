@@ -164,10 +164,10 @@ def _fewer_steps(sample: Sample) -> Sample:
 
 
 def _without(columns: Array, problem: Problem, design: Design, full: Fit, moved: Array) -> Baseline:
-    held = Penalty(columns, [np.diag(np.diag(full.information + full.penalty)[columns])])
+    held = Penalty(columns, [np.diag(1 / np.diag(full.covariance)[columns])])
     start = full.coefficients.copy()
     start[columns] = 0
-    fit = maximise(problem, start, [*design.penalties(), held], np.append(full.strengths, 1e10))
+    fit = maximise(problem, start, [*design.penalties(), held], np.append(full.strengths, 1e12))
     explained = (fit.covariance @ fit.information[:, columns]).T * moved
     return Baseline(
         problem.shares(fit.coefficients), fit.covariance, np.eye(len(start))[columns] - explained

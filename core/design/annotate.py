@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..design.formula import merged, parse, quoted, written
+from .formula import merged, parse, quoted, written
 from ..errors import MoveHabError
 from ..journal import Journal
 from ..table import COVARIATES, Table, recorded_covariates
 from ..tracks import sun
 from ..tracks.steps import START
 from ..types import Columns
-from .landscape import ALONG, CENTRE_COS, Landscape
+from ..landscape.landscape import ALONG, CENTRE_COS, Landscape
 
 _SUFFIXES = {"both": ("", START), "end": ("",), "start": (START,), "along": (ALONG,)}
 

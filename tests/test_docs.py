@@ -1,0 +1,110 @@
+"""The manual's examples run, its generated pages are current, and imports flow one way."""
+
+import ast
+import re
+import runpy
+import subprocess
+import sys
+from graphlib import TopologicalSorter
+
+import pytest
+from package import ROOT
+
+PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+# Each may import only those before it.
+LAYERS = [
+    "tracks",
+    "fitting",
+    "landscape",
+    "design",
+    "selection",
+    "behaviour",
+    "maps",
+    "statespace",
+    "checks",
+    "study",
+    "report",
+]
+
+
+def test_the_console_examples_run(qgis, tmp_path, monkeypatch):
+    from qgis.core import QgsProject
+
+    monkeypatch.chdir(tmp_path)
+    text = (ROOT / "docs/python.md").read_text("utf-8").split("## A standalone script")[0]
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", text, re.S):
+        exec(code, names)
+    loaded = {layer.name(): layer for layer in QgsProject.instance().mapLayers().values()}
+    assert loaded["use"].renderer().type() == "singlebandpseudocolor"
+    assert loaded["states"].renderer().type() == "categorizedSymbol"
+    assert loaded["states"].temporalProperties().isActive()
+    assert (
+        qgis.table(names["ranking"]["OUTPUT"]).formula[0].startswith("forage + factor(landcover)")
+    )
+    QgsProject.instance().removeAllMapLayers()
+
+
+def test_generated_files_are_current(qgis):
+    script = runpy.run_path(str(ROOT / "scripts/reference.py"))
+    assert [
+        path for path, text in script["generated"]().items() if path.read_text("utf-8") != text
+    ] == []
+
+
+def test_every_field_has_help(qgis):
+    for algorithm in qgis.application.processingRegistry().providerById("movehab").algorithms():
+        assert len(algorithm.shortHelpString()) > 150
+        assert [own.name() for own in algorithm.parameterDefinitions() if not own.help()] == []
+
+
+def test_the_seal_tutorial(qgis, shared, tmp_path):
+    subprocess.run(
+        [sys.executable, ROOT / "docs/seal.py", shared / "data/seal", tmp_path],
+        check=True,
+        capture_output=True,
+    )
+    table = (tmp_path / "numbers.md").read_text("utf-8")
+    assert all(line in (ROOT / "docs/seal.md").read_text("utf-8") for line in table.splitlines())
+    assert (tmp_path / "figure5.png").exists() and (tmp_path / "figure6.png").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def imports_of(path):
+    """Modules of the project by path, and other packages by name."""
+    tree = ast.parse(path.read_text("utf-8"))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.split(".")[0]
+        elif isinstance(node, ast.ImportFrom):
+            base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            options = [
+                base.with_suffix(".py"),
+                *(base / f"{alias.name}.py" for alias in node.names),
+            ]
+            yield from (own for own in options if own.is_file())
+
+
+def test_imports_flow_one_way():
+    graph = {
+        path: set(imports_of(path))
+        for folder in ("core", "algorithms")
+        for path in (ROOT / folder).rglob("*.py")
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) > 100  # it raises on a cycle
+    for path, imported in graph.items():
+        if path.is_relative_to(ROOT / "core"):
+            assert not imported & {"qgis", "osgeo", "processing"}, path
+            folders = {own.parent.name for own in imported if not isinstance(own, str)}
+            assert not folders & {"algorithms", "tools"}, path
+            if path.parent.name in LAYERS and path.stem != "__main__":
+                assert not folders & set(LAYERS[LAYERS.index(path.parent.name) + 1 :]), path
+        else:
+            assert not imported & {"scipy", "numba", "statsmodels"}, path
