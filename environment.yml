@@ -21,8 +21,8 @@ dependencies:
   - pytest
   - pytest-xdist
   - hypothesis
-  - ruff
-  - mypy
+  - ruff=0.16
+  - mypy=1.20
   - pip
   - setuptools
   - git

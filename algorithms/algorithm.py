@@ -60,9 +60,15 @@ def install_advice(package: str, platform: str = sys.platform) -> str:
     if platform == "win32":
         how = f"Run the OSGeo4W installer, choose Advanced Install and tick python3-{package}"
     elif platform == "darwin":
-        how = f"In Terminal, run the python in QGIS.app/Contents/MacOS with: -m pip install --user {package}"
+        how = (
+            "In Terminal, run the python in QGIS.app/Contents/MacOS with: -m pip install --user "
+            f"{package}"
+        )
     else:
-        how = f"Run 'sudo apt install python3-{package}' (with conda: 'conda install -c conda-forge {package}')"
+        how = (
+            f"Run 'sudo apt install python3-{package}' (with conda: 'conda install -c conda-forge "
+            f"{package}')"
+        )
     return f"{how}, then restart QGIS."
 
 

@@ -36,7 +36,7 @@ class Features:
     dimension: int = 0
     most_vertices: int = 1
     shapes: Array | None = None
-    ids: Array | None = None
+    ids: Sequence[int] = ()
 
 
 def _features(source: VectorSource) -> Iterator[QgsFeature]:
@@ -116,7 +116,8 @@ def read_layer(run: Run, source: VectorSource, keep_shapes: bool = False) -> Fea
     limits.FIXES.check(0 if source.partial else source.count)
     remaining = ((own.id(), own.attributes(), _wkb(own)) for own in _features(source))
     columns: list[list[Array]] = [[] for _ in source.fields]
-    ids, ends, kept, dimension, most = [], [], [], 0, 1
+    ids: list[int] = []
+    ends, kept, dimension, most = [], [], 0, 1
     while batch := list(islice(remaining, _BATCH)):
         run.poll()
         own_ids, rows, blobs = zip(*batch, strict=True)
@@ -144,10 +145,10 @@ def read_layer(run: Run, source: VectorSource, keep_shapes: bool = False) -> Fea
         index=range(len(ids)),
     )
     if not source.spatial:
-        return Features(_with_real_header(table), ids=np.array(ids))
+        return Features(_with_real_header(table), ids=ids)
     if {"animal", "time", "fid"} <= set(table.columns):  # the row number of an earlier tool's file
         table = table.drop(columns="fid")
-    return Features(table, np.hstack(ends), dimension, most, np.concatenate(kept), np.array(ids))
+    return Features(table, np.hstack(ends), dimension, most, np.concatenate(kept), ids)
 
 
 def _with_real_header(table: pd.DataFrame) -> pd.DataFrame:
@@ -172,7 +173,7 @@ def read_features(run: Run, source: VectorSource) -> Features:
         lines, ranks = run.wait(text.record_numbers)
         headless = source.fields.count() and source.fields[0].name() == "field_1"
         ids = (lines if source.provider == "delimitedtext" else ranks - (not headless))[table.index]
-        extra = shown.table.reindex(columns=source.added).set_index(shown.ids[-len(shown.table) :])
+        extra = shown.table.reindex(columns=source.added).set_axis(shown.ids[-len(shown.table) :])
         table = table.assign(**{name: own.reindex(ids).to_numpy() for name, own in extra.items()})
         table = table[np.isin(ids, shown.ids)] if source.partial else table
     return Features(table)

@@ -85,7 +85,8 @@ SEED = advanced(selection("SEED", "Random seed", "The same seed and input give t
 CENTRE = source(
     "CENTRE",
     "Attraction centres",
-    "Points such as dens. They give the covariates centre_distance and centre_cos, and bias an HMM's turns.",
+    "Points such as dens. They give the covariates centre_distance and centre_cos, and bias an "
+    "HMM's turns.",
     Source.VectorPoint,
 )
 LANDSCAPE = [
@@ -105,7 +106,8 @@ LANDSCAPE = [
         layers(
             "DATED",
             "Dated rasters",
-            "Named like snow_2023-10-24, or bands named by date. Each fix takes the nearest date, as the covariate snow.",
+            "Named like snow_2023-10-24, or bands named by date. Each fix takes the nearest "
+            "date, as the covariate snow.",
         ),
         source(
             "ZONES",
@@ -167,7 +169,8 @@ POINTS = [
     selection(
         "N_AVAILABLE",
         "Available points per animal",
-        "Empty: at least 20,000 and ten for each fix; the one-dialog tool adds more until the seed does not matter.",
+        "Empty: at least 20,000 and ten for each fix; the one-dialog tool adds more until the "
+        "seed does not matter.",
         low=1,
     ),
     selection("AVAILABLE_RATIO", "Or: available points per fix", "Instead of a count."),
@@ -182,7 +185,8 @@ RSF = advanced(
     selection(
         "FORM",
         "Form of the RSF",
-        "A Poisson process, plain logistic regression, or logistic with a weight of 1,000 on available points.",
+        "A Poisson process, plain logistic regression, or logistic with a weight of 1,000 on "
+        "available points.",
     ),
     selection(
         "THIN",
@@ -199,7 +203,8 @@ RSF = advanced(
 N_CONTROLS = selection(
     "N_CONTROLS",
     "Controls per step",
-    "Empty: 127 to 1,023, fewer for very long tracks; the one-dialog tool adds more until the seed does not matter.",
+    "Empty: 127 to 1,023, fewer for very long tracks; the one-dialog tool adds more until the "
+    "seed does not matter.",
     low=1,
 )
 CONTROLS = [
@@ -264,7 +269,9 @@ STREAMS = advanced(
     behaviour(
         "STREAMS",
         "Extra streams",
-        "Fields and their distributions, such as: depth: gamma; dives: poisson. Also weibull, exponential, lognormal, normal, negative_binomial, bernoulli, beta, vonmises and wrapped_cauchy.",
+        "Fields and their distributions, such as: depth: gamma; dives: poisson. Also weibull, "
+        "exponential, lognormal, normal, negative_binomial, bernoulli, beta, vonmises and "
+        "wrapped_cauchy.",
     ),
     behaviour(
         "OBSERVATION_FORMULAS",
@@ -274,7 +281,8 @@ STREAMS = advanced(
     behaviour(
         "DIRECTION",
         "Direction field",
-        "A field or raster of degrees clockwise from north, such as where the wind blows to. It biases the turns.",
+        "A field or raster of degrees clockwise from north, such as where the wind blows to. It "
+        "biases the turns.",
     ),
     behaviour(
         "STARTING_VALUES",
@@ -292,7 +300,8 @@ SMOOTHING = [
         smoothing(
             "MAX_GAP",
             "Longest gap to bridge (hours)",
-            "Empty: four intervals, or four times the upper quartile of the gaps if that is longer.",
+            "Empty: four intervals, or four times the upper quartile of the gaps if that is "
+            "longer.",
         ),
         field(
             "ERROR_FIELD",
@@ -325,7 +334,8 @@ MAP_TIME = advanced(
 MAP_TYPE = mapping(
     "MAP_TYPE",
     "Kind of map",
-    "For step models: long-run use (solved where possible, or always simulated), use after so many steps from a start, corridors, or the bare habitat weight.",
+    "For step models: long-run use (solved where possible, or always simulated), use after so "
+    "many steps from a start, corridors, or the bare habitat weight.",
 )
 PATHS = [
     plain(
@@ -349,7 +359,8 @@ SCHEDULER = advanced(
     text(
         "SCHEDULER",
         "Dask scheduler",
-        "Such as tcp://head-node:8786. It receives the data, so it must be trusted. Empty: threads on this computer.",
+        "Such as tcp://head-node:8786. It receives the data, so it must be trusted. Empty: "
+        "threads on this computer.",
     )
 )
 
@@ -396,3 +407,11 @@ REPORT = [
 ]
 TRACK_NUMBERS = ("N_FIXES", "N_ANIMALS", "N_STEPS", "N_BURSTS", "LENGTH_M")
 FIT_NUMBERS = ("LOG_LIKELIHOOD", "AIC")
+TRACK = sink(
+    "OUTPUT",
+    "Track",
+    "With the fields animal, time (UTC) and burst, in a CRS in ground metres.",
+    Source.VectorPoint,
+)
+FITTED = [COEFFICIENTS, MODEL, *REPORT]
+STEP_METHODS = ("issf", "ssf", "point_process")

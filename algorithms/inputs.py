@@ -73,7 +73,8 @@ class Inputs:
             and isinstance(self.run.parameters["CRS"], str)
         ):
             raise MoveHabError(
-                f"CRS is '{self.run.parameters['CRS']}', which QGIS does not know. Write it like EPSG:32633."
+                f"CRS is '{self.run.parameters['CRS']}', which QGIS does not know. Write it like "
+                "EPSG:32633."
             )
         own = [source.crs] * (from_geometry or source.text)
         options = [*own, stated] if from_geometry else [stated, *own]
@@ -94,10 +95,8 @@ class Inputs:
         run, source, found = self.run, self.source(name), self._taken(name)
         reading, table, points = run.settings(Reading), found.table, None
         if found.ends is None:
-            named = {"x_field": source.x_field, "y_field": source.y_field}
-            reading = replace(
-                reading, **{key: getattr(reading, key) or own for key, own in named.items()}
-            )
+            x_field, y_field = reading.x_field or source.x_field, reading.y_field or source.y_field
+            reading = replace(reading, x_field=x_field, y_field=y_field)
         elif not (reading.x_field or reading.y_field):
             table, points = self._points(source, found)
         del found
@@ -167,7 +166,7 @@ class Inputs:
         return sample, frame
 
     def frame_of(self, model: Model) -> Frame:
-        """The plane in which a model was fitted; for one fitted on bare arrays, the first raster's."""
+        """The plane of a model; for one fitted on bare arrays, the first raster's."""
         crs = self.projections.crs(model.origin.crs)
         rasters = [own for group in self.run.rasters.values() for own in group]
         crs = rasters[0].crs if rasters and not crs.isValid() else crs

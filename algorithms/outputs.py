@@ -191,7 +191,7 @@ class Outputs(ExitStack):
         style: styles.Vector | None = None,
         shapes: Array | None = None,
     ) -> None:
-        """With a `crs`: points from x and y, or lines if there are starts, or the given `shapes`."""
+        """With a `crs`: points from x and y, lines for steps, or the given `shapes`."""
         if not self.wants(name):
             return
         run = self._run

@@ -90,13 +90,13 @@ def field(name: str, label: str, help: str, parent: str = "INPUT") -> Parameter:
     return plain(name, label, help, core.QgsProcessingParameterField, None, parent)
 
 
-def source(name: str, label: str, help: str, *kinds: Source, optional: bool = True) -> Parameter:
+def source(name: str, label: str, help: str, *kinds: Any, optional: bool = True) -> Parameter:
     return plain(
         name, label, help, core.QgsProcessingParameterFeatureSource, list(kinds), optional=optional
     )
 
 
-def layers(name: str, label: str, help: str, kind: Source = Source.Raster) -> Parameter:
+def layers(name: str, label: str, help: str, kind: Any = Source.Raster) -> Parameter:
     return plain(name, label, help, core.QgsProcessingParameterMultipleLayers, kind)
 
 
@@ -105,7 +105,7 @@ def _output(name: str, label: str, help: str, kind: type, *values: Any, usual: b
 
 
 def sink(
-    name: str, label: str, help: str, kind: Source = Source.Vector, usual: bool = True
+    name: str, label: str, help: str, kind: Any = Source.Vector, usual: bool = True
 ) -> Parameter:
     return _output(name, label, help, core.QgsProcessingParameterFeatureSink, kind, usual=usual)
 

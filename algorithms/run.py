@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import fields
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeVar
@@ -91,9 +90,8 @@ class Run:
 
     def settings(self, kind: type[Result], **fixed: Any) -> Result:
         """A record of core.settings, filled from the parameters of the same names."""
-        values = {
-            own.name: self.value(own.name.upper()) for own in fields(kind) if own.name not in fixed
-        }  # type: ignore[arg-type]
+        names = [name for name in kind.__annotations__ if name not in fixed]
+        values = {name: self.value(name.upper()) for name in names}
         return kind(**{name: value for name, value in values.items() if value is not None} | fixed)
 
     def poll(self) -> None:

@@ -254,7 +254,8 @@ def compare():
             agree = abs(answer - found[1]) <= tolerance
             disagreed |= not agree
             print(
-                f"{line}{peer} {found[0]:.3f} s, {found[2]:.0f} MB; {found[0] * work / seconds:.1f} times as fast; "
+                f"{line}{peer} {found[0]:.3f} s, {found[2]:.0f} MB; "
+                f"{found[0] * work / seconds:.1f} times as fast; "
                 f"{answer:.7g} and {found[1]:.7g} {'agree' if agree else 'DISAGREE'}",
                 flush=True,
             )

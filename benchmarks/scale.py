@@ -50,9 +50,9 @@ def write_track(path, fixes, animals=100, side=200_000):
 def reading(track, rasters):
     """The floor: the seconds that the bare libraries take to read the input once."""
     gdal.UseExceptions()
-    return timed(lambda: pd.read_csv(track))[0] + sum(
-        timed(lambda: gdal.Open(own).ReadAsArray().size)[0] for own in rasters
-    )  # noqa: B023
+    return timed(
+        lambda: [pd.read_csv(track), *(gdal.Open(own).ReadAsArray().size for own in rasters)]
+    )[0]
 
 
 def million_fixes():
@@ -64,7 +64,8 @@ def million_fixes():
             write_track(folder / f"{fixes}.csv", fixes) for fixes in (100_000, 1_000_000)
         )
         print(
-            f"floor, reading the track and the rasters: {apart(reading, large['INPUT'], rasters)[0]:.1f} s"
+            "floor, reading the track and the rasters: "
+            f"{apart(reading, large['INPUT'], rasters)[0]:.1f} s"
         )
         common = {
             "COVARIATES": rasters,
@@ -87,7 +88,8 @@ def million_fixes():
             if tool in TOOLS:
                 alone, same, _ = show("1,000,000 fixes, one thread", tool, large | common, 1, 1)
                 print(
-                    f"  all cores are {alone / whole:.2f} times as fast as one; results {'equal' if same == value else 'DIFFER'}"
+                    f"  all cores are {alone / whole:.2f} times as fast as one; results "
+                    f"{'equal' if same == value else 'DIFFER'}"
                 )
         if "three_states" in only:
             table = pd.read_csv(large["INPUT"])
@@ -128,7 +130,8 @@ def large_rasters():
         for count in (500_000, 5_000_000):
             (seconds, extra), _ = apart(sampling, large, count)
             print(
-                f"sampling {count:,} points from 20,000 x 20,000: {seconds:.1f} s, {extra:.0f} MB extra"
+                f"sampling {count:,} points from 20,000 x 20,000: {seconds:.1f} s, {extra:.0f} MB "
+                "extra"
             )
         fitting = write_track(folder / "track.csv", 4000, 4, 50_000) | {
             "COVARIATES": [small],

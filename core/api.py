@@ -122,11 +122,8 @@ def fit_with_error(
     executor: Executor | None = None,
     **options: Any,
 ) -> Model:
-    wanted = (
-        settings.Behaviour(**options)
-        if method == "hmm"
-        else settings.Selection(**{"method": method} | options)
-    )
+    options |= {} if method == "hmm" else {"method": method}
+    wanted = (settings.Behaviour if method == "hmm" else settings.Selection)(**options)
     with _logged(executor) as journal:
         landscape, smoothing = Landscape.of(rasters), settings.Smoothing(interval, n_draws=n_draws)
         return imputation.fit_with_error(track, landscape, smoothing, wanted, journal).model

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -52,7 +52,7 @@ def smooth_noise(shape: tuple[int, int], scale: float, rng: np.random.Generator)
 
 def example(seed: int, animals: int = 4, fixes: int = 500, crs: str = "") -> Example:
     rng = generator(seed, "example")
-    grid = Grid(**vars(_GRID) | {"crs": crs})
+    grid = replace(_GRID, crs=crs)
     shape = grid.rows, grid.columns
     forage = Raster.of("forage", grid, smooth_noise(shape, 5, rng).astype(np.float32))
     cover = 1 + np.digitize(smooth_noise(shape, 4, rng), [0.0, 0.8]).astype(np.float32)

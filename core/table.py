@@ -30,8 +30,7 @@ def text_columns(frame: pd.DataFrame) -> set[str]:
 
 
 def recorded_covariates(frame: pd.DataFrame) -> str:
-    filled = frame[COVARIATES].dropna() if COVARIATES in frame else []
-    return str(filled.iloc[0]) if len(filled) else ""
+    return str(next(iter(frame[COVARIATES].dropna()), "")) if COVARIATES in frame else ""
 
 
 class Table(Mapping[str, Array]):

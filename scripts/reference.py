@@ -50,7 +50,8 @@ def reference(tools, groups):
     }
     parts = [
         "# Algorithm reference",
-        "Generated from the algorithms by `scripts/reference.py`. Each id takes the prefix `movehab:`. "
+        "Generated from the algorithms by `scripts/reference.py`. Each id takes the prefix "
+        "`movehab:`. "
         "An output that is not named goes to a temporary file or layer; `None` skips it.",
     ]
     for group, members in groupby(tools, lambda tool: tool.group):
@@ -79,7 +80,10 @@ def template(tools, extra):
         f'<message><source>{escape(text)}</source><translation type="unfinished"/></message>\n'
         for text in dict.fromkeys([*texts, *extra])
     )
-    return f'<?xml version="1.0" encoding="utf-8"?>\n<TS version="2.1"><context><name>MoveHab</name>\n{messages}</context></TS>\n'
+    return (
+        '<?xml version="1.0" encoding="utf-8"?>\n<TS '
+        f'version="2.1"><context><name>MoveHab</name>\n{messages}</context></TS>\n'
+    )
 
 
 def generated():

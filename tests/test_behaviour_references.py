@@ -121,7 +121,7 @@ def test_a_stationary_first_state():
 
 
 @pytest.mark.parametrize(("key", "formula"), [("constant", ""), ("hour", "cos_hour")])
-def test_state_switching_ssf(key, formula):
+def test_state_switching_ssf(shared, key, formula):
     fit, result = stored("hmm", "sim_hmmssf")["fits"][key], switching_ssf(formula)
     assert result.model.log_likelihood == pytest.approx(fit["loglik"], abs=0.01)
     table = api.coefficients(result.model)

@@ -55,11 +55,13 @@ LAYOUTS = {
         "{n};0042;{t:%d.%m.%Y};{t:%H:%M:%S};01.01.2000;00:00:01;31;{cy};{cx};1,2",
     ),
     "Lotek": (
-        "Device Name, Device ID, Date & Time [GMT], Date & Time [Local], Latitude, Longitude, Fix Status, DOP",
+        "Device Name, Device ID, Date & Time [GMT], Date & Time [Local], Latitude, Longitude, "
+        "Fix Status, DOP",
         "0042, 81234, {t:%m/%d/%Y %I:%M:%S %p}, 1/1/2000 1:00:00 AM, {y}, {x}, 3-D, 1.4",
     ),
     "Telonics": (
-        "CTN,Acquisition Time,Acquisition Start Time,GPS Fix Time,GPS Fix Attempt,GPS Latitude,GPS Longitude,GPS UTM Northing,GPS UTM Easting",
+        "CTN,Acquisition Time,Acquisition Start Time,GPS Fix Time,GPS Fix Attempt,GPS "
+        "Latitude,GPS Longitude,GPS UTM Northing,GPS UTM Easting",
         "0042,2000.01.01 00:00:00,2000.01.01 00:00:00,{t:%Y.%m.%d %H:%M:%S},Succeeded,{y},{x},1,2",
     ),
     "e-obs": (

@@ -209,7 +209,8 @@ def in_fresh_qgis(code, **environment):
         [
             sys.executable,
             "-c",
-            f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\n{code}\nimport os; sys.stdout.flush(); os._exit(0)",
+            f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\n{code}\nimport os; "
+            "sys.stdout.flush(); os._exit(0)",
         ],
         env=os.environ | environment,
         capture_output=True,
@@ -242,7 +243,10 @@ def test_the_tools_agree_without_numba_and_with_nowhere_to_cache(qgis):
         {key: qgis.plain(own) for key, own in SMALL.items()},
     )
     expected = [qgis.run(tool, **SMALL, REPORT=None)["AIC"] for tool in tools]
-    code = f"import toolbox\nfor tool in {tools}: print(toolbox.run(tool, **{small}, REPORT=None)['AIC'])"
+    code = (
+        f"import toolbox\nfor tool in {tools}: print(toolbox.run(tool, **{small}, "
+        "REPORT=None)['AIC'])"
+    )
     setups = ["sys.modules.update(numba=None, statsmodels=None)\n"]
     if "numba" in sys.modules and sys.modules["numba"]:
         setups.append("import numba.core.caching as c; c.CacheImpl._locator_classes = []\n")
@@ -257,7 +261,8 @@ import resource, toolbox
 from osgeo import gdal
 small, folder = {small}, {folder!r}
 model = toolbox.run('map_space_use', **small, REPORT=None, MAP=None)['MODEL']
-huge = gdal.Translate(folder + '/forage.vrt', small['COVARIATES'][0], width=40_000, height=40_000).Close()
+vrt = folder + '/forage.vrt'
+gdal.Translate(vrt, small['COVARIATES'][0], width=40_000, height=40_000).Close()
 open(folder + '/big.csv', 'w').truncate(3_000_000_000)
 open(folder + '/big.json', 'w').truncate(60_000_000)
 open(folder + '/long.csv', 'w').write('time,x,y' + '\\n1,2,3' * 10_100_000)
@@ -274,7 +279,7 @@ for tool, change in [
     ('map_selection', dict(FORMULA='factor(forage)')),
     ('map_selection', dict(FORMULA='te(x, y, k=20)', N_AVAILABLE=700_000)),
     ('map_behaviour', dict(N_STATES=500)),
-    ('predict_raster', dict(MODEL=model, COVARIATES=[folder + '/forage.vrt'], MAP_TYPE='habitat_weight')),
+    ('predict_raster', dict(MODEL=model, COVARIATES=[vrt], MAP_TYPE='habitat_weight')),
     ('predict_raster', dict(MODEL=folder + '/big.json')),
     ('simulate_paths', dict(MODEL=model, N_PATHS=10**6)),
     ('simulation_study', dict(LANDSCAPES=10**6)),

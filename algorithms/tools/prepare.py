@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import pandas as pd
 
-from ...core.errors import MoveHabError
 from ...core.design.annotate import annotated
+from ...core.errors import MoveHabError
 from ...core.report.tracks import smoothing_page, track_page
 from ...core.selection.analysis import steps_of
 from ...core.settings import Selection, Smoothing

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -125,7 +126,7 @@ def fit_chain(
         + " The animals share all parameters, so they describe these animals only." * pooled,
     )
     if plain.size < structure.size:
-        compared = [("without covariates", plain.size, null.value)]
+        compared = [("without covariates", float(plain.size), null.value)]
         compared += [("with covariates", model.parameters, model.log_likelihood)]
         tables["covariates"] = _criteria(compared, len(fixes))
     if settings.compare_states:
@@ -161,14 +162,15 @@ def _starting_values(likelihood: Likelihood, text: str) -> list[Array]:
         valid = np.isfinite(values) & ((values > 0) | (links.get(name) in ("identity", "angle")))
         if name not in links or len(values) != structure.states or not valid.all():
             raise MoveHabError(
-                f"STARTING_VALUES has '{name} = {written}'. Give {structure.states} possible values, "
+                f"STARTING_VALUES has '{name} = {written}'. Give {structure.states} possible "
+                "values, "
                 f"one for each state, for any of {listed(links, 30)}."
             )
         start[structure.places[name][:, 0]] = LINKS[links[name]][0](values)
     return [start]
 
 
-def _criteria(rows: list[tuple[str, float, float]], count: int) -> pd.DataFrame:
+def _criteria(rows: Sequence[tuple[str, float, float]], count: int) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["model", "df", "log_likelihood"])
     deviance = -2 * table.log_likelihood
     return table.assign(AIC=deviance + 2 * table.df, BIC=deviance + np.log(count) * table.df)

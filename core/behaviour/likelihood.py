@@ -60,7 +60,8 @@ class Likelihood:
 
     def evaluate(self, coefficients: Array) -> Evaluated:
         self.journal.tick()
-        structure, edges, slopes = self.structure, self.chain.edges, {}
+        structure, edges = self.structure, self.chain.edges
+        slopes: dict[str, Array] = {}
         emissions = np.zeros((structure.states, self.rows)) + self._barred
         for stream in structure.streams:
             natural = structure.natural(stream, coefficients, self.matrices)

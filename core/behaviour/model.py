@@ -59,7 +59,7 @@ class Predictor:
     def matrix(self, columns: Columns, count: int, typical: bool = True) -> Array:
         """(size, count), or one column if constant. Missing covariates count as `typical`.
 
-        Without a column `animal` the rows are the population's, and the matrix ends with its labels.
+        Without a column `animal` it is the population's, and has no rows for random effects.
         """
         if self.constant:
             return np.ones((self.size, 1))
@@ -89,7 +89,7 @@ class Predictor:
 
     def penalties(self, first: int, rows: int) -> list[Penalty]:
         found = []
-        for start in first + self.size * np.arange(rows):
+        for start in range(first, first + self.size * rows, self.size):
             found += self.design.penalties(start + 1)
             for number in range(len(self.varying)):
                 own = start + len(self.labels) + number * len(self.animals)

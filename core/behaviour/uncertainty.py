@@ -137,7 +137,8 @@ class _Rows:
 
 def estimates(structure: Structure, fit: Fit) -> list[Estimate]:
     """Constant parameters are on their natural scale; anything with covariates, on the link's."""
-    rows, places, found = _Rows(fit), structure.places, []
+    rows, places = _Rows(fit), structure.places
+    found: list[Estimate] = []
     for state in range(structure.states):
         for own in structure.predictors[:-1]:
             found += rows.predictor(f"state {state + 1}:{own.name}", own, places[own.name][state])

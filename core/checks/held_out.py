@@ -173,7 +173,8 @@ def calibration_check(
         "largest misfit (SE)",
         float(misfit.max()),
         bool(misfit.max() <= reach),
-        f"The largest gap between used and predicted habitat is {misfit.max():.1f} standard errors, "
+        f"The largest gap between used and predicted habitat is {misfit.max():.1f} standard "
+        "errors, "
         f"for '{worst}'. Up to {reach:.1f} is chance; beyond it, where the used line leaves the "
         "band, that covariate is missing from the model or has the wrong shape.",
         table.assign(

@@ -20,7 +20,7 @@ _REPLICATES, _MOST_STRETCHES, _FEWEST_STRETCHES = 39, 100, 8
 
 
 def _stretches(fixes: pd.DataFrame) -> Array | None:
-    """(steps + 1, stretches) rows: pieces of bursts that do not overlap, as long as there are enough."""
+    """(steps + 1, stretches) rows: the longest pieces of bursts of which there are enough."""
     bursts = fixes.groupby("burst")
     position, left = bursts.cumcount().to_numpy(), bursts.cumcount(ascending=False).to_numpy()
     for steps in (10, 5, 3):

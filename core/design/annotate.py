@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from .formula import merged, parse, quoted, written
 from ..errors import MoveHabError
 from ..journal import Journal
+from ..landscape.landscape import ALONG, CENTRE_COS, Landscape
 from ..table import COVARIATES, Table, recorded_covariates
 from ..tracks import sun
 from ..tracks.steps import START
 from ..types import Columns
-from ..landscape.landscape import ALONG, CENTRE_COS, Landscape
+from .formula import merged, parse, quoted, written
 
 _SUFFIXES = {"both": ("", START), "end": ("",), "start": (START,), "along": (ALONG,)}
 
@@ -72,7 +72,8 @@ def without_covariates(table: pd.DataFrame, journal: Journal) -> pd.DataFrame:
     if not names:
         return table
     journal.note(
-        "The input's covariates were removed; add them to the sample, so that each place gets its own."
+        "The input's covariates were removed; add them to the sample, so that each place gets "
+        "its own."
     )
     stale = [name + suffix for name in names for suffix in ("", START, ALONG)]
     return table.drop(columns=[*stale, CENTRE_COS, COVARIATES, "period"], errors="ignore")

@@ -59,7 +59,8 @@ class Fit:
                 self.flat * np.abs(self.coefficients) / np.sqrt(np.abs(np.diag(self.covariance)))
             )
             raise MoveHabError(
-                f"The fit does not converge: {listed(names[reach >= 0.2 * reach.max()])} separates the used places "
+                f"The fit does not converge: {listed(names[reach >= 0.2 * reach.max()])} "
+                "separates the used places "
                 "from the available ones completely, so it has no finite estimate. Remove the "
                 "term, merge rare classes, or add data."
             )

@@ -35,7 +35,8 @@ def home_ranges(
             "100 % isopleth, so use at most 99.9 with it."
         )
     outline = {"mcp": convex_polygon, "kde": isopleth, "extent": _extent}[settings.home_range]
-    ranges, left_out = {}, []
+    ranges: Ranges = {}
+    left_out = []
     for animal, own in fixes.groupby("animal", sort=False):
         journal.tick(len(ranges) / 1e3)
         polygon = outline(own.x.to_numpy(), own.y.to_numpy(), percent)

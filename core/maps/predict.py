@@ -71,7 +71,8 @@ def predict(model: Model, scene: Scene, settings: Mapping, journal: Journal) -> 
     beyond = weights.outside_map(design, scene, surface.grid).preview[1]
     if share := float(np.nansum(beyond) / max(np.isfinite(beyond).sum(), 1)):
         (journal.warn if share > 0.5 else journal.note)(
-            f"In {100 * share:.2g} % of the map a covariate lies outside the range that the model was "
+            f"In {100 * share:.2g} % of the map a covariate lies outside the range that the model "
+            "was "
             "fitted to. There linear terms extrapolate, smooths keep their last value and "
             "unknown classes are NoData; the OUTSIDE raster marks these cells."
         )

@@ -253,7 +253,7 @@ def starting_places(terrain: Terrain, count: int, rng: np.random.Generator) -> A
     if start is None:
         return scattered(terrain.grid, terrain.weights, count, rng)
     ground = Raster.of("", terrain.grid, terrain.weights)
-    if not ground.sample(*np.array(start)[:, None], np.zeros(())) > 0:
+    if not ground.sample(np.array(start[0]), np.array(start[1]), np.zeros(())) > 0:
         raise MoveHabError(
             "START lies on NoData, in a class that is never used, or outside the map. Move it, or "
             "widen the map with AREA or EXTENT."

@@ -36,7 +36,7 @@ class Herd:
 
 
 class Walker:
-    """Candidates come from a pool drawn from the corrected kernel, so only habitat is left to weigh.
+    """Candidates are drawn from the corrected kernel, so only habitat is left to weigh.
 
     `habitat`, if given, holds the static terms' log weight, and NaN where no animal can go.
     """

@@ -22,6 +22,7 @@ from .charts import Chart, Plot, axes_named
 from .page import Page, Section, number
 from .selection import animals_of, finding, habitat_rows, map_section
 
+_SPELLED = {"vonmises": "von Mises", "wrapped_cauchy": "wrapped Cauchy", "weibull": "Weibull"}
 RESIDUALS = Plot(
     "expected",
     "residual",
@@ -74,7 +75,8 @@ def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
             else ""
         )
         found.append(
-            f"{row['state'][:1].upper()}{row['state'][1:]} takes {row['share_of_fixes']:.0%} of the fixes{steps}."
+            f"{row['state'][:1].upper()}{row['state'][1:]} takes {row['share_of_fixes']:.0%} of "
+            f"the fixes{steps}."
         )
     if "covariates" in result.tables:
         without, with_them = result.tables["covariates"].AIC
@@ -84,7 +86,8 @@ def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
             else "are not supported by the data, so read the curves and maps with caution"
         )
         found.append(
-            f"The covariates {verdict}: AIC is {with_them:,.1f} with them and {without:,.1f} without."
+            f"The covariates {verdict}: AIC is {with_them:,.1f} with them and {without:,.1f} "
+            "without."
         )
     for name, state in zip(model.names, model.state_models(), strict=False):
         prefix = f"state {model.names.index(name) + 1}:"
@@ -100,7 +103,8 @@ def _shifts(model: BehaviourModel) -> list[str]:
     for name in [name for name in own.design.columns if name not in ("x", "y")][:6]:
         values = range_of(own.design, name, 25)
         if name not in own.design.classes and len(values) > 2 and name != "hour":
-            values = np.linspace(*own.design.spans[name].quantiles[1:4:2], 25)
+            low, high = own.design.spans[name].quantiles[1:4:2]
+            values = np.linspace(low, high, 25)
         matrix = own.matrix(own.design.typical() | {name: values}, len(values))
         shares = long_run(model, matrix, model.coefficients)[0]
         terms = [b for b in own.design.blocks if name in b.term.columns]
@@ -111,10 +115,10 @@ def _shifts(model: BehaviourModel) -> list[str]:
             if "->" in row.term and row.term.partition(":")[2] in labels
         ]
         clear = any(p * len(tests) < 0.05 for p in tests)
-        low, high = shares.argmin(), shares.argmax()
+        least, most = shares.argmin(), shares.argmax()
         found.append(
-            f"The long-run share of {model.names[0]} runs from {shares[low]:.0%} at {name} = "
-            f"{number(values[low])} to {shares[high]:.0%} at {number(values[high])}"
+            f"The long-run share of {model.names[0]} runs from {shares[least]:.0%} at {name} = "
+            f"{number(values[least])} to {shares[most]:.0%} at {number(values[most])}"
             + ("." if clear else ", which may be chance.")
         )
     return found
@@ -123,12 +127,16 @@ def _shifts(model: BehaviourModel) -> list[str]:
 def methods(model: BehaviourModel) -> list[str]:
     structure = model.structure
     parts = [
-        f"{own.name} ({own.distribution.replace('_', ' ').replace('vonmises', 'von Mises')}{' with a zero mass' * own.zero_mass})"
+        f"{own.name} "
+        f"({_SPELLED.get(own.distribution, own.distribution)}{' with a zero mass' * own.zero_mass})"
         for own in structure.streams
     ]
     text = f"We fitted a {model.name} to {', '.join(parts)} (Langrock et al. 2012)."
     if structure.selection is not None:
-        text = f"We fitted a {model.name}, with {structure.selection.formula} in each state (Klappstein et al. 2023)."
+        text = (
+            f"We fitted a {model.name}, with {structure.selection.formula} in each state "
+            "(Klappstein et al. 2023)."
+        )
     depends = [
         f"{own.name} ~ {own.design.formula}" for own in structure.predictors if own.design.formula
     ]
@@ -226,10 +234,14 @@ def behaviour_page(
     )
     notes = [
         model.inference,
-        "Constant parameters are in their own units (metres, radians). Transitions are logits against staying, and other parameters with covariates are on their link's scale.",
+        "Constant parameters are in their own units (metres, radians). Transitions are logits "
+        "against staying, and other parameters with covariates are on their link's scale.",
         f"Log-likelihood {model.log_likelihood:,.2f}; AIC {model.aic:,.2f}.",
     ]
-    warning = "AIC nearly always asks for more states than there are behaviours, since an extra state soaks up any misfit. Choose by what the states mean, and by the residuals."
+    warning = (
+        "AIC nearly always asks for more states than there are behaviours, since an extra state "
+        "soaks up any misfit. Choose by what the states mean, and by the residuals."
+    )
     residuals = []
     if model.structure.streams:
         caption = "Pseudo-residuals follow the diagonal if the model fits."
@@ -239,7 +251,8 @@ def behaviour_page(
         Section(
             "States",
             [
-                "States are patterns of movement; whether they are behaviours is for the biologist to judge."
+                "States are patterns of movement; whether they are behaviours is for the "
+                "biologist to judge."
             ],
             _stream_charts(model, decoded),
             {"states": state_table(model, decoded)},

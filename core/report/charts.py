@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ class Chart:
 
 
 def plain(text: object, most: int = 60) -> str:
-    """Users' text as matplotlib must get it, or it would read what stands between $ as a formula."""
+    """Users' text, guarded: matplotlib reads what stands between two $ as a formula."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(text))
     return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
 
@@ -105,7 +106,7 @@ class Plot:
             )
         return figure
 
-    def _curve(self, axes: Axes, rows: pd.DataFrame, colour: str, bars: bool) -> object:
+    def _curve(self, axes: Axes, rows: pd.DataFrame, colour: str, bars: bool) -> Any:
         x, y = rows[self.x].to_numpy(float), rows[self.y].to_numpy(float)
         if bars:
             width = np.gradient(x) if len(x) > 1 else 1.0
@@ -123,7 +124,7 @@ class Plot:
 
     def _points(
         self, axes: Axes, rows: pd.DataFrame, levels: Array, shift: float, colour: str
-    ) -> object:
+    ) -> Any:
         places = pd.Index(levels).get_indexer(rows[self.level]) + shift
         if "lower" in rows:
             axes.hlines(places, rows.lower.astype(float), rows.upper.astype(float), colour)
@@ -137,7 +138,12 @@ class Plot:
         axes.set_ylabel(plain(up), fontsize=9)
         axes.tick_params(labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
-        guide = {"color": "#666666", "linewidth": 0.7, "linestyle": "--", "zorder": 0}
+        guide: dict[str, Any] = {
+            "color": "#666666",
+            "linewidth": 0.7,
+            "linestyle": "--",
+            "zorder": 0,
+        }
         if self.titled:
             axes.set_title(plain(title, 45), fontsize=10)
         if self.log_x and not listed:
@@ -180,7 +186,12 @@ def map_chart(name: str, caption: str, surface: Surface, fixes: Array | None = N
             if fixes is not None:
                 x, y = fixes[:, :: 1 + fixes.shape[1] // 3000] / unit
                 size = (3.5 if len(x) < 500 else 1.8) * (1 if count == 1 else 0.7)
-                dots = {"mfc": COLOURS[4], "mec": "white", "mew": size / 10, "ms": size}
+                dots: dict[str, Any] = {
+                    "mfc": COLOURS[4],
+                    "mec": "white",
+                    "mew": size / 10,
+                    "ms": size,
+                }
                 axes.plot(x, y, "o", scalex=False, scaley=False, **dots)
             names = (
                 ("Longitude (°)", "Latitude (°)")

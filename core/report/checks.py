@@ -129,7 +129,8 @@ def ranking_page(table: pd.DataFrame) -> Page:
     )
     text = ["The best of these may still be a poor model; 'Validate model' tests that."]
     methods = [
-        f"We ranked {len(table)} models of the same data by AIC and BIC (Burnham & Anderson 2002): {'; '.join(table.formula)}."
+        f"We ranked {len(table)} models of the same data by AIC and BIC (Burnham & Anderson "
+        f"2002): {'; '.join(table.formula)}."
     ]
     return Page(
         "Model comparison", summary, [Section("Ranking", text, tables={"ranking": table})], methods
@@ -166,7 +167,8 @@ def _agreement(found: Comparison) -> list[str]:
         gain = -hmm.tables["covariates"].AIC.diff().iloc[1]
         verdict = "changes with habitat" if gain > 2 else "does not clearly change with habitat"
         sentences.append(
-            f"The HMM finds that behaviour {verdict} (the covariates change its AIC by {-gain:+.1f})."
+            f"The HMM finds that behaviour {verdict} (the covariates change its AIC by "
+            f"{-gain:+.1f})."
         )
     return sentences
 
@@ -174,7 +176,8 @@ def _agreement(found: Comparison) -> list[str]:
 def _advice(found: Comparison) -> list[str]:
     models = [result.model for result in found.results.values()]
     advice = [
-        "For a map of where to protect habitat, use the RSF. For a test of selection, or for where the animal can get to, use the iSSF. For why it is there, use the HMM."
+        "For a map of where to protect habitat, use the RSF. For a test of selection, or for "
+        "where the animal can get to, use the iSSF. For why it is there, use the HMM."
     ]
     if schedule := next(
         (model.origin.schedule for model in models[::-1] if model.origin.schedule), None
@@ -183,7 +186,8 @@ def _advice(found: Comparison) -> list[str]:
         advice.append(
             f"Fixes are {in_words(schedule.interval)} apart. "
             + (
-                "Such a step mixes many decisions, so the iSSF and the HMM describe broad phases such as residence and transit."
+                "Such a step mixes many decisions, so the iSSF and the HMM describe broad phases "
+                "such as residence and transit."
                 if coarse
                 else "Such steps are close to single decisions, which suits the iSSF and the HMM."
             )
@@ -193,7 +197,8 @@ def _advice(found: Comparison) -> list[str]:
         lag = int(rsf.tables["autocorrelation"].groupby("animal").suggested_lag.first().median())
         worth = rsf.model.origin.observations / max(lag, 1)
         advice.append(
-            f"Positions stay correlated for {lag} fixes, so the track holds roughly {worth:,.0f} independent ones. "
+            f"Positions stay correlated for {lag} fixes, so the track holds roughly {worth:,.0f} "
+            "independent ones. "
             + (
                 "The RSF has little power with so few; trust the iSSF for tests."
                 if lag > 2 and worth < 100
@@ -204,9 +209,13 @@ def _advice(found: Comparison) -> list[str]:
     advice.append(
         f"With {selection.animals_of(count)}, "
         + (
-            "the RSF's and the iSSF's intervals reflect how animals differ, and speak of the population."
+            "the RSF's and the iSSF's intervals reflect how animals differ, and speak of the "
+            "population."
             if count >= ENOUGH_ANIMALS
-            else f"the results describe these animals only; a statement about the population takes at least {ENOUGH_ANIMALS}."
+            else (
+                "the results describe these animals only; a statement about the population takes "
+                f"at least {ENOUGH_ANIMALS}."
+            )
         )
     )
     return advice
@@ -214,7 +223,10 @@ def _advice(found: Comparison) -> list[str]:
 
 def comparison_page(found: Comparison, landscape: Landscape, fixes: Array) -> Page:
     ranked = found.ranked_maps(landscape)
-    caption = "Each map as percentiles of the same area: relative use (RSF), long-run use (iSSF) and the probability of the slowest state (HMM). Dots are fixes."
+    caption = (
+        "Each map as percentiles of the same area: relative use (RSF), long-run use (iSSF) and "
+        "the probability of the slowest state (HMM). Dots are fixes."
+    )
     curves = effects.curve_charts(
         found.curves().assign(quantity="log_rss"),
         "Log odds against typical habitat",

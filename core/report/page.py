@@ -73,7 +73,8 @@ def number(value: object) -> str:
         return "" if value is None or value is pd.NaT else str(value)
     if not np.isfinite(value):
         return "–"
-    if float(value).is_integer() and abs(value) < 1e15:
+    value = float(value)
+    if value.is_integer() and abs(value) < 1e15:
         return f"{value:,.0f}"
     return f"{value:,.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 

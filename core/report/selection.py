@@ -69,8 +69,14 @@ def finding(model: SelectionModel, row: Estimate) -> str:
     if name in design.spans and alone and not {name} & {"x", "y"}:
         low, high = design.spans[name].quantiles[1:4:2]
         if not clear:
-            return f"{'No clear evidence of' if row.p >= 0 else 'Untested'} selection for {name} (slope {numbers})."
-        ratio = f" A place at {number(high)} is {np.exp(row.estimate * (high - low)):.2g} times as likely to be chosen as one at {number(low)}."
+            return (
+                f"{'No clear evidence of' if row.p >= 0 else 'Untested'} selection for {name} "
+                f"(slope {numbers})."
+            )
+        ratio = (
+            f" A place at {number(high)} is {np.exp(row.estimate * (high - low)):.2g} times as "
+            f"likely to be chosen as one at {number(low)}."
+        )
         side = "higher" if row.estimate > 0 else "lower"
         return (
             f"The animals selected {side} values of {name} (slope {numbers}).{ratio * (high > low)}"
@@ -98,7 +104,10 @@ def findings(model: SelectionModel) -> list[str]:
 
 def methods(model: SelectionModel) -> list[str]:
     settings = model.settings
-    text = f"We fitted the {model.name} of {_CITED[settings.method]}, with the terms {model.design.formula},"
+    text = (
+        f"We fitted the {model.name} of {_CITED[settings.method]}, with the terms "
+        f"{model.design.formula},"
+    )
     if not model.moves:
         text += (
             f" as {_FORMS[settings.form]}, against {_LAYOUTS[settings.layout]} available points."
@@ -108,7 +117,10 @@ def methods(model: SelectionModel) -> list[str]:
     else:
         turns = "uniform" if all(own.kappa == 0 for own in model.kernels.values()) else "von Mises"
         text += " by conditional logistic regression."
-        drawn = f" Control steps came from each animal's own {settings.step_distribution} step lengths and {turns} turns."
+        drawn = (
+            f" Control steps came from each animal's own {settings.step_distribution} step "
+            f"lengths and {turns} turns."
+        )
         text += drawn * bool(model.kernels)
     smooth = "Smoothness was chosen by marginal likelihood (Wood 2017)."
     return [
@@ -196,7 +208,8 @@ def _improper(model: SelectionModel) -> list[str]:
             v for v in values if np.isnan(kernel.by_animal({name: np.array(v, values.dtype)})).any()
         ]
         found += [
-            f"At {name} = {', '.join(map(number, bad))} the corrected kernel is no distribution, so speeds there are not given."
+            f"At {name} = {', '.join(map(number, bad))} the corrected kernel is no distribution, "
+            "so speeds there are not given."
         ] * bool(bad)
     return found
 
@@ -212,7 +225,10 @@ def _movement(result: SelectionResult) -> Section:
         if own is not None and own.family != "disc"
     ]
     table = pd.DataFrame(rows, columns=["animal", "kernel", "lengths", "shape", "scale_m", "kappa"])
-    text = "The corrected kernel is how the animal would move without selection, at typical covariates. A negative kappa means that it tends to turn back."
+    text = (
+        "The corrected kernel is how the animal would move without selection, at typical "
+        "covariates. A negative kappa means that it tends to turn back."
+    )
     return Section(
         "Movement", [text, *_improper(model)], _kernel_charts(result), {"kernels": table}
     )
@@ -271,7 +287,10 @@ def selection_page(
 ) -> Page:
     model = result.model
     unit = "steps" if model.moves else "fixes"
-    opening = f"{model.name[0].upper()}{model.name[1:]} of {model.origin.observations:,} {unit} from {animals_of(len(model.origin.animals))}."
+    opening = (
+        f"{model.name[0].upper()}{model.name[1:]} of {model.origin.observations:,} {unit} from "
+        f"{animals_of(len(model.origin.animals))}."
+    )
     table = as_table(model.estimates)
     if np.allclose(table.se, table.naive_se, equal_nan=True, atol=0) and model.moves:
         table = table.drop(columns=["naive_se", "naive_p"])

@@ -21,7 +21,8 @@ def study_page(
     sections, sentences = (
         [],
         [
-            f"{len(tests):,} tests on {tests.landscape.nunique():,} simulated landscapes; {tests.p.isna().sum():,} gave no p-value and count as not detected."
+            f"{len(tests):,} tests on {tests.landscape.nunique():,} simulated landscapes; "
+            f"{tests.p.isna().sum():,} gave no p-value and count as not detected."
         ],
     )
     for effect, title, name in ((0, "Type I error", "type_one_error"), (1, "Power", "power")):
@@ -45,7 +46,8 @@ def study_page(
     for focal, own in single.groupby("focal", sort=False):
         inflated = ", ".join(own.method[own.lower > 0.05].unique()) or "none"
         sentences.append(
-            f"Methods with clearly more than 5 % false positives for {focal} on a single trip: {inflated}."
+            f"Methods with clearly more than 5 % false positives for {focal} on a single trip: "
+            f"{inflated}."
         )
     times = summary.run_times(tests)
     plot = Plot(
@@ -73,9 +75,12 @@ def study_page(
         ),
     ]
     methods = [
-        f"We repeated the experiment of Mercker et al. 2021 on {settings.landscapes} landscapes, each with {settings.trips} "
-        f"trips with and {settings.trips} without selection, for {settings.methods} at {settings.dummies} dummy points "
-        f"per fix (seed {settings.seed}). The paper's equations were reconstructed from its prose, and two constants of the "
+        f"We repeated the experiment of Mercker et al. 2021 on {settings.landscapes} landscapes, "
+        f"each with {settings.trips} "
+        f"trips with and {settings.trips} without selection, for {settings.methods} at "
+        f"{settings.dummies} dummy points "
+        f"per fix (seed {settings.seed}). The paper's equations were reconstructed from its "
+        "prose, and two constants of the "
         "habitat were tuned towards its power."
     ]
     return Page("Simulation study", sentences, sections, methods)
@@ -101,14 +106,21 @@ def power_page(settings: Power, found: PowerResult) -> Page:
         reference=0.8,
         titled=True,
     )
-    caption = "Power with 95 % intervals. At an effect of 0 it is the false-positive rate, which should be 0.05."
+    caption = (
+        "Power with 95 % intervals. At an effect of 0 it is the false-positive rate, which "
+        "should be 0.05."
+    )
     text = [
-        "Simulated animals all share one effect. Real ones differ, which lowers the power to generalise to a population."
+        "Simulated animals all share one effect. Real ones differ, which lowers the power to "
+        "generalise to a population."
     ]
     methods = [
-        f"We simulated {settings.replicates} studies for each effect, on the real raster and fix schedule. Each animal kept its "
-        "own step lengths, turns and attraction to its centre (Avgar et al. 2016). Each study was tested at 5 % with default "
-        f"inference, 4,000 available points per animal and 63 controls per step (seed {settings.seed})."
+        f"We simulated {settings.replicates} studies for each effect, on the real raster and fix "
+        "schedule. Each animal kept its "
+        "own step lengths, turns and attraction to its centre (Avgar et al. 2016). Each study "
+        "was tested at 5 % with default "
+        "inference, 4,000 available points per animal and 63 controls per step (seed "
+        f"{settings.seed})."
     ]
     sections = [
         Section("Power", text, plot.chart("power", caption, found.rates)),

@@ -75,8 +75,10 @@ def _coverage(fixes: pd.DataFrame) -> Chart:
 def track_page(fixes: pd.DataFrame, rejected: int, schedule: Schedule, suggested: float) -> Page:
     table = sampling_table(fixes)
     summary = [
-        f"{len(fixes):,} fixes of {animals_of(len(table))} were kept, and {rejected:,} rows rejected.",
-        f"The suggested interval, which suits all animals, is {in_words(suggested)} (INTERVAL={suggested:g}).",
+        f"{len(fixes):,} fixes of {animals_of(len(table))} were kept, and {rejected:,} rows "
+        "rejected.",
+        f"The suggested interval, which suits all animals, is {in_words(suggested)} "
+        f"(INTERVAL={suggested:g}).",
         f"Without thinning, {table.steps.sum():,} pairs of consecutive fixes are {schedule} apart.",
     ]
     plot = Plot(
@@ -131,11 +133,16 @@ SMOOTHING = (
 def smoothing_page(smoothed: Smoothed, fixes: pd.DataFrame) -> Page:
     track = smoothed.track
     summary = [
-        f"{len(fixes):,} fixes gave {len(track):,} regular positions of {animals_of(len(smoothed.animals))}.",
-        f"Their median standard error is {np.median([track.x_se, track.y_se]):,.0f} m on each axis. "
+        f"{len(fixes):,} fixes gave {len(track):,} regular positions of "
+        f"{animals_of(len(smoothed.animals))}.",
+        f"Their median standard error is {np.median([track.x_se, track.y_se]):,.0f} m on each "
+        "axis. "
         f"{len(smoothed.outliers):,} outliers were removed first.",
     ]
-    text = "Smoothed positions are estimates. 'Fit with location error' carries their uncertainty into a model."
+    text = (
+        "Smoothed positions are estimates. 'Fit with location error' carries their uncertainty "
+        "into a model."
+    )
     return Page(
         "Smoothed track",
         summary,
@@ -157,14 +164,17 @@ def persistence_page(index: pd.DataFrame, parameters: pd.DataFrame) -> Page:
         titled=True,
     )
     summary = [
-        f"Move persistence of {len(index):,} fixes from {animals_of(len(parameters))}; the median is {index.persistence.median():.2f}.",
-        "Near 1 the animal keeps its speed and direction, as in travel; near 0 it changes them, as in searching or resting.",
+        f"Move persistence of {len(index):,} fixes from {animals_of(len(parameters))}; the median "
+        f"is {index.persistence.median():.2f}.",
+        "Near 1 the animal keeps its speed and direction, as in travel; near 0 it changes them, "
+        "as in searching or resting.",
     ]
     charts = plot.chart(
         "persistence", "The index with its 95 % band.", table.iloc[:: 1 + len(table) // 50_000]
     )
     methods = [
-        "Time-varying move persistence (Jonsen et al. 2019) was fitted to each animal by Laplace approximation."
+        "Time-varying move persistence (Jonsen et al. 2019) was fitted to each animal by Laplace "
+        "approximation."
     ]
     return Page(
         "Move persistence",

@@ -80,7 +80,10 @@ def _conditions(design: Design, name: str) -> Iterator[tuple[str, Columns]]:
         if values.dtype != object and len(values) > 2:
             values = np.array(design.spans[other].quantiles[1:4])
         for number, value in enumerate(values[:8]):
-            label = f"{other} = {value if values.dtype == object else level_name(float(f'{value:.3g}'))}"
+            label = (
+                f"{other} = "
+                f"{value if values.dtype == object else level_name(float(f'{value:.3g}'))}"
+            )
             if other in LENGTH:
                 yield f"{_SPEEDS[number]} step ({value:,.0f} m)", dict.fromkeys(LENGTH, value)
             else:

@@ -218,7 +218,8 @@ def _individuals(pooled: Pooled, fits: list[Fit], journal: Journal) -> dict[str,
         if fit.flat.any():
             journal.note(
                 f"Animal '{animal}' has no finite estimate of its own for "
-                f"{listed(np.array(labels)[fit.flat], 6)}: it never met, or never used, such places."
+                f"{listed(np.array(labels)[fit.flat], 6)}: it never met, or never used, such "
+                "places."
             )
     return found
 

@@ -94,7 +94,7 @@ class Chunk:
 
     def _rowwise(self, coefficients: Array, cost: float, mean: Array, variance: Array) -> Pass:
         return (
-            coefficients @ self.used_sum - cost,
+            float(coefficients @ self.used_sum - cost),
             self.used_sum - self.matrix @ mean,
             (self.matrix * variance) @ self.matrix.T,
         )

@@ -56,7 +56,9 @@ class Moves:
         own_range = "it is defined by the animal's own range, which moving the track cannot judge"
         if columns & {"x", "y", CENTRE_DISTANCE, CENTRE_COS}:
             return own_range
-        spatial = sorted(name for name in columns - MOVEMENT if name in {*sample.rows, *self._names})
+        spatial = sorted(
+            name for name in columns - MOVEMENT if name in {*sample.rows, *self._names}
+        )
         if not spatial:
             return "it only adjusts for how the fixes are spread over its values"
         if absent := [name for name in spatial if name not in self._names]:

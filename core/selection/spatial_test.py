@@ -111,7 +111,8 @@ def test_steps(
         f"Intervals and p-values are those of the likelihood, checked by {MOVES} random rotations "
         "and shifts of the track, which "
         + (
-            f"widened them up to {inflation.max():.1f} times for movement that the model does not explain."
+            f"widened them up to {inflation.max():.1f} times for movement that the model does not "
+            "explain."
             if inflation.max() > 1
             else "showed no need to widen them."
         )

@@ -120,6 +120,7 @@ def recognise(fixes: pd.DataFrame, frame: Frame, field: str, journal: Journal) -
     factor = np.where(factor > 0, factor, np.nanmedian(np.append(factor[factor > 0], 1))) * rest
     if rest.any():
         journal.method(
-            f"Location errors: estimated, {f'in proportion to {dop!r}' if dop else 'the same for all'}."
+            "Location errors: estimated, "
+            f"{f'in proportion to {dop!r}' if dop else 'the same for all'}."
         )
     return Errors(known, (round_error * factor[:, None] ** 2)[None], 20.0)

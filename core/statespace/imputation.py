@@ -53,8 +53,8 @@ def _refit(
             sample = sample_for(model, fixes, landscape, journal)
             pooled = fit_design(sample, model.design, form_of(model.settings), journal)
             pooled.fit.checked(pooled.problem.labels)
-            own = conclude(pooled, model.settings, landscape, journal).model
-            return own.coefficients, own.covariance, own.freedom
+            refitted = conclude(pooled, model.settings, landscape, journal).model
+            return refitted.coefficients, refitted.covariance, refitted.freedom
         likelihood = Likelihood(
             model.structure, chain_for(model, fixes, landscape, journal), journal
         )
@@ -119,10 +119,14 @@ def _pool(
             "location error swamps the steps. Use a longer INTERVAL or a simpler model."
         )
     values, covariance, freedom, share = rubin(draws)
-    method = f"{model.inference} They were pooled by Rubin's rules over {len(draws)} tracks drawn from the smoother."
+    method = (
+        f"{model.inference} They were pooled by Rubin's rules over {len(draws)} tracks drawn from "
+        "the smoother."
+    )
     size, flat = len(values), freedom < 1e-6
     journal.note(
-        f"Location error makes up {np.nanmedian(np.append(share[~flat], [])):.0%} of a typical coefficient's variance."
+        f"Location error makes up {np.nanmedian(np.append(share[~flat], [])):.0%} of a typical "
+        "coefficient's variance."
     )
     fit = Fit(
         values, covariance, np.nan, np.eye(size), np.zeros((size, size)), np.ones(0), flat, flat

@@ -34,7 +34,7 @@ class Walk:
         return np.vstack([self.tau * lost, 1 - lost, self.speed**2 * noise])
 
     def filtered(self, times: Array, fixes: Array, errors: Array) -> tuple[float, Array]:
-        """The log-likelihood given the first fix, and each row's forecast: 4 means, 10 covariances."""
+        """The log-likelihood given the first fix, and each row's 4 means and 10 covariances."""
         moves, first = self.moves(np.abs(np.diff(times))), int(np.argmax(np.isfinite(fixes[:, 0])))
         reach = self.moves(np.abs(times[first : first + 1] - times[0]))[2, 0]
         wide = _DIFFUSE * (errors[first, 0] + errors[first, 2] + reach)

@@ -183,7 +183,8 @@ def smooth_track(
     schedule = schedules.Schedule(minutes, minutes / 100)
     track = schedules.recorded(schedules.with_bursts(track, schedule, journal), schedule)
     journal.note(
-        f"{track.interpolated.sum():,} of {len(track):,} positions have no fix within half an interval."
+        f"{track.interpolated.sum():,} of {len(track):,} positions have no fix within half an "
+        "interval."
     )
     rows = [
         (

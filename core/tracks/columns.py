@@ -38,7 +38,8 @@ _NAMES = {
     ),
     "x": (
         "locationlong",
-        "longitude lon long lng gpslongitude decimallongitude longitud laengengrad langengrad lange",
+        "longitude lon long lng gpslongitude decimallongitude longitud laengengrad langengrad "
+        "lange",
         "x easting east utmx xutm utme utmeasting gpsutmeasting xcoord coordx pointx rechtswert",
     ),
     "y": (

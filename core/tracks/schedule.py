@@ -89,9 +89,9 @@ def _usual_tolerance(interval: float) -> float:
 
 
 def round_interval(minutes: float) -> float:
-    """The shortest interval that divides a day, or is whole days, and is about as long or longer."""
+    """The nearest interval upwards that divides a day, or is whole days."""
     fitting = _ROUND_MINUTES[(1440 % _ROUND_MINUTES < 1e-6) | (_ROUND_MINUTES > 1440)]
-    return float(fitting[min(np.searchsorted(fitting, 0.95 * minutes), len(fitting) - 1)])
+    return float(fitting[np.searchsorted(fitting[:-1], 0.95 * minutes)])
 
 
 def usual_interval(times: Array) -> float:

@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,7 @@ class TextTable:
             ) from error
         self.table = below_header(cells, header)
 
-    def _records(self, separator: str) -> "csv._reader":
+    def _records(self, separator: str) -> Any:
         stream = io.TextIOWrapper(io.BytesIO(self._bytes), encoding="utf-8-sig")
         return csv.reader(stream, delimiter=separator, skipinitialspace=True)
 

@@ -67,7 +67,8 @@ def clean(
     rejected, animals = fixes[fixes.reason != ""], kept.animal.nunique()
     journal.data(
         f"Of {len(fixes):,} rows, {len(kept):,} were usable fixes of {animals:,} "
-        f"animal{'s' * (animals > 1)}, from {kept.time.min():%Y-%m-%d} to {kept.time.max():%Y-%m-%d}."
+        f"animal{'s' * (animals > 1)}, from {kept.time.min():%Y-%m-%d} to "
+        f"{kept.time.max():%Y-%m-%d}."
     )
     for reason, count in rejected.reason.value_counts(sort=False).items():
         journal.drop(count, "rows", str(reason))

@@ -1,0 +1,7 @@
+"""What each algorithm asks for, with its help. The work is in `tools`, which loads later."""
+
+from . import apply, availability, check, fit, prepare, start
+
+TOOLS = [
+    tool for group in (start, prepare, availability, fit, apply, check) for tool in group.TOOLS
+]

@@ -1,0 +1,99 @@
+"""A fitted model, applied."""
+
+from dataclasses import replace
+from functools import partial
+
+from .. import groups as g
+from ..algorithm import Tool
+from ..parameters import (
+    advanced,
+    raster,
+    sink,
+    text,
+)
+
+tool = partial(Tool, module="apply", group="5. Apply")
+
+TOOLS = [
+    tool(
+        "predict_raster",
+        title="Predict raster",
+        help=(
+            "Maps a model on any rasters that have the names it was fitted with. An RSF gives "
+            "relative use, a step model long-run use, and an HMM the probability of each state."
+        ),
+        parameters=[
+            g.MODEL_INPUT,
+            *g.LANDSCAPE,
+            g.MAP_TYPE,
+            *g.AREA,
+            *g.MAP_TIME,
+            *advanced(
+                *g.PATHS, g.mapping("N_CLASSES", "Equal-area classes", "How many.", low=2, high=100)
+            ),
+            *g.SEED,
+            g.MAP,
+            raster(
+                "SE",
+                "Standard errors",
+                "Of log-RSS against typical habitat, or of the state probabilities.",
+                usual=False,
+            ),
+            raster("CLASSES", "Equal-area classes", "1 is the least used.", usual=False),
+            g.OUTSIDE,
+        ],
+    ),
+    tool(
+        "effect_curves",
+        title="Effect curves",
+        help=(
+            "Tabulates and plots what a model says about each covariate, with 95 % bands: "
+            "log-RSS, speed and directionality, or state and transition probabilities."
+        ),
+        parameters=[
+            g.MODEL_INPUT,
+            *advanced(
+                text(
+                    "REFERENCES",
+                    "Reference values",
+                    "Where log-RSS is zero, such as: elevation = 100; slope = 0. Empty: the "
+                    "median of the used places.",
+                )
+            ),
+            sink("OUTPUT", "Curves", "One row for each quantity, covariate, series and value."),
+            *g.REPORT,
+        ],
+    ),
+    tool(
+        "decode_states",
+        title="Decode states",
+        help=(
+            "Decodes the states of any animals with a fitted HMM, without refitting. The track "
+            "is thinned to the model's interval."
+        ),
+        parameters=[
+            *g.fixes("Track or steps", "For an HMM-SSF, steps with their controls."),
+            g.MODEL_INPUT,
+            *g.LANDSCAPE,
+            g.STATES,
+            g.STEP_LINES,
+        ],
+    ),
+    tool(
+        "simulate_paths",
+        title="Simulate paths",
+        help=(
+            "Simulates tracks from a model. Step models walk on the rasters and cannot enter "
+            "NoData; an RSF gives independent points."
+        ),
+        parameters=[
+            g.MODEL_INPUT,
+            *g.LANDSCAPE,
+            *g.PATHS,
+            *g.AREA,
+            *g.MAP_TIME,
+            *g.SEED,
+            replace(g.TRACK, label="Simulated paths"),
+        ],
+    ),
+]

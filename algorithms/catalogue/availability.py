@@ -1,0 +1,76 @@
+"""What was available to the animals."""
+
+from functools import partial
+
+from .. import groups as g
+from ..algorithm import Tool
+from ..parameters import (
+    Source,
+    advanced,
+    flag,
+    sink,
+)
+
+tool = partial(Tool, module="availability", group="3. Availability")
+
+TOOLS = [
+    tool(
+        "home_range",
+        title="Home range",
+        help=(
+            "Draws each animal's home range as a polygon. A kernel density uses the reference "
+            "bandwidth, which takes fixes as independent."
+        ),
+        parameters=[
+            *g.fixes(),
+            *g.RANGE,
+            sink(
+                "OUTPUT", "Home ranges", "With animal, percent and area_m2.", Source.VectorPolygon
+            ),
+        ],
+        numbers=g.TRACK_NUMBERS[:2],
+    ),
+    tool(
+        "available_points",
+        title="Available points",
+        help=(
+            "Spreads available points over each animal's range, for an RSF. The fixes come with "
+            "them, marked case = 1."
+        ),
+        parameters=[
+            *g.fixes(),
+            g.RANGES,
+            *g.POINTS,
+            *advanced(*g.RANGE),
+            *g.SEED,
+            sink(
+                "OUTPUT",
+                "Used and available points",
+                "With case, stratum and weight, the area in m² that a point stands for.",
+                Source.VectorPoint,
+            ),
+        ],
+        numbers=g.TRACK_NUMBERS[:2],
+    ),
+    tool(
+        "available_steps",
+        title="Available steps",
+        help=(
+            "Draws control steps for each observed step, from each animal's own fitted kernel. "
+            "The kernel travels in the fields that begin with sl_ and ta_."
+        ),
+        parameters=[
+            *g.fixes("Steps", "From 'Build steps'. Fixes work too."),
+            *g.CONTROLS,
+            *advanced(
+                flag("GRID", "Square grid of Mercker et al.", "Instead of controls from a kernel.")
+            ),
+            *g.SCHEDULE,
+            *g.SEED,
+            sink(
+                "OUTPUT", "Observed and control steps", "With case and stratum.", Source.VectorLine
+            ),
+        ],
+        numbers=("N_ANIMALS", "N_STEPS"),
+    ),
+]

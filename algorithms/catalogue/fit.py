@@ -1,0 +1,160 @@
+"""Models, fitted to what the small steps prepared."""
+
+from dataclasses import replace
+from functools import partial
+
+from .. import groups as g
+from ..algorithm import Tool
+from ..parameters import (
+    Source,
+    advanced,
+    choice,
+    sink,
+    source,
+    text,
+)
+
+tool = partial(Tool, module="fit", group="4. Fit")
+_SAMPLE = source(
+    "INPUT",
+    "Used and available sample",
+    "From 'Available points' or 'Available steps', after 'Add covariates'.",
+    Source.Vector,
+    optional=False,
+)
+
+TOOLS = [
+    tool(
+        "fit_selection",
+        title="Fit selection model",
+        help=(
+            "Fits an RSF to a sample of points, or a step-selection model to a sample of steps.\n"
+            "With fewer than five animals, also give the rasters here: the default test moves "
+            "the track over them. Without them an RSF has no p-values."
+        ),
+        parameters=[
+            _SAMPLE,
+            *g.LANDSCAPE,
+            g.FORMULA,
+            *advanced(
+                choice(
+                    "METHOD",
+                    "Method for steps",
+                    "Irregular steps are always fitted as a point process.",
+                    g.STEP_METHODS,
+                )
+            ),
+            *g.CHOOSE_MOVEMENT,
+            *g.RSF,
+            *g.POPULATION,
+            *g.SEED,
+            *g.FITTED,
+        ],
+        numbers=g.FIT_NUMBERS,
+    ),
+    tool(
+        "fit_hmm",
+        title="Fit hidden Markov model",
+        help=(
+            "Fits behavioural states to a track or its steps, and decodes them. Covariates may "
+            "be fields or layers."
+        ),
+        parameters=[
+            *g.fixes("Track or steps", "Regular fixes, or steps from 'Build steps'."),
+            g.N_STATES,
+            g.SWITCHING,
+            *advanced(*g.LANDSCAPE),
+            *g.SCHEDULE,
+            *g.STREAMS,
+            *g.SEARCH,
+            *g.SEED,
+            g.STATES,
+            g.STEP_LINES,
+            *g.FITTED,
+        ],
+        numbers=g.TRACK_NUMBERS + g.FIT_NUMBERS,
+    ),
+    tool(
+        "fit_hmm_ssf",
+        title="Fit state-switching SSF",
+        help=(
+            "Fits movement and habitat selection that differ by behavioural state (HMM-SSF). "
+            "Given the rasters, it maps each state's long-run use."
+        ),
+        parameters=[
+            replace(_SAMPLE, label="Observed and control steps", help="From 'Available steps'."),
+            *g.LANDSCAPE,
+            g.N_STATES,
+            replace(g.FORMULA, label="Formula for selection"),
+            *advanced(
+                text(
+                    "TRANSITION_FORMULA",
+                    "Formula for the transitions",
+                    "Empty: constant. Covariates are taken at the step's start.",
+                )
+            ),
+            *g.SEARCH,
+            *g.AREA,
+            *g.SEED,
+            replace(g.MAP, help="Band k is the long-run use of an animal that stays in state k."),
+            g.STATES,
+            g.STEP_LINES,
+            *g.FITTED,
+        ],
+        numbers=g.FIT_NUMBERS,
+    ),
+    tool(
+        "move_persistence",
+        title="Move persistence",
+        help=(
+            "Estimates, from 0 to 1, how much each step carries on from the last. It is a "
+            "continuous alternative to states, for a regular track."
+        ),
+        parameters=[
+            *g.fixes("Regular track", "Such as the output of 'Smooth track'."),
+            *g.SCHEDULE,
+            sink(
+                "OUTPUT",
+                "Move persistence",
+                "The fixes with persistence and its 95 % interval, p_lower to p_upper.",
+                Source.VectorPoint,
+            ),
+            *g.REPORT,
+        ],
+        numbers=g.TRACK_NUMBERS[:2],
+    ),
+    tool(
+        "fit_with_error",
+        title="Fit with location error",
+        help=(
+            "Carries location error into a model. It draws several tracks from the smoother, "
+            "fits the model to each, and pools them by Rubin's rules."
+        ),
+        parameters=[
+            *g.fixes(),
+            *g.LANDSCAPE,
+            choice(
+                "METHOD",
+                "Model",
+                "A hidden Markov model, a resource selection function or a step-selection "
+                "function.",
+                ("hmm", "rsf", "issf", "ssf"),
+            ),
+            g.FORMULA,
+            g.N_STATES,
+            *g.SMOOTHING,
+            *advanced(
+                g.smoothing(
+                    "N_DRAWS", "Drawn tracks", "More give steadier intervals.", low=2, high=1000
+                ),
+                g.ANGLE_MEAN,
+            ),
+            *g.AREA,
+            *g.SEED,
+            g.MAP,
+            replace(g.STATES, help="The most likely track, decoded by the pooled HMM."),
+            *g.FITTED,
+        ],
+        numbers=g.TRACK_NUMBERS[:2],
+    ),
+]

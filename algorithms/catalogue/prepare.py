@@ -1,0 +1,165 @@
+"""Tracks, steps and their covariates."""
+
+from dataclasses import replace
+from functools import partial
+
+from ...core.settings import Filters
+from .. import groups as g
+from ..algorithm import Tool
+from ..parameters import (
+    Source,
+    advanced,
+    choice,
+    field,
+    flag,
+    number,
+    setting,
+    sink,
+)
+
+tool = partial(Tool, module="prepare", group="2. Prepare")
+screen = partial(setting, Filters)
+_REJECTED = sink(
+    "REJECTED",
+    "Rejected fixes",
+    "Every row that was not kept, with its reason.",
+    Source.VectorPoint,
+)
+
+TOOLS = [
+    tool(
+        "build_track",
+        title="Build track",
+        help=(
+            "Cleans a collar export into a track. Hidden, blank, 0,0 and duplicate fixes are "
+            "always rejected; the other screens are optional.\nThe report shows each animal's "
+            "sampling and suggests an interval. The layer works with the temporal controller."
+        ),
+        parameters=[
+            *g.fixes(),
+            screen(
+                "MAX_SPEED",
+                "Highest plausible speed (km/h)",
+                "Rejects fixes that could only be reached faster.",
+            ),
+            screen(
+                "SPIKE_SPEED",
+                "Speed of a spike (km/h)",
+                "Rejects a fix reached and left faster than this, out and back.",
+            ),
+            screen("MAX_DOP", "Highest DOP", "Rejects fixes with a poorer dilution of precision."),
+            screen(
+                "SKIP_DAYS", "Days to skip after capture", "Counted from each animal's first fix."
+            ),
+            *advanced(
+                screen(
+                    "SPIKE_ANGLE",
+                    "Sharpness of a spike (degrees)",
+                    "The widest angle between the way out and the way back.",
+                    high=180,
+                ),
+                field("DOP_FIELD", "DOP field", "Empty: recognised from the usual names."),
+            ),
+            *g.SCHEDULE,
+            g.TRACK,
+            _REJECTED,
+            *g.REPORT,
+        ],
+        numbers=g.TRACK_NUMBERS,
+    ),
+    tool(
+        "resample_track",
+        title="Resample track",
+        help=(
+            "Thins a track to a regular interval and numbers its bursts. No fix is moved or "
+            "invented."
+        ),
+        parameters=[
+            *g.fixes(),
+            g.INTERVAL,
+            g.TOLERANCE,
+            *advanced(
+                number(
+                    "THIN", "Or: keep one fix in", "Thins by count instead of by time.", 1, True, 1
+                )
+            ),
+            g.TRACK,
+        ],
+        numbers=g.TRACK_NUMBERS,
+    ),
+    tool(
+        "smooth_track",
+        title="Smooth track",
+        help=(
+            "Turns Argos or noisy GPS fixes into a regular track with standard errors. It fits a "
+            "continuous-time correlated random walk to each animal, after removing outliers.\n"
+            "Positions with no fix nearby in time are flagged as interpolated, and long gaps are "
+            "not bridged."
+        ),
+        parameters=[
+            *g.fixes(),
+            *g.SMOOTHING,
+            replace(
+                g.TRACK,
+                help="Regular positions with x_se and y_se in metres, xy_corr and interpolated.",
+            ),
+            _REJECTED,
+            *g.REPORT,
+        ],
+        numbers=g.TRACK_NUMBERS,
+    ),
+    tool(
+        "build_steps",
+        title="Build steps",
+        help=(
+            "Joins consecutive fixes into step lines with a length and a turning angle. No step "
+            "spans a gap, and left turns are positive."
+        ),
+        parameters=[
+            *g.fixes(),
+            g.INTERVAL,
+            g.TOLERANCE,
+            *advanced(
+                flag(
+                    "IRREGULAR",
+                    "Keep irregular steps",
+                    "For the point process: steps of any duration up to ten intervals.",
+                )
+            ),
+            sink("OUTPUT", "Steps", "Each with the fields of its first fix.", Source.VectorLine),
+        ],
+        numbers=g.TRACK_NUMBERS,
+    ),
+    tool(
+        "add_covariates",
+        title="Add covariates",
+        help=(
+            "Adds a field for each covariate to points, steps or a sample. A raster gives the "
+            "value of the cell that holds the point, without interpolation.\nRun it after "
+            "drawing the available places, so that they get their own values."
+        ),
+        parameters=[
+            *g.fixes("Points or steps", "A track, steps, or a used and available sample."),
+            *g.LANDSCAPE,
+            choice(
+                "WHERE",
+                "Where on a step",
+                "The end gives the field forage, the start forage_start, and the mean along the "
+                "step forage_along.",
+                ("both", "end", "start", "along"),
+            ),
+            flag(
+                "SUN",
+                "Add the sun",
+                "The fields sun_elevation (degrees), night (0 or 1) and hour (UTC), at a step's "
+                "start.",
+            ),
+            sink(
+                "OUTPUT",
+                "With covariates",
+                "The same rows with more fields.",
+                Source.VectorAnyGeometry,
+            ),
+        ],
+    ),
+]

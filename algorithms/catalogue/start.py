@@ -1,0 +1,165 @@
+"""From fixes and rasters to a map, in one dialog."""
+
+from dataclasses import replace
+from functools import partial
+
+from .. import groups as g
+from ..algorithm import Tool
+from ..parameters import (
+    Source,
+    advanced,
+    choice,
+    number,
+    raster,
+    sink,
+)
+
+tool = partial(Tool, module="start", group="1. Start here")
+_STEP_METHOD = choice(
+    "METHOD",
+    "Method",
+    "issf estimates movement and selection together; ssf leaves movement out; point_process "
+    "takes irregular fixes as they are; point_process_grid is Mercker et al.'s form.",
+    ("issf", "ssf", "point_process", "point_process_grid"),
+)
+
+TOOLS = [
+    tool(
+        "example_data",
+        title="Example data",
+        help=(
+            "Simulates a few animals on two rasters, to try the tools on. The animals switch "
+            "between foraging and travelling and select their habitat; the true parameters are "
+            "in the log and in a table."
+        ),
+        parameters=[
+            *advanced(
+                number("ANIMALS", "Animals", "How many to simulate.", 4, True, 1, 100),
+                number("FIXES", "Fixes per animal", "One every hour.", 500, True, 20, 20_000),
+            ),
+            *g.SEED,
+            sink("TRACK", "Example track", "With the true state of each fix.", Source.VectorPoint),
+            raster("COVARIATE", "forage", "A continuous raster."),
+            raster("LANDCOVER", "landcover", "A categorical raster."),
+            sink("TRUTH", "True parameters", "What the models should find."),
+        ],
+        numbers=g.TRACK_NUMBERS[:2],
+    ),
+    tool(
+        "map_selection",
+        title="Map habitat selection (RSF)",
+        help=(
+            "Maps where in their ranges the animals spend their time. A resource selection "
+            "function compares the fixes with points spread over each animal's home range.\n"
+            "Fixes of a track are not independent, so the p-values and intervals come from "
+            "moving the track over the landscape, or with five or more animals from how the "
+            "animals differ."
+        ),
+        parameters=[
+            *g.fixes(),
+            *g.LANDSCAPE,
+            g.FORMULA,
+            *advanced(*g.RANGE, g.RANGES, *g.POINTS),
+            *g.RSF,
+            *g.POPULATION,
+            *advanced(
+                replace(
+                    g.INTERVAL, help="Thins the fixes to this interval. Empty: all fixes are used."
+                ),
+                g.TOLERANCE,
+            ),
+            *g.AREA,
+            *g.MAP_TIME,
+            *g.SEED,
+            g.MAP,
+            g.OUTSIDE,
+            g.SIMULATED,
+            *g.FITTED,
+        ],
+        numbers=g.TRACK_NUMBERS + g.FIT_NUMBERS,
+    ),
+    tool(
+        "map_space_use",
+        title="Map space use (iSSF)",
+        help=(
+            "Maps where animals that move like these would spend their time in the long run. An "
+            "integrated step-selection function compares each step with steps that the animal "
+            "could have taken.\nThe track is thinned to a regular interval, and no step spans a "
+            "gap. NoData is impassable."
+        ),
+        parameters=[
+            *g.fixes(),
+            *g.LANDSCAPE,
+            g.FORMULA,
+            _STEP_METHOD,
+            *g.SCHEDULE,
+            *advanced(*g.CONTROLS),
+            *g.CHOOSE_MOVEMENT,
+            *g.POPULATION,
+            *g.AREA,
+            *g.MAP_TIME,
+            *advanced(g.MAP_TYPE, *g.PATHS),
+            *g.SEED,
+            g.MAP,
+            g.OUTSIDE,
+            g.SIMULATED,
+            *g.FITTED,
+        ],
+        numbers=g.TRACK_NUMBERS + g.FIT_NUMBERS,
+    ),
+    tool(
+        "map_behaviour",
+        title="Map behaviour (HMM)",
+        help=(
+            "Finds behavioural states in the step lengths and turns, and maps how likely each is "
+            "in each habitat. A hidden Markov model is fitted from many starts, so it needs no "
+            "starting values.\nWithout rasters it decodes the states and makes no map. For "
+            "irregular or Argos fixes, run 'Smooth track' first."
+        ),
+        parameters=[
+            *g.fixes(),
+            *g.LANDSCAPE,
+            g.N_STATES,
+            g.SWITCHING,
+            *g.SCHEDULE,
+            *g.STREAMS,
+            *g.SEARCH,
+            *g.AREA,
+            *g.MAP_TIME,
+            *g.SEED,
+            g.MAP,
+            g.OUTSIDE,
+            g.STATES,
+            g.STEP_LINES,
+            g.SIMULATED,
+            *g.FITTED,
+        ],
+        numbers=g.TRACK_NUMBERS + g.FIT_NUMBERS,
+    ),
+    tool(
+        "compare_methods",
+        title="Compare methods",
+        help=(
+            "Runs the RSF, the iSSF and the HMM on the same data, and sets them side by side. "
+            "They answer different questions; the report says where they agree and which suits "
+            "these data.\nA model that the data cannot support is left out, with the reason."
+        ),
+        parameters=[
+            *g.fixes(),
+            *g.LANDSCAPE,
+            g.FORMULA,
+            g.N_STATES,
+            *g.SCHEDULE,
+            *advanced(g.ANGLE_MEAN, *g.RANGE, g.RANGES),
+            *g.AREA,
+            *g.SEED,
+            raster("RSF_MAP", "RSF map", "Relative use."),
+            raster("ISSF_MAP", "iSSF map", "Long-run use."),
+            raster("HMM_MAP", "HMM map", "One band for each state."),
+            g.STATES,
+            replace(g.COEFFICIENTS, help="Of all three, with a column 'model'."),
+            *g.REPORT,
+        ],
+        numbers=g.TRACK_NUMBERS,
+    ),
+]
