@@ -111,8 +111,12 @@ class Algorithm(QgsProcessingAlgorithm):
         return "".join([*paragraphs, *fields, f"<p>{tr(HINT)}</p>"])
 
     def initAlgorithm(self, configuration: Any = None) -> None:
-        for parameter in self.tool.parameters:
-            self.addParameter(parameter.definition())
+        definitions = [parameter.definition() for parameter in self.tool.parameters]
+        # Outputs that are made only on request stand last, below the report.
+        for own in sorted(
+            definitions, key=lambda own: own.isDestination() and not own.createByDefault()
+        ):
+            self.addParameter(own)
         for name in self.tool.numbers:
             self.addOutput(QgsProcessingOutputNumber(name, tr(NUMBERS[name])))
 

@@ -179,9 +179,7 @@ class Outputs(ExitStack):
                 yield batch
 
         write_raster(self._staged(name), surface, windows(), run.poll)
-        self.styles.append(
-            partial(styles.raster, self.results[name], surface.kind, surface.bands, preview, title)
-        )
+        self.styles.append(partial(styles.raster, self.results[name], surface.kind, preview, title))
 
     def layer(
         self,

@@ -147,7 +147,7 @@ def write_raster(
             bands = [dataset.GetRasterBand(number + 1) for number in range(len(surface.bands))]
             for band, name in zip(bands, surface.bands, strict=True):
                 band.SetNoDataValue(NODATA)
-                band.SetDescription(name)
+                band.SetDescription(name.replace("[%", "[ %"))  # legends evaluate [% this %]
             for row, column, values in windows:
                 for band, own in zip(bands, values, strict=True):
                     band.WriteArray(

@@ -67,7 +67,7 @@ def _ramp() -> QgsGradientColorRamp:
 
 
 def _pseudocolour(
-    layer: QgsRasterLayer, kind: str, edges: Array, band: str
+    layer: QgsRasterLayer, kind: str, edges: Array
 ) -> QgsSingleBandPseudoColorRenderer:
     ramp, stepped = _ramp(), kind == "use" and len(edges) > 2
     method = (
@@ -90,7 +90,7 @@ def _pseudocolour(
     )
     legend = QgsColorRampLegendNodeSettings()
     legend.setMinimumLabel(labels[0])
-    legend.setMaximumLabel(_label(f"{labels[-1]} {band}".strip()))
+    legend.setMaximumLabel(labels[-1])
     legend.setUseContinuousLegend(not stepped)
     shader.setLegendSettings(legend)
     whole = QgsRasterShader(edges[0], edges[-1])
@@ -101,9 +101,7 @@ def _pseudocolour(
     return renderer
 
 
-def raster(
-    path: str, kind: str, bands: list[str], values: Array, name: str, context: QgsProcessingContext
-) -> None:
+def raster(path: str, kind: str, values: Array, name: str, context: QgsProcessingContext) -> None:
     layer = _known(path, context)
     if layer is None:
         options = QgsRasterLayer.LayerOptions(loadDefaultStyle=False)
@@ -118,7 +116,7 @@ def raster(
             layer.dataProvider(), 1, [QgsPalettedRasterRenderer.Class(*own) for own in classes]
         )
     else:
-        renderer = _pseudocolour(layer, kind, breaks(kind, values[:1]), bands[0] * (len(bands) > 1))
+        renderer = _pseudocolour(layer, kind, breaks(kind, values[:1]))
     layer.setRenderer(renderer)
     layer.saveNamedStyle(layer.styleURI())
     if name and context.willLoadLayerOnCompletion(path):

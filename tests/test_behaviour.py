@@ -226,6 +226,13 @@ def test_starting_values_alone_and_the_comparison_of_states():
     assert result.tables["states"].BIC.idxmin() == 1
 
 
+def test_a_state_too_many_is_doubted():
+    for count in (2, 3):
+        journal = Journal()
+        fit_hmm(walker(fixes=400), Landscape(), Behaviour(count, **QUICK), journal)
+        assert any("may not hold" in entry.text for entry in journal.entries) == (count == 3)
+
+
 def few_values(fixes):
     steps = np.where(np.arange(len(fixes)) % 7 < 3, 10.0, 100.0)
     return fixes.assign(x=steps.cumsum(), y=0.0)

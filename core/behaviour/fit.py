@@ -27,7 +27,7 @@ from .chain import KNOWN, Chain, lay_out, regular_fixes
 from .distributions import LINKS
 from .likelihood import Likelihood
 from .model import BehaviourModel, Structure
-from .search import SAME, calmed, climb, embedded, search
+from .search import SAME, Optimum, calmed, climb, embedded, search
 from .structure import entries, specify, state_names
 
 
@@ -90,6 +90,7 @@ def fit_chain(
     null = found.optima[0]
     if given and climb(simple, given[0]).value < null.value - SAME:
         journal.note("The search found a better optimum than the starting values lead to.")
+    _doubt_states(simple, null, journal)
     if plain.size < structure.size:
         likelihood = Likelihood(structure, chain, journal.part(0.4, 0.8))
         starts = [embedded(own.coefficients, plain, structure) for own in found.optima]
@@ -102,8 +103,16 @@ def fit_chain(
         "ended with an empty state, a spike or no optimum."
     )
     rows = uncertainty.estimates(structure, fit)
-    if flat := [row.term for row in rows if row.note]:
-        journal.note(f"The data do not identify {listed(flat, 6)}; no standard error is given.")
+    if flat := [row for row in rows if row.note]:
+        wild = any(
+            row.estimate and "->" in row.term and "(Intercept)" not in row.term for row in flat
+        )
+        (journal.warn if wild else journal.note)(
+            f"The data do not identify {listed((row.term for row in flat), 6)}; no standard error "
+            "is given."
+            + " Curves and maps may be far too sharp there; use fewer covariates."
+            * wild
+        )
     fixes = chain.fixes
     content = [chain.observed(stream.name) for stream in structure.streams]
     content += [] if chain.sample is None else [chain.sample["x"][::7], chain.sample.sizes]
@@ -132,6 +141,23 @@ def fit_chain(
     if settings.compare_states:
         tables["states"] = _by_states(simple, settings, journal.part(0.9, 1, "Comparing states"))
     return BehaviourResult(model, chain, tables)
+
+
+def _doubt_states(simple: Likelihood, found: Optimum, journal: Journal) -> None:
+    """Warn if merging two neighbouring states gives a better BIC."""
+    count, chain = simple.structure.states, simple.chain
+    if count < 2 or KNOWN in chain.table:
+        return
+    fewer = Likelihood(replace(simple.structure, states=count - 1), chain, journal.aside())
+    states = simple.smoothed(ordered(simple, found.coefficients)).states
+    merged = (np.add.reduceat(states, np.delete(np.arange(count), k)) for k in range(1, count))
+    starts = [fewer.guess(weights, np.array(-2.0)) for weights in merged]
+    gain = found.value - climb(fewer, max(starts, key=lambda start: fewer(start)[0])).value
+    if 2 * gain < (simple.structure.size - fewer.structure.size) * np.log(len(chain.real)):
+        journal.warn(
+            f"The data may not hold {count} states: by BIC, {count - 1} would do as well. The "
+            "extra state may be noise; try a lower N_STATES."
+        )
 
 
 def ordered(likelihood: Likelihood, coefficients: Array) -> Array:
