@@ -6,7 +6,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from html import escape
 from importlib import import_module
@@ -152,7 +152,8 @@ class Algorithm(QgsProcessingAlgorithm):
         run, self._styles = self._run, []
         del self._run  # its snapshots of layers hold files open
         run.context, run.feedback = context, feedback or QgsProcessingFeedback()
-        with self._explained(run.feedback):
+        with self._explained(run.feedback), ExitStack() as ending:
+            ending.callback(run.journal.cancel)  # after a failure, threads may still be at work
             tools = run.wait(import_module, f"{__package__}.tools.{self.tool.module}")
             if find_spec("numba") is None:
                 run.feedback.pushInfo(

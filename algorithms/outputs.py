@@ -166,13 +166,15 @@ class Outputs(ExitStack):
         if self.wants(name):
             self._staged(name).write_text(content, "utf-8")
 
-    def raster(self, name: str, surface: Surface, title: str = "") -> None:
+    def raster(
+        self, name: str, surface: Surface, title: str = "", progress: tuple[float, float] = (0, 0)
+    ) -> None:
         """`title` names the layer of a temporary output."""
         if not self.wants(name):
             return
         run, title = self._run, title if self._files[name].temporary else ""
-        remaining = surface.windows(run.journal.aside())
         preview = run.wait(lambda: surface.preview[1])
+        remaining = surface.windows(run.journal.part(*progress, f"Writing {name}"))
 
         def windows() -> Iterator[tuple[int, int, Array]]:
             while batch := run.wait(next, remaining, None):

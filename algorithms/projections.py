@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 from osgeo import osr
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
@@ -35,8 +36,8 @@ class Projections:
 
     def key(self, crs: QgsCoordinateReferenceSystem) -> str:
         """One text for one CRS, however its layers spell it."""
-        same = [key for key, known in self._known.items() if known == crs]
-        key = same[0] if same else crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED)
+        same = [key for key, known in self._known.items() if _same(known, crs)]
+        key = same[0] if same else crs.toWkt(Qgis.CrsWktVariant.Preferred)
         self._known.setdefault(key, crs)
         return key
 
@@ -149,6 +150,11 @@ class Projections:
                 break
         journal.note(f"Distances are measured in {option.removeprefix('PROJ:')}.", private=True)
         return frame, u, v
+
+
+def _same(one: QgsCoordinateReferenceSystem, other: QgsCoordinateReferenceSystem) -> bool:
+    """QGIS tells custom systems apart by their names. A PROJ string may have lost its datum."""
+    return bool(one == other or ("+datum=" in one.toProj() and one.toProj() == other.toProj()))
 
 
 def _transformed(points: Array, transform: QgsCoordinateTransform) -> Array:

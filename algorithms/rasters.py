@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
 import numpy as np
 from osgeo import gdal
@@ -15,11 +15,12 @@ from ..core.errors import MoveHabError
 from ..core.landscape.grid import TILE, Grid
 from ..core.landscape.rasters import Raster
 from ..core.maps.surface import Surface
+from ..core.parallel import thread_count
 from ..core.types import Array
 from .sources import RasterSource
 
 NODATA = -9999.0
-_CACHED_CELLS = 12_000_000  # per raster; left alone, GDAL would fill a twentieth of the memory
+_CACHED_CELLS = 2_000_000  # per raster; left alone, GDAL would fill a twentieth of the memory
 _OPTIONS = [
     "TILED=YES",
     f"BLOCKXSIZE={TILE}",
@@ -41,13 +42,22 @@ def _gdal(failure: Callable[[str], Exception]) -> Iterator[None]:
 
 
 class _File:
-    """GDAL lets one thread at a time read a dataset."""
+    """GDAL lets one thread at a time read a dataset, so each borrows one of its own."""
 
     def __init__(self, source: RasterSource) -> None:
-        self._source, self._lock = source, threading.Lock()
-        self._touched: set[tuple[int, int, int]] = set()
+        self._source = source
+        self._idle: SimpleQueue[tuple[gdal.Dataset, set[tuple[int, int, int]]]] = SimpleQueue()
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[gdal.Dataset, set[tuple[int, int, int]]]]:
+        """A dataset, and the blocks that GDAL has cached of it."""
         with _gdal(self._failure):
-            self.dataset = gdal.Open(source.uri)
+            try:
+                borrowed = self._idle.get_nowait()
+            except Empty:
+                borrowed = gdal.Open(self._source.uri), set()
+            yield borrowed
+            self._idle.put(borrowed)
 
     def _failure(self, reason: str) -> Exception:
         return MoveHabError(
@@ -55,20 +65,14 @@ class _File:
         )
 
     def read(self, number: int, row: int, column: int, rows: int, columns: int) -> Array:
-        upside_down = self.dataset.GetGeoTransform()[5] > 0
-        window = (
-            column,
-            self.dataset.RasterYSize - row - rows if upside_down else row,
-            columns,
-            rows,
-        )
-        with self._lock, _gdal(self._failure):
-            band = self.dataset.GetRasterBand(number)
+        with self.opened() as (dataset, cached):
+            upside_down, band = dataset.GetGeoTransform()[5] > 0, dataset.GetRasterBand(number)
+            window = column, dataset.RasterYSize - row - rows if upside_down else row, columns, rows
             raw, nodata = band.ReadAsArray(*window), band.GetNoDataValue()
             scale, offset = band.GetScale() or 1, band.GetOffset() or 0
             masked = not band.GetMaskFlags() & (gdal.GMF_ALL_VALID | gdal.GMF_NODATA)
             missing = band.GetMaskBand().ReadAsArray(*window) == 0 if masked else False
-            self._release(number, band.GetBlockSize(), *window)
+            _limit_cache(dataset, number, cached, window)
         values = raw.astype(np.result_type(raw, np.float32), copy=False)
         if nodata is not None:
             with np.errstate(over="ignore"):
@@ -81,24 +85,30 @@ class _File:
         values[missing | ~(np.abs(values) < 3e38)] = np.nan
         return values[::-1] if upside_down else values
 
-    def _release(
-        self, number: int, block: list[int], column: int, row: int, columns: int, rows: int
-    ) -> None:
-        width, height = block
-        self._touched.update(
-            (number, down, across)
-            for down in range(row // height, (row + rows - 1) // height + 1)
-            for across in range(column // width, (column + columns - 1) // width + 1)
-        )
-        if len(self._touched) * width * height > max(_CACHED_CELLS, 1.5 * TILE * width):
-            self.dataset.FlushCache()
-            self._touched.clear()
+
+def _limit_cache(
+    dataset: gdal.Dataset, number: int, cached: set[tuple[int, int, int]], window: tuple[int, ...]
+) -> None:
+    (column, row, columns, rows), (width, height) = (
+        window,
+        dataset.GetRasterBand(number).GetBlockSize(),
+    )
+    cached.update(
+        (number, down, across)
+        for down in range(row // height, (row + rows - 1) // height + 1)
+        for across in range(column // width, (column + columns - 1) // width + 1)
+    )
+    # A file in strips needs a whole row of windows kept, or it would be read once for each.
+    if len(cached) * width * height > max(_CACHED_CELLS, 1.5 * TILE * width):
+        dataset.FlushCache()
+        cached.clear()
 
 
 def open_rasters(source: RasterSource, crs: str, categorical: bool) -> list[Raster]:
     """One covariate for each band: the layer's name, then the band's name or number."""
     file = _File(source)
-    dataset, count = file.dataset, file.dataset.RasterCount
+    with file.opened() as (dataset, _):
+        count = dataset.RasterCount
     west, dx, skew, edge, tilt, dy = dataset.GetGeoTransform()
     if not source.crs.isValid():
         raise MoveHabError(
@@ -135,11 +145,16 @@ def write_raster(
     windows: Iterator[tuple[int, int, Array]],
     poll: Callable[[], None],
 ) -> None:
-    grid = surface.grid
+    grid, threads = surface.grid, f"NUM_THREADS={thread_count()}"
     with _gdal(OSError):
         driver = gdal.GetDriverByName("GTiff")
         dataset = driver.Create(
-            str(path), grid.columns, grid.rows, len(surface.bands), gdal.GDT_Float32, _OPTIONS
+            str(path),
+            grid.columns,
+            grid.rows,
+            len(surface.bands),
+            gdal.GDT_Float32,
+            [*_OPTIONS, threads],
         )
         try:
             dataset.SetGeoTransform((grid.west, grid.dx, 0, grid.north, 0, -grid.dy))
@@ -159,8 +174,8 @@ def write_raster(
         finally:
             dataset.Close()
         # GDAL may say nothing when its last buffer does not fit on the disk.
-        with gdal.Open(str(path)) as written:
-            for row, column, part in grid.windows():
-                written.ReadRaster(column, row, part.columns, part.rows)
+        with gdal.OpenEx(str(path), open_options=[threads]) as written:
+            for row in range(0, grid.rows, TILE):
+                written.ReadRaster(0, row, grid.columns, min(TILE, grid.rows - row))
                 written.FlushCache()
                 poll()

@@ -11,6 +11,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
 from qgis.core import (
+    Qgis,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -74,7 +75,7 @@ class Run:
             )
         algorithm, kind = self.algorithm, own.type()
         if kind == "number":
-            whole = own.dataType() == own.Type.Integer
+            whole = own.dataType() == Qgis.ProcessingNumberParameterType.Integer
             read = algorithm.parameterAsInt if whole else algorithm.parameterAsDouble
         else:
             readers = {

@@ -69,9 +69,9 @@ def gathered(work, count, columns):
 
 
 def false_positives():
-    """500 tracks a case without selection, 200 with a slope of 0.5 on the first covariate."""
+    """500 tracks a case without selection, 100 with a slope of 0.5 on the first covariate."""
     keys, tables = ["question", "animal", "covariates", "method"], []
-    for slope, tracks in ((0, 500), (0.5, 200)):
+    for slope, tracks in ((0, 500), (0.5, 100)):
         for kind in HOMES:
             for covariates in (1, 3):
                 work = partial(single_animals, kind=kind, covariates=covariates, slope=slope)

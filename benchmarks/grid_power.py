@@ -22,6 +22,7 @@ from movehab.core.selection.sample import designed
 from movehab.core.study import methods, run, world
 
 ADDITIVE = "habitat + s(log(step_length)) + s(cos(turn_angle))"
+LINEAR = "habitat + step_length + log(step_length) + cos(turn_angle)"
 
 
 def variants(number):
@@ -48,13 +49,14 @@ def variants(number):
         "the study's: five formulas, searched side": lambda: methods.test(
             "ST-PPM", "habitat", fixes, landscape, 80, 1, journal
         ),
-        "additive formula, searched side": lambda: fitted(side),
         "additive, side twice the longest step": lambda: fitted(2 * longest),
         "additive, side twice the mean step": lambda: fitted(2 * steps.step_length.mean()),
         "habitat alone, searched side": lambda: fitted(side, formula="habitat"),
-        "additive, searched side, 728 dummies": lambda: fitted(side, dummies=728),
         "additive, searched side, an intercept per step": lambda: fitted(side, "softmax"),
-        "additive, 728 dummies, an intercept per step": lambda: fitted(side, "softmax", 728),
+        "linear terms, 728 dummies": lambda: fitted(side, "poisson", 728, LINEAR),
+        "linear terms, 728 dummies, an intercept per step": lambda: fitted(
+            side, "softmax", 728, LINEAR
+        ),
         "iSSM": lambda: methods.test("iSSM", "habitat", fixes, landscape, 80, 1, journal),
     }
     for name, test in tests.items():
@@ -67,10 +69,10 @@ def variants(number):
 
 
 def explain():
-    table = gathered(variants, 300, ["variant", "rate", "detected", "estimate", "se"])
+    table = gathered(variants, 240, ["variant", "rate", "detected", "estimate", "se"])
     rates = table.pivot_table("detected", "variant", "rate", sort=False)
     sizes = table[table.rate == "power"].groupby("variant", sort=False)[["estimate", "se"]].median()
-    print("150 landscapes; the estimate and its SE are medians on the trips with selection")
+    print("120 landscapes; the estimate and its SE are medians on the trips with selection")
     print(rates.join(sizes).round(3).to_string())
 
 

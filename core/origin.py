@@ -44,7 +44,7 @@ class Origin:
         digest = hashlib.sha256()
         for values in content:
             digest.update(np.round(np.nan_to_num(np.asarray(values, float)), 3) + 0.0)
-        owners = table.owners.iloc[np.unique(table.rows["owner"])]
+        owners = table.owners[np.bincount(table.rows["owner"], minlength=len(table.owners)) > 0]
         sampled = {term.values[0].name for term in parse(recorded_covariates(owners))}
         fields = [
             name

@@ -3,8 +3,9 @@
 import os
 import threading
 import zlib
-from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -22,17 +23,32 @@ def thread_pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), _WORKER)
 
 
+def stream(
+    work: Callable[[Task], Result], tasks: Iterable[Task], ahead: int = 8
+) -> Iterator[Result]:
+    """Results in order, while threads work ahead. Work within a task is not spread again."""
+    alone = thread_count() < 2 or (isinstance(tasks, Sized) and len(tasks) < 2)
+    if alone or threading.current_thread().name.startswith(_WORKER):
+        yield from map(work, tasks)
+        return
+    pool, pending = thread_pool(), deque[Future[Result]]()
+    try:
+        for task in tasks:
+            pending.append(pool.submit(work, task))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
 def run_all(
     work: Callable[[Task], Result], tasks: Iterable[Task], executor: Executor | None = None
 ) -> list[Result]:
-    """Results in the order of the tasks. Work within a task is not spread a second time."""
     if executor is not None:
         return [future.result() for future in [executor.submit(work, task) for task in tasks]]
-    tasks = list(tasks)
-    if min(len(tasks), thread_count()) < 2 or threading.current_thread().name.startswith(_WORKER):
-        return [work(task) for task in tasks]
-    with thread_pool() as pool:
-        return list(pool.map(work, tasks))
+    return list(stream(work, tasks, 4 * thread_count()))
 
 
 def generator(seed: int, *purpose: object) -> np.random.Generator:

@@ -145,6 +145,22 @@ def test_names_and_other_columns_are_kept(qgis):
     assert kept["gps:hdop"].iloc[0] == 2.1 and kept["study-name"].iloc[0] == "Invented deer study"
 
 
+def test_a_field_with_one_of_our_names_changes_nothing(qgis, tmp_path):
+    table = pd.read_csv(INPUTS / "track_clean.csv")
+    table.assign(weight=0, period=np.arange(200) % 7, duration=3).to_csv(
+        tmp_path / "own.csv", index=False
+    )
+    for step in ("available_steps", "available_points"):
+        found = []
+        for path in (INPUTS / "track_clean.csv", tmp_path / "own.csv"):
+            sample = qgis.run(step, INPUT=path, N_CONTROLS=7, N_AVAILABLE=500)["OUTPUT"]
+            rasters = [INPUTS / "forage.tif"]
+            found.append(
+                qgis.run("fit_selection", INPUT=sample, COVARIATES=rasters, REPORT=None)["AIC"]
+            )
+        assert found[0] == found[1] and "weight_input" in sample.fields().names()
+
+
 def test_ids_stay_as_typed(qgis, tmp_path):
     text = (INPUTS / "track_clean.csv").read_text().replace("F01", "007").replace("M02", "7")
     (tmp_path / "ids.csv").write_text(text)

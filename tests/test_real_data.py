@@ -46,6 +46,7 @@ def test_seal_issf(qgis, seal):
     row = qgis.coefficients(results).loc["prey_diversity"]
     assert row.estimate == pytest.approx(0.97, abs=0.15)
     assert row.se == pytest.approx(6.43, rel=0.02)
+    assert np.isnan(qgis.bands(results["MAP"])).any()  # on the raster's own cells, land and all
     (kernel,) = load_model(results["MODEL"]).corrected.values()
     for name, value in reference["updated_mean"].items():
         assert getattr(kernel, name) == pytest.approx(value, rel=0.02)

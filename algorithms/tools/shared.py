@@ -76,9 +76,9 @@ def write_states(
 def write_map(inputs: Inputs, out: Outputs, model: Model, scene: Scene) -> Surface:
     run = inputs.run
     surface = run.wait(
-        predict, model, scene, run.settings(Mapping), run.journal.part(0.7, 0.85, "Making the map")
+        predict, model, scene, run.settings(Mapping), run.journal.part(0.7, 0.78, "Making the map")
     )
-    out.raster("MAP", surface, surface.title)
+    out.raster("MAP", surface, surface.title, (0.78, 0.85))
     if out.wants("OUTSIDE"):
         out.raster("OUTSIDE", outside_map(mapped_design(model), scene, surface.grid))
     return surface
@@ -114,7 +114,7 @@ def publish(
         columns = mapped_design(model).columns
         surface = write_map(inputs, out, model, inputs.scene(model, landscape, area, columns))
         if isinstance(result, SelectionResult):
-            x, y = (result.sample.rows[axis][result.sample.case] for axis in "xy")
+            x, y = result.used["x"], result.used["y"]
         else:
             x, y = result.chain.fixes[["x", "y"]].to_numpy().T
         some = slice(None, None, 1 + len(x) // 5000)

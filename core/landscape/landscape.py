@@ -11,8 +11,9 @@ import pandas as pd
 from ..errors import MoveHabError, listed
 from ..journal import Journal
 from ..parallel import run_all
-from ..table import Table
+from ..table import COVARIATES, Table
 from ..tracks import sun
+from ..tracks.fixes import RESERVED
 from ..tracks.ground import Frame
 from ..tracks.steps import START
 from ..types import Array, Bounds, Columns
@@ -23,27 +24,7 @@ from .vectors import Distance
 Reproject = Callable[[str, str, Array, Array], tuple[Array, Array]]  # from, to, x, y
 CENTRE_DISTANCE, CENTRE_COS = "centre_distance", "centre_cos"
 ALONG = "_along"  # suffix of a column that holds the mean over a step's straight line
-TAKEN = [
-    "animal",
-    "time",
-    "x",
-    "y",
-    "burst",
-    "case",
-    "stratum",
-    "weight",
-    "step_length",
-    "turn_angle",
-    "scaled_length",
-    "duration",
-    "duration_before",
-    "covariates",
-    "time_end",
-    "x_start",
-    "y_start",
-    "owner",
-    "period",
-]
+TAKEN = (*RESERVED, "step_length", "turn_angle", "time_end", COVARIATES)
 _ALONG_POINTS = 20
 _PORTABLE_CELLS = 9_000_000
 _PIECE = 250_000  # points sampled at once, which bounds the memory
@@ -165,9 +146,11 @@ class Landscape:
         return replace(self, layers={k: v for k, v in self.layers.items() if k in wanted})
 
     def require_overlap(self, x: Array, y: Array, time: Array) -> None:
-        some = slice(None, None, 1 + len(x) // 20_000)
-        here = self.at({"x": x[some], "y": y[some], "time": time[some]})
-        empty = [name for name in self.layers if pd.isna(here[name]).all()]
+        empty = list(self.layers)
+        for most in (20, 20_000):  # a few fixes nearly always settle it
+            some = slice(None, None, 1 + len(x) // most)
+            here = self.at({"x": x[some], "y": y[some], "time": time[some]})
+            empty = [name for name in empty if pd.isna(here[name]).all()]
         if empty:
             dated = any(isinstance(self.layers[name], Series) for name in empty)
             raise MoveHabError(

@@ -62,7 +62,7 @@ class Raster(Layer):
     def _tile(self) -> Callable[[int, int], Array]:
         # The cache must not refer back to self, or the file would stay open after the run.
         read, rows, columns = self._read, self.grid.rows, self.grid.columns
-        return lru_cache(64)(
+        return lru_cache(40)(
             lambda row, column: read(
                 row, column, min(TILE, rows - row), min(TILE, columns - column)
             )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 import shapely
@@ -17,7 +16,7 @@ from ..journal import Journal
 from ..landscape.grid import Grid
 from ..landscape.landscape import Landscape, Surroundings
 from ..landscape.rasters import Raster
-from ..parallel import run_all
+from ..parallel import run_all, stream
 from ..selection.model import DURATION, MOVEMENT
 from ..types import Array, Bounds, Columns
 
@@ -53,20 +52,24 @@ class Surface:
     def preview(self) -> tuple[Grid, Array]:
         """The whole map, or every so many cells of a large one."""
         grid = self.grid.at_most(_PREVIEW_CELLS)
-        return grid, self.evaluate(grid)
+        if grid == self.grid:
+            return grid, self.evaluate(grid)
+        strips = [
+            grid.part(row, 0, min(32, grid.rows - row), grid.columns)
+            for row in range(0, grid.rows, 32)
+        ]
+        return grid, np.concatenate(run_all(self.evaluate, strips), axis=1)
 
     def windows(self, journal: Journal) -> Iterator[tuple[int, int, Array]]:
         """The first row and column, and the values."""
         if self.grid.size <= _PREVIEW_CELLS:
-            yield 0, 0, self.preview[1]
-            return
-        remaining = self.grid.windows()
-        while batch := list(islice(remaining, 8)):
-            journal.tick(batch[0][0] / self.grid.rows)
-            values = run_all(lambda window: self.evaluate(window[2]), batch)
-            yield from (
-                (row, column, own) for (row, column, _), own in zip(batch, values, strict=True)
-            )
+            return iter([(0, 0, self.preview[1])])
+
+        def evaluated(window: tuple[int, int, Grid]) -> tuple[int, int, Array]:
+            journal.tick(window[0] / self.grid.rows)
+            return window[0], window[1], self.evaluate(window[2])
+
+        return stream(evaluated, self.grid.windows())
 
     def array(self) -> Array:
         values = np.empty((len(self.bands), self.grid.rows, self.grid.columns))

@@ -21,7 +21,7 @@ from ..settings import Mapping
 from ..tracks.times import DAY
 from ..types import Array
 from .steady import block_sums, steady_state
-from .surface import Scene
+from .surface import Scene, Surface
 from .walker import Herd, Walker, choose, is_static, released
 from .weights import cell_columns, log_weight, no_cell
 
@@ -71,13 +71,14 @@ class Terrain:
         blocks = [b for b in model.design.blocks if is_static(b, scene) and not is_movement(b)]
         source = scene.landscape.cell_size(scene.template(model.origin.tracked), grid.bounds)
         split = int(np.clip(np.round(np.sqrt(grid.dx * grid.dy) / source), 1, 3))
-        logs = np.empty((grid.rows * split, grid.columns * split))
-        for row, column, part in grid.finer(split).windows():
+
+        def static(part: Grid) -> Array:
             columns = cell_columns(model.design, scene, part)
             # Terms that are weighed step by step still decide where there are values.
             known = ~np.isnan(log_weight(model, columns))
-            own = np.where(known, log_weight(model, columns, blocks), np.nan)
-            logs[row : row + part.rows, column : column + part.columns] = own
+            return np.where(known, log_weight(model, columns, blocks), np.nan)[None]
+
+        (logs,) = Surface("", "use", grid.finer(split), [""], static).array()
         if not np.isfinite(logs).any():
             raise no_cell(model.columns)
         weights = block_sums(np.nan_to_num(np.exp(logs - np.nanmax(logs))), split) / split**2

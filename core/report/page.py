@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,8 @@ from .citations import cited_in
 _TEMPLATE = Path(__file__).parents[2] / "resources" / "report.html"
 _MOST_ROWS = 400
 _POSITION = re.compile(r"(?<![\w.])[xy](?![\w.])")  # coefficients of x and y place the animal
+# A name in a script that the font lacks is drawn as boxes; the tables still show it.
+warnings.filterwarnings("ignore", "Glyph .* missing", module=re.escape(__name__))
 
 
 @dataclass(frozen=True)
@@ -90,12 +93,10 @@ def _shown(table: pd.DataFrame) -> dict[str, object]:
     }
 
 
-def _picture(chart: Chart, journal: Journal, **options: object) -> bytes:
+def _picture(chart: Chart, journal: Journal, **options: Any) -> bytes:
     journal.tick()
     stream = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|constrained_layout")
-        chart.draw().savefig(stream, **options)  # type: ignore[arg-type]
+    chart.draw().savefig(stream, **options)
     return stream.getvalue()
 
 

@@ -175,10 +175,10 @@ def _individuals(model: SelectionModel) -> Section:
 
 
 def _kernel_charts(result: SelectionResult) -> list[Chart]:
-    model, sample = result.model, result.sample
+    model, used = result.model, result.used
     kernel = movement.Movement(model)
     chances = np.nan_to_num(kernel.by_animal()).mean(axis=0)
-    lengths = sample["scaled_length" if "scaled_length" in sample else "step_length"][sample.case]
+    lengths = used["scaled_length" if "scaled_length" in used else "step_length"]
     edges = effects.step_edges(lengths)
     by_length = np.interp(edges, kernel.lengths[:, 0] * kernel.half, chances.sum(axis=1).cumsum())
     by_turn = np.histogram(kernel.turns[0], effects.TURN_EDGES, weights=chances.sum(axis=0))[0]
@@ -191,7 +191,7 @@ def _kernel_charts(result: SelectionResult) -> list[Chart]:
         "Observed steps and the corrected kernel.",
     ) + effects.distribution_charts(
         "turn_angle",
-        sample["turn_angle"][sample.case],
+        used["turn_angle"],
         effects.TURN_EDGES,
         {label: by_turn},
         "Observed turns and the corrected kernel.",
@@ -216,7 +216,7 @@ def _improper(model: SelectionModel) -> list[str]:
 
 def _movement(result: SelectionResult) -> Section:
     model = result.model
-    if not (model.kernels and "turn_angle" in result.sample):
+    if not (model.kernels and "turn_angle" in result.used):
         return Section("Movement")
     rows = [
         (animal, stage, own.family, own.shape, own.scale, own.kappa)

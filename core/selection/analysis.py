@@ -54,6 +54,10 @@ def step_drawer(
         side = controls.grid_side(usable.step_length.mean() / 10)
         beyond = np.count_nonzero(usable.step_length > side / 2)
         journal.method(f"The grids are {side:,.0f} m wide; {beyond:,} steps reach beyond theirs.")
+        journal.warn(
+            "The square grid with one intercept pulls estimates towards zero. Use it to repeat "
+            "published work, and METHOD=point_process for inference."
+        )
         dummies = settings.n_controls or 224
         return usable, lambda own, seed, _, __: controls.grid_steps(own, side, dummies, seed)
     tentative = controls.tentative_kernels(steps, usable, settings) | (kernels or {})
@@ -165,7 +169,8 @@ def _seed_noise(
         return np.nan
     stride = 1 + sample.count // _NOISE_ROWS
     if sample.steps:
-        used = used[used.stratum.isin(sample.used.stratum)].iloc[::stride].reset_index(drop=True)
+        used = used[used.stratum.isin(sample.used.stratum)]
+        used = used[np.arange(len(used)) // 100 % stride == 0].reset_index(drop=True)
     else:
         used = used[used.animal.isin(pooled.problem.animals[::stride])]
     scores: list[pd.DataFrame] = []

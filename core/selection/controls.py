@@ -86,6 +86,7 @@ def _sample(steps: pd.DataFrame, rows: dict[str, Array], kernels: dict[str, Kern
     flat["case"] = np.tile(np.arange(size) == 0, count)
     flat["owner"] = np.repeat(np.arange(count, dtype=np.int32), size)
     table = pd.DataFrame([vars(own).values() for own in kernels.values()], kernels, KERNEL_COLUMNS)
+    steps = steps.rename(columns={"weight": "weight_input"})  # it would pass for an area
     owners = steps.drop(columns=[*_ROW_COLUMNS, *KERNEL_COLUMNS, *flat], errors="ignore")
     return Sample(flat, owners.join(table, on="animal"), steps=True)
 

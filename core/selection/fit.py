@@ -17,6 +17,7 @@ from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..origin import Origin
 from ..settings import Selection
+from ..table import Table
 from . import autocorrelation, lasso, movement, population, spatial_test
 from .controls import recorded_kernels
 from .folds import folds
@@ -41,7 +42,7 @@ class Pooled:
 @dataclass(frozen=True)
 class SelectionResult:
     model: SelectionModel
-    sample: Sample
+    used: Table  # the available rows are many, and no longer needed
     tables: dict[str, pd.DataFrame]
 
 
@@ -191,7 +192,7 @@ def conclude(
     )
     if settings.sweep:
         tables["sweep"] = sweep(pooled, journal)
-    return SelectionResult(with_corrected(model), sample, tables)
+    return SelectionResult(with_corrected(model), sample.part(used), tables)
 
 
 def with_corrected(model: SelectionModel) -> SelectionModel:

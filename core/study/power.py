@@ -22,7 +22,7 @@ from ..maps.paths import simulate
 from ..maps.surface import Scene, with_margin
 from ..parallel import run_all
 from ..selection.analysis import drawer
-from ..selection.fit import conclude, estimate, fit_design, fit_selection
+from ..selection.fit import conclude, estimate, fit_design
 from ..selection.model import SelectionModel
 from ..selection.sample import Sample, designed
 from ..settings import Power, Selection
@@ -131,12 +131,11 @@ def power_check(
     fixes = schedules.resample(fixes, schedule, journal)
     base = replace(_FAST, formula=quoted(name), seed=settings.seed)
     used, draw = drawer(fixes, landscape.frame, base, journal.draft())
-    real = fit_selection(
-        draw(used, base.seed, 1, journal.aside()), base, landscape, journal.aside()
-    )
+    real = estimate(draw(used, base.seed, 1, journal.aside()), base, landscape, journal.aside())
+    model = conclude(real, base, landscape, journal.aside()).model
     unit = float(np.std(real.sample[name][~real.sample.case]))
-    effects = _effects(settings.effects, real.model.estimates[0].naive_se * unit)
-    animals = _animals(fixes, real.sample, real.model, journal.aside())
+    effects = _effects(settings.effects, model.estimates[0].se * unit)
+    animals = _animals(fixes, real.sample, model, journal.aside())
     more = int(np.ceil(settings.more_animals * len(animals)))
     copies = -(-more // len(animals))
     limits.STUDY_TRACKS.check(3 * replicates * len(effects))

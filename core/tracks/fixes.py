@@ -14,7 +14,11 @@ from .text import stripped
 from .times import CLOCK, in_utc, read_times, stamps
 
 # Names that MoveHab fills. A user's column of such a name is kept with the suffix "_input".
-RESERVED = ("animal", "time", "x", "y", "burst", "reason")
+RESERVED = (
+    *("animal", "time", "x", "y", "burst", "reason", "x_start", "y_start", "x_end", "y_end"),
+    *("case", "stratum", "weight", "owner", "period", "used_weight"),
+    *("duration", "duration_before", "scaled_length"),
+)
 _MOST_UNREADABLE = 0.05
 
 
@@ -42,10 +46,11 @@ def read_fixes(
         y_field = columns.require("y", table, reading.y_field)
         journal.note(f"Coordinates: '{x_field}' and '{y_field}'.")
         fixes["x"], fixes["y"] = to_numbers(table[x_field], table[y_field])
-        for axis, field in (("x", x_field), ("y", y_field)):
+        axes = {"x": x_field, "y": y_field}
+        for axis, field in axes.items():
             _reject_unread(fixes, ~np.isfinite(fixes[axis]), table[field], "coordinates", journal)
     else:
-        fixes["x"], fixes["y"] = points
+        (fixes["x"], fixes["y"]), axes = points, {}
         reject(fixes, ~np.isfinite(fixes.x + fixes.y), "blank coordinates")
 
     written = _time_column(table, reading.time_field or ("time" if ours else ""))
@@ -63,6 +68,8 @@ def read_fixes(
     replaced = {"burst"} if ours else set()
     replaced |= {"animal"} & {id_field} | {"time"} & {written.name}
     taken = set(RESERVED)
+    # Coordinates that are all readable need not be read a second time.
+    numeric = {field: fixes[axis] for axis, field in axes.items() if fixes[axis].notna().all()}
     for name in table.columns:
         if name not in replaced:
             journal.tick()
@@ -70,7 +77,8 @@ def read_fixes(
             while kept.lower() in taken:
                 kept += "_input"
             taken.add(kept.lower())
-            fixes[kept] = table[name] if name == id_field else in_utc(typed(table[name]))
+            column = numeric.get(name, table[name])
+            fixes[kept] = column if name == id_field else in_utc(typed(column))
     # A rejected row must show what was typed, or its time could never be mended.
     if written.name == "time" and fixes.time.isna().any() and "time_input" not in fixes:
         fixes["time_input"] = stripped(written)
