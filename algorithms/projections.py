@@ -154,7 +154,8 @@ class Projections:
 
 def _same(one: QgsCoordinateReferenceSystem, other: QgsCoordinateReferenceSystem) -> bool:
     """QGIS tells custom systems apart by their names. A PROJ string may have lost its datum."""
-    return bool(one == other or ("+datum=" in one.toProj() and one.toProj() == other.toProj()))
+    first, second = (crs.toProj().removesuffix(" +type=crs") for crs in (one, other))
+    return bool(one == other or ("+datum=" in first and first == second))
 
 
 def _transformed(points: Array, transform: QgsCoordinateTransform) -> Array:

@@ -8,7 +8,6 @@ try:
 except ImportError:
     numba = None
 
-AVAILABLE = numba is not None
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

@@ -149,7 +149,7 @@ class Study(Settings):
 class Power(Settings):
     covariate: str = ""
     effects: str = ""
-    replicates: int = 40
+    replicates: int = 25
     more_animals: float = 2.0
     longer_interval: int = 2
     interval: float | None = None

@@ -105,7 +105,7 @@ def test_a_zero_mass():
 
 
 @pytest.mark.parametrize("initial", ["estimate", "stationary"])
-def test_slopes_equal_numerical_ones(initial):
+def test_slopes_equal_numerical_ones(initial, monkeypatch):
     rng, fixes = np.random.default_rng(1), walker(fixes=80, animals=3)
     fixes = fixes.assign(
         a=rng.normal(size=240),
@@ -135,6 +135,11 @@ def test_slopes_equal_numerical_ones(initial):
     assert likelihood(structure.reordered(at, np.array([2, 0, 1])))[0] == pytest.approx(
         likelihood(at)[0]
     )
+    # A long chain is evaluated in parts, here one for each animal.
+    monkeypatch.setattr("movehab.core.behaviour.likelihood._PART_ROWS", 50)
+    in_parts = Likelihood(structure, lay_out(fixes), Journal())
+    np.testing.assert_allclose(np.hstack(in_parts(at)), np.hstack(likelihood(at)), atol=1e-9)
+    assert len(in_parts._parts) == 3
 
 
 def test_parameters_and_states_are_recovered_and_carry_to_new_animals():

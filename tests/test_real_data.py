@@ -46,7 +46,13 @@ def test_seal_issf(qgis, seal):
     row = qgis.coefficients(results).loc["prey_diversity"]
     assert row.estimate == pytest.approx(0.97, abs=0.15)
     assert row.se == pytest.approx(6.43, rel=0.02)
-    assert np.isnan(qgis.bands(results["MAP"])).any()  # on the raster's own cells, land and all
+    prey, use = (qgis.extent_of(own) for own in (seal["COVARIATES"][0], results["MAP"]))
+    sides = use.xMinimum() - prey.xMinimum(), prey.yMaximum() - use.yMaximum()
+    cells = np.array([*sides, use.width(), use.height()]) / 50_000
+    assert cells == pytest.approx(cells.round())  # on the raster's own cells
+    column, row, columns, rows = cells.round().astype(int)
+    under = qgis.bands(seal["COVARIATES"][0])[:, row : row + rows, column : column + columns]
+    assert np.array_equal(np.isnan(qgis.bands(results["MAP"])), np.isnan(under))
     (kernel,) = load_model(results["MODEL"]).corrected.values()
     for name, value in reference["updated_mean"].items():
         assert getattr(kernel, name) == pytest.approx(value, rel=0.02)

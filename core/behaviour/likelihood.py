@@ -18,6 +18,8 @@ from .chain import KNOWN, Chain
 from .distributions import LINKS, Observed
 from .model import INITIAL, SELECTION, TRANSITIONS, Predictor, Structure
 
+_PART_ROWS = 30_000
+
 
 class Evaluated(NamedTuple):
     """The engine's arguments, and the slopes of each row's emission."""
@@ -84,7 +86,27 @@ class Likelihood:
         with np.errstate(all="ignore"):
             return engine.smooth(*self.evaluate(coefficients)[:4])
 
+    @cached_property
+    def _parts(self) -> list[Likelihood]:
+        """A long chain as groups of whole sequences, which fit the cache and can share threads."""
+        chain = self.chain
+        sequence = np.searchsorted(chain.edges, chain.real, "right") - 1
+        group = chain.edges[sequence] // _PART_ROWS
+        if self.choice is not None or not group[-1]:
+            return []
+        chains = (chain.of_fixes(group == number) for number in np.unique(group))
+        return [Likelihood(self.structure, own, self.journal) for own in chains]
+
     def __call__(self, coefficients: Array) -> tuple[float, Array]:
+        if not self._parts:
+            return self._whole(coefficients)
+        self.journal.tick()
+        values, slopes = zip(
+            *run_all(lambda own: own._whole(coefficients), self._parts), strict=True
+        )
+        return sum(values), np.sum(slopes, axis=0)
+
+    def _whole(self, coefficients: Array) -> tuple[float, Array]:
         structure, places = self.structure, self.structure.places
         slope = np.zeros(len(coefficients))
         with np.errstate(all="ignore"):

@@ -141,11 +141,14 @@ class Design:
         parts = [np.expand_dims(p, tuple(range(1, 1 + depth - p.ndim))) for p in parts]
         return reduce(_interacted, parts)
 
-    def matrix(self, columns: Columns, count: int) -> Array:
+    def matrix(self, columns: Columns, count: int, blocks: Sequence[Block] | None = None) -> Array:
         """(coefficients, count). A column may also be a single value. Unknown classes give NaN."""
-        matrix = np.empty((len(self.labels), count))
-        for block in self.blocks:
-            matrix[block.columns] = self._block(block, columns).reshape(len(block.labels), -1)
+        blocks = self.blocks if blocks is None else blocks
+        matrix, first = np.empty((sum(len(block.labels) for block in blocks), count)), 0
+        for block in blocks:
+            size = len(block.labels)
+            matrix[first : first + size] = self._block(block, columns).reshape(size, -1)
+            first += size
         return matrix
 
     def predict(

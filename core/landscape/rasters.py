@@ -116,13 +116,16 @@ class _InMemory:
 
 
 def _fold(position: Array, size: int) -> Array:
-    turns = position / (2 * size)
+    turns = position * (0.5 / size)
     return np.abs(turns - np.rint(turns)) * (2 * size * (1 - 1e-12))
 
 
 def _padded_index(position: Array, size: int) -> Array:
     """Cells count from 1. Whatever is outside, or NaN, lands on 0 or size + 1."""
-    return np.fmin(np.fmax(position + 1, 0), size + 1).astype(np.intp)
+    position = position + 1
+    if not (position.size and position.min() >= 0 and position.max() <= size + 1):
+        position = np.fmin(np.fmax(position, 0), size + 1)  # far slower than the check
+    return position.astype(np.intp)
 
 
 class Series(Layer):

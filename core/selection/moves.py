@@ -6,6 +6,7 @@ autocorrelation of both the track and the habitat, and each term is scored there
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,8 +39,8 @@ class Moves:
         self._sample, self._design = sample, design
         self._names = [name for name in design.columns if landscape.layer_of(name)]
         self._landscape = landscape.only(self._names)
-        self.columns = design.mask(b for b in design.blocks if b.term.columns & set(self._names))
-        self.matrix = design.matrix(sample, sample.count)
+        self._blocks = [block for block in design.blocks if block.term.columns & set(self._names)]
+        self.columns = design.mask(self._blocks)
         self._used = sample.case * sample.get(USED_WEIGHT, 1.0)
         self._totals, self._sizes = np.add.reduceat(self._used, sample.starts), sample.sizes
         # For each row, its animal's centroid (as x + iy) and root-mean-square radius.
@@ -72,55 +73,67 @@ class Moves:
                 return own_range
         return ""
 
-    def scores(self, baselines: list[Baseline], seed: int, journal: Journal) -> Array:
-        """(moves, contrasts) standardised scores; NaN where a move tells nothing."""
+    def scores(self, baselines: list[Baseline], seed: int, journal: Journal) -> tuple[Array, Array]:
+        """Standardised scores: (moves, contrasts), and the real track's. NaN tells nothing."""
         sample, design, names = self._sample, self._design, self._names
         reach = bounds_of(sample["x"], sample["y"], 3 * self._radius.max())
         grid = replace(Grid.of_size(reach, 300**2), crs=self._landscape.frame.crs)
         landscape = self._landscape.baked(grid, rasters_too=False)
         ends = [""] + ["_start"] * any(name not in landscape.layers for name in names)
         arms = {end: sample["x" + end] + 1j * sample["y" + end] - self._centre for end in ends}
+        bases = {
+            end: np.array([self._centre.real, self._centre.imag, self._radius, arm.real, arm.imag])
+            for end, arm in arms.items()
+        }
         fixed = {name: sample[name] for name in design.columns if name not in names}
         times = {name: sample[name] for name in ("time", "time_end") if name in sample}
+        matrix = design.matrix(sample, sample.count)
+        scorers = [self._scorer(baseline, matrix) for baseline in baselines]
+
+        def score(moved: Array) -> Array:
+            known = np.isfinite(moved).all(axis=0)
+            usable = known.all() or known[sample.case].mean() >= 0.5
+            moved = moved if known.all() else self._filled(moved, known)
+            return np.concatenate([scorer(moved) for scorer in scorers]) * (1 if usable else np.nan)
 
         def move(draw: Array) -> Array:
             journal.tick(draw[3])
-            middle = self._centre + self._radius * ((2 * draw[1] - 1) + 1j * (2 * draw[2] - 1))
-            known = dict(times)
-            for end, arm in arms.items():
-                places = middle + arm * np.exp(2j * np.pi * draw[0])
-                known |= {"x" + end: places.real, "y" + end: places.imag}
+            cos, sin = np.cos(2 * np.pi * draw[0]), np.sin(2 * np.pi * draw[0])
+            east, north = 2 * draw[1:3] - 1
+            shift, known = np.array([[1, 0, east, cos, -sin], [0, 1, north, sin, cos]]), dict(times)
+            for end, basis in bases.items():
+                known["x" + end], known["y" + end] = shift @ basis
             there = landscape.at(known, mirror=True)
-            moved = design.matrix(fixed | {name: there[name] for name in names}, sample.count)
-            return self.score(moved, baselines)
+            columns = fixed | {name: there[name] for name in names}
+            return score(design.matrix(columns, sample.count, self._blocks))
 
         draws = np.c_[generator(seed, "moves").random((MOVES, 3)), np.arange(MOVES) / MOVES]
-        return np.array(run_all(move, draws))
+        return np.array(run_all(move, draws)), score(matrix[self.columns])
 
-    def _means(self, weighted: Array, totals: Array) -> Array:
-        """Each stratum's weighted mean, on each of its rows."""
-        means = np.add.reduceat(weighted, self._sample.starts, axis=1) / totals
-        return means if len(totals) == 1 else np.repeat(means, self._sizes, axis=1)
+    def _filled(self, moved: Array, known: Array) -> Array:
+        """A place on NoData gets its stratum's mean, and so says nothing either way."""
+        sample, moved = self._sample, np.where(known, moved, 0)
+        counted = known & (sample.steps | ~sample.case)
+        totals = np.maximum(np.add.reduceat(counted, sample.starts, dtype=float), 1)
+        means = np.add.reduceat(moved * counted, sample.starts, axis=1) / totals
+        return moved + ~known * np.repeat(means, self._sizes, axis=1)
 
-    def score(self, moved: Array, baselines: list[Baseline]) -> Array:
+    def _scorer(self, baseline: Baseline, matrix: Array) -> Callable[[Array], Array]:
         """Efficient scores: adjusted for the columns where the track really was."""
-        known, case = np.isfinite(moved.sum(axis=0)), self._sample.case
-        usable = known[case].mean() >= 0.5
-        if not known.all():  # a place on NoData says nothing either way
-            moved = np.where(known, moved, 0)
-            counted = known & (self._sample.steps | ~case)
-            totals = np.maximum(np.add.reduceat(counted, self._sample.starts, dtype=float), 1)
-            moved += ~known * self._means(moved * counted, totals)
-        scores = []
-        for baseline in baselines:
-            rest = baseline.contrasts @ moved
-            size = (rest**2) @ baseline.expected
-            rest -= self._means(rest * baseline.expected, self._totals)
+        starts, contrasts = self._sample.starts, baseline.contrasts[:, self.columns]
+        means = np.add.reduceat(matrix * baseline.expected, starts, axis=1) / self._totals
+        residuals = self._used - baseline.expected
+
+        def scorer(moved: Array) -> Array:
+            rest = np.dot(contrasts, moved)
             weighted = rest * baseline.expected
-            cross = weighted @ self.matrix.T
-            variance = np.sum(weighted * rest, axis=1) - np.sum(
-                cross @ baseline.covariance * cross, 1
+            sums = np.add.reduceat(weighted, starts, axis=1)
+            size, cross = (
+                np.einsum("ij,ij->i", weighted, rest),
+                weighted @ matrix.T - sums @ means.T,
             )
-            variance = np.where(usable & (variance > 1e-13 * size), variance, np.nan)
-            scores.append(rest @ self._used / np.sqrt(variance))
-        return np.concatenate(scores)
+            variance = size - sums**2 @ (1 / self._totals)
+            variance -= np.sum(cross @ baseline.covariance * cross, axis=1)
+            return rest @ residuals / np.sqrt(np.where(variance > 1e-11 * size, variance, np.nan))
+
+        return scorer

@@ -52,7 +52,7 @@ def test_points(
     start = fit.coefficients[: len(design.labels)]
     full = maximise(problem, start, design.penalties(), fit.strengths)
     nulls = [_without(group, problem, design, full, moves.columns) for group in groups]
-    scores, observed = moves.scores(nulls, seed, journal), moves.score(moves.matrix, nulls)
+    scores, observed = moves.scores(nulls, seed, journal)
     naive, inflation, tests = np.sqrt(np.diag(fit.covariance)), np.ones(len(every)), {}
     for columns, own in zip(groups, _places(groups), strict=True):
         valid = np.abs(scores[np.isfinite(scores[:, own]).all(axis=1)][:, own])
@@ -101,7 +101,7 @@ def test_steps(
     ]
     contrasts = full.covariance[np.concatenate(groups)] * moves.columns
     baseline = Baseline(problem.shares(full.coefficients), full.covariance, contrasts)
-    scores, inflation = moves.scores([baseline], seed, journal), np.ones(len(fit.coefficients))
+    scores, inflation = moves.scores([baseline], seed, journal)[0], np.ones(len(fit.coefficients))
     for columns, own in zip(groups, _places(groups), strict=True):
         valid = scores[np.isfinite(scores[:, own]).all(axis=1)][:, own]
         if len(valid) >= FEWEST_MOVES and (square := np.mean(valid**2)) > _CHANCE_SPREAD**2:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -29,10 +30,11 @@ from ..settings import Power, Selection
 from ..tracks import schedule as schedules
 from ..tracks.times import seconds, stamps
 from ..types import Array
+from .methods import first_term
 
 METHODS = ["RSF", "RSF, naive", "SSF", "iSSF"]
 AS_TRACKED = "as tracked"
-_FAST = Selection("issf", n_available=4000, n_controls=63)  # ample for a test
+_FAST = Selection("issf", n_available=4000, n_controls=31)  # ample for a test
 
 
 @dataclass(frozen=True)
@@ -105,18 +107,25 @@ def _animals(
 def _detections(
     fixes: pd.DataFrame, landscape: Landscape, settings: Selection, journal: Journal
 ) -> Array:
-    """Each method's p-value with default inference; NaN where the fit fails."""
-    found = np.full(len(METHODS), np.nan)
+    """For each method a p-value, below 0.05 if its test detects; NaN where the fit fails."""
+    found = dict.fromkeys(METHODS, np.nan)
     rsf, ssf = replace(settings, method="rsf", interval=None), replace(settings, method="ssf")
-    for own, places in ((rsf, [0, 1]), (ssf, [2]), (settings, [3])):
-        try:
-            used, draw = drawer(fixes, landscape.frame, own, journal)
-            pooled = estimate(draw(used, own.seed, 1, journal), own, landscape, journal)
-            row = conclude(pooled, own, landscape, journal).model.estimates[0]
-        except MoveHabError:
-            continue
-        found[places] = [row.p, row.naive_p][: len(places)]
-    return found
+
+    @cache
+    def drawn(own: Selection) -> Sample:
+        used, draw = drawer(fixes, landscape.frame, own, journal)
+        return draw(used, own.seed, 1, journal)
+
+    for method, own, sampling in (("RSF", rsf, rsf), ("SSF", ssf, ssf), ("iSSF", settings, ssf)):
+        with suppress(MoveHabError):
+            pooled = estimate(drawn(sampling), own, landscape, journal)
+            p = first_term(pooled).p
+            found |= {"RSF, naive": p} if own is rsf else {}
+            # The default test is never bolder than the naive one, and costs far more.
+            if p < 0.05:
+                p = conclude(pooled, own, landscape, journal).model.estimates[0].p
+            found[method] = p
+    return np.array(list(found.values()))
 
 
 def power_check(

@@ -32,6 +32,8 @@ class TextTable:
             raise MoveHabError(f"'{path.name}' is not readable text. Save it as CSV (UTF-8).")
         self._bytes = decoded.output().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         limits.FIXES.check(self._bytes.count(b"\n") - _PREAMBLE)
+        if not self._bytes.strip(b"\xef\xbb\xbf \t\n"):
+            raise MoveHabError(f"'{path.name}' is empty. Choose a file with a header and fixes.")
         try:
             self._separator, header, width = self._layout()
             cells = pd.read_csv(
@@ -60,8 +62,6 @@ class TextTable:
         best = ((0, 0), ",", 0, 1)
         for separator in _SEPARATORS:
             rows = list(islice(self._records(separator), 2 * _PREAMBLE))
-            if not any(rows):
-                raise MoveHabError("The file is empty. Choose a file with a header and fixes.")
             header = header_row(rows)
             # Spaces also occur within names, so they separate only when nothing else does.
             if separator == " " and best[0][1] > 2:
