@@ -162,7 +162,7 @@ def statsmodels_clogit():
     return timed(
         lambda: (
             ConditionalLogit(table.case, matrix, groups=table.stratum)
-            .fit(disp=0, gtol=1e-7, maxiter=200)
+            .fit(method="newton")  # its default stops short, and ignores a tighter gtol
             .params.iloc[0]
         )
     )
