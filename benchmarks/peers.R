@@ -91,6 +91,18 @@ tasks <- list(
       mean(sqrt(diff(path$x_)^2 + diff(path$y_)^2))
     }
   },
+  smoother = function() {
+    quietly("aniMotum")
+    table <- input("argos")
+    table <- transform(table, id = "a", date = as.POSIXct(date, "UTC", "%Y-%m-%dT%H:%M:%SZ"))
+    mercator <- "+proj=merc +lon_0=0 +datum=WGS84 +units=km +no_defs"
+    table[c("lon", "lat")] <- sf::sf_project(mercator, "EPSG:4326", table[c("x", "y")])
+    fixes <- table[c("id", "date", "lc", "lon", "lat")]
+    function() {
+      fit <- fit_ssm(fixes, spdf = FALSE, time.step = 24, control = ssm_control(verbose = 0))
+      median(grab(fit, "predicted")$y)
+    }
+  },
   hmm_10k = function() hmmtmb("streams_10k"),
   hmm_100k = function() hmmtmb("streams_100k"),
   movehmm = function() {

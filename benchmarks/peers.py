@@ -135,21 +135,23 @@ def hmm_search():
     )
 
 
-def smoother():
-    table = pd.read_csv(
+def argos():
+    return pd.read_csv(
         package.SHARED / "reference/statespace/sese_crw.input.csv", dtype={"lc": str}
     )
+
+
+def smoother():
+    """The answer is the median northing of the daily positions, in km."""
+    table = argos()
     fixes = table.assign(
         animal="a",
         time=pd.to_datetime(table.date).dt.tz_convert(None),
         x=table.x * 1e3,
         y=table.y * 1e3,
     )
-    return lambda: len(
-        smooth_track(
-            fixes[["animal", "time", "x", "y", "lc"]], Frame(), Smoothing(1440), Journal()
-        ).track
-    )
+    fixes = fixes[["animal", "time", "x", "y", "lc"]]
+    return lambda: smooth_track(fixes, Frame(), Smoothing(1440), Journal()).track.y.median() / 1e3
 
 
 def statsmodels_clogit():
@@ -187,7 +189,7 @@ CASES = [
     (hmm_search, "hmmTMB", "hmm_10k", 0.05, 1),
     (hmm_10k, "moveHMM", "movehmm", 0.05, 1),
     (hmm_100k, "hmmTMB", "hmm_100k", 0.05, 1),
-    (smoother, "aniMotum", "", 0, 1),
+    (smoother, "aniMotum", "smoother", 10, 1),
 ]
 NEED_SHARED = (random_slopes, hmm_10k, hmm_search, hmm_100k, smoother)
 
@@ -203,6 +205,7 @@ def write_inputs(folder):
         streams = pd.read_csv(package.SHARED / "reference/hmm/sim_3state_10k_streams.csv")
         tables |= {
             "fisher": references.design_table("fisher_pooled"),
+            "argos": argos(),
             "streams_10k": streams,
             "streams_100k": repeated(streams, 10),
         }
@@ -216,8 +219,6 @@ def theirs(peer, task, folder):
         (seconds, answer), peak = apart(statsmodels_clogit)
         return seconds, answer, peak
     rscript = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
-    if not task:
-        return f"{peer} is not run here"
     if (
         not rscript
         or subprocess.run([rscript, "-e", f"library({peer})"], capture_output=True).returncode
