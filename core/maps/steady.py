@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
 from ..journal import Journal
 from ..landscape.grid import Grid
-from ..parallel import thread_count
+from ..parallel import run_all
 from ..quasirandom import unit_square
 from ..selection.movement import Movement
 from ..types import Array
@@ -59,22 +59,25 @@ class _Step:
             self._spectra.append(fft.rfft2(_splat(moves, self._padded) / np.float32(len(lengths))))
         self.weights = weights.astype(np.float32)
         ahead = np.array(
-            [self._convolved(weights, own.conj()) for own in self._spectra], np.float32
+            run_all(lambda own: self._convolved(weights, own.conj()), self._spectra), np.float32
         )
         self.normaliser = np.maximum(
             np.tensordot(self.turning.T, ahead, 1), np.float32(_FAINTEST / 10)
         )
 
     def _convolved(self, values: Array, spectrum: Array) -> Array:
-        threads = thread_count()
-        whole = fft.rfft2(values, self._padded, workers=threads)
+        whole = fft.rfft2(values, self._padded)
         whole *= spectrum
-        return fft.irfft2(whole, self._padded, workers=threads)[: self.shape[0], : self.shape[1]]
+        return fft.irfft2(whole, self._padded)[: self.shape[0], : self.shape[1]]
 
     def __call__(self, use: Array) -> Array:
         leaving = np.tensordot(self.turning, use / self.normaliser, 1)
-        for heading, spectrum in enumerate(self._spectra):
-            leaving[heading] = self._convolved(leaving[heading], spectrum) * self.weights
+
+        def arrive(heading: int) -> None:
+            moved = self._convolved(leaving[heading], self._spectra[heading])
+            leaving[heading] = moved * self.weights
+
+        run_all(arrive, range(_HEADINGS))
         return leaving
 
 
