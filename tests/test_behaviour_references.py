@@ -69,6 +69,12 @@ def test_at_the_stored_parameters(shared, name):
             np.testing.assert_allclose(ours[real][known], rows[column][known], atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", [2, 3, 7])
+def test_the_search_finds_a_rare_state_that_its_random_starts_miss(shared, seed):
+    fit, result = fitted_hmm("elk_2state_weibull_wc", seed=seed)
+    assert result.model.log_likelihood >= fit["loglik"] - 0.01
+
+
 @pytest.mark.parametrize("name", HMM_CASES)
 def test_the_search_finds_the_best_known_optimum(shared, name):
     fit, result = fitted_hmm(name)

@@ -134,11 +134,15 @@ def _random_start(likelihood: Likelihood, rng: np.random.Generator) -> Array:
 
 
 def _neighbours(likelihood: Likelihood, found: Optimum) -> list[Array]:
-    """Starts that escape where slopes vanish: a first state, a switch or a mean turn gone flat."""
+    """Starts near an optimum that no climb from it would reach."""
     structure = likelihood.structure
     first = structure.places[INITIAL][:, 0]
     states = likelihood.smoothed(found.coefficients).states
-    starts = [likelihood.guess(states, np.full(len(structure.switches), -2.0))]
+    # A rare state is seldom hit at random, so each state in turn is shrunk to its surest rows.
+    shares = [states, *(states * (1 - 0.99 * own[:, None]) for own in np.eye(structure.states))]
+    # Slopes vanish where a switch, a mean turn or the first state has gone flat.
+    switching = np.full(len(structure.switches), -2.0)
+    starts = [likelihood.guess(own / own.sum(axis=0), switching) for own in shares]
     for state in range(structure.states if len(first) else 0):
         start = found.coefficients.copy()
         logits = 3.0 * (np.arange(structure.states) == state)
