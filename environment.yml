@@ -14,6 +14,7 @@ dependencies:
   - jinja2
   - charset-normalizer
   - numba
+  - threadpoolctl>=3.7
   # Tests and checks
   - statsmodels
   - distributed

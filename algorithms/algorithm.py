@@ -155,6 +155,7 @@ class Algorithm(QgsProcessingAlgorithm):
         with self._explained(run.feedback), ExitStack() as ending:
             ending.callback(run.journal.cancel)  # after a failure, threads may still be at work
             tools = run.wait(import_module, f"{__package__}.tools.{self.tool.module}")
+            ending.enter_context(import_module("..core.blas", __package__).one_thread())
             if find_spec("numba") is None:
                 run.feedback.pushInfo(
                     f"numba would make some models faster. {install_advice('numba')}"

@@ -12,7 +12,8 @@ TOOLS = ("map_selection", "map_space_use", "map_behaviour")
 
 def clicked(tool, parameters, repeats=1, threads=None, cache=None, without=()):
     """The seconds of each run. The first includes loading the scientific packages."""
-    os.environ.pop("MOVEHAB_THREADS")
+    for name in ("MOVEHAB_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):  # as users run it
+        os.environ.pop(name)
     os.environ.update({"MOVEHAB_THREADS": str(threads)} if threads else {})
     os.environ.update({"NUMBA_CACHE_DIR": cache} if cache else {})
     sys.modules.update(dict.fromkeys(without))
@@ -55,7 +56,7 @@ def small_data():
             1,
             None,
             None,
-            ("numba", "statsmodels"),
+            ("numba", "statsmodels", "threadpoolctl"),
         )
         show("example", "power_check", example)
     if not package.SHARED.is_dir():

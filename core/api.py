@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import settings
+from . import blas, settings
 from .behaviour import decode
 from .behaviour import fit as behaviour
 from .behaviour.model import BehaviourModel, Model
@@ -61,7 +61,8 @@ Rasters = Sequence[Raster]
 @contextmanager
 def _logged(executor: Executor | None = None) -> Iterator[Journal]:
     journal = Journal(executor=executor)
-    yield journal
+    with blas.one_thread():
+        yield journal
     for entry in journal.entries:
         _log.log(logging.WARNING if entry.kind == "warning" else logging.INFO, "%s", entry)
 

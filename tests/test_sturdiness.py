@@ -294,3 +294,20 @@ def test_input_past_each_limit_is_refused_under_a_memory_cap(qgis, tmp_path):
     small = {key: qgis.plain(own) for key, own in SMALL.items()}
     said = in_fresh_qgis(LIMITS.format(small=small, folder=str(tmp_path))).splitlines()
     assert len(said) == 14 and [line for line in said if "more than the limit of" not in line] == []
+
+
+def test_the_last_of_two_runs_gives_numpy_its_threads_back():
+    threadpoolctl = pytest.importorskip("threadpoolctl", "3.7")
+    from movehab.core import blas
+
+    def threads():
+        found = threadpoolctl.threadpool_info()
+        return {own["num_threads"] for own in found if own["user_api"] == "blas"}
+
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        first, second = blas.one_thread(), blas.one_thread()
+        first.__enter__(), second.__enter__()
+        first.__exit__(None, None, None)
+        assert threads() == {1}
+        second.__exit__(None, None, None)
+        assert threads() == {2}

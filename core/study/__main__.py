@@ -5,6 +5,7 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
+from .. import blas
 from ..cluster import connect
 from ..errors import MoveHabError
 from ..journal import Journal
@@ -27,7 +28,7 @@ def main() -> None:
     options = vars(parser.parse_args())
     folder, scheduler, settings = options.pop("folder"), options.pop("scheduler"), Study(**options)
     try:
-        with connect(scheduler) as executor:
+        with connect(scheduler) as executor, blas.one_thread():
             journal = Journal(executor=executor)
             tests = run_study(settings, folder, journal)
         rates = summary.rates(tests, settings.seed)
