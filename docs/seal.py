@@ -157,3 +157,4 @@ if __name__ == "__main__":
     figure5(out)
     figure6(out)
     numbers(out)
+    application.exitQgis()

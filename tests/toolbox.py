@@ -1,5 +1,6 @@
 """Start QGIS with the plugin, run its algorithms, and read their outputs without its help."""
 
+import atexit
 import os
 import tempfile
 from pathlib import Path
@@ -22,6 +23,7 @@ import movehab
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 application = QgsApplication([], True, tempfile.mkdtemp())
 application.initQgis()
+atexit.register(application.exitQgis)  # or QGIS frees its transforms after PROJ is gone
 gdal.UseExceptions()
 
 import processing  # noqa: E402
