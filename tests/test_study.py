@@ -235,6 +235,15 @@ def test_the_driver_analysis_finds_the_drivers():
     assert found.to_dict() == pytest.approx({"selection": 3, "iSSM": 1}, rel=0.25)
 
 
+def test_a_method_that_never_detects_has_no_drivers():
+    pytest.importorskip("statsmodels")
+    tests, journal = invented_tests(np.random.default_rng(1)), Journal()
+    tests.loc[tests.method == "ST-PPM", "detected"] = 0
+    found = summary.drivers(tests, journal).set_index("term").log_odds
+    assert "iSSM" not in found and found["selection"] == pytest.approx(3, rel=0.25)
+    assert "No drivers of ST-PPM" in str(journal.entries[0])
+
+
 def test_the_power_check(qgis, tmp_path):
     inputs = ROOT / "tests/inputs"
     made = qgis.run(

@@ -79,11 +79,14 @@ def drivers(tests: pd.DataFrame, journal: Journal) -> pd.DataFrame:
         return pd.DataFrame(columns=columns)
     dummies, rows = min(tests.dummies.unique(), key=lambda count: abs(count - 80)), []
     for focal, own in tests[(tests.effect == 1) & (tests.dummies == dummies)].groupby("focal"):
-        honest = [
-            name for name in _HONEST.get(focal, _HONEST["distance"]) if name in set(own.method)
-        ]
+        outcomes, honest = own.groupby("method").detected.nunique(), []
+        for name in _HONEST.get(focal, _HONEST["distance"]):
+            if outcomes.get(name) == 2:
+                honest.append(name)
+            elif name in outcomes:  # its log-odds would be infinite
+                journal.note(f"No drivers of {name} for {focal}: it detects always or never.")
         own = own[own.method.isin(honest)]
-        if own.landscape.nunique() < _FEWEST_LANDSCAPES or own.detected.nunique() < 2:
+        if own.landscape.nunique() < _FEWEST_LANDSCAPES:
             journal.note(
                 f"No driver analysis for {focal}: it takes {_FEWEST_LANDSCAPES} landscapes and "
                 "iSSM or ST-PPM."
