@@ -162,6 +162,8 @@ class Algorithm(QgsProcessingAlgorithm):
                 )
             with import_module(f"{__package__}.outputs").Outputs(run) as outputs:
                 getattr(tools, self.tool.id)(run, outputs)
+                for write in run.side_outputs:
+                    write(outputs)
                 results = outputs.commit()
             self._styles = outputs.styles
             return results

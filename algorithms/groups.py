@@ -6,16 +6,14 @@ from functools import partial
 
 from qgis import core
 
-from ..core.settings import Behaviour, Mapping, Reading, Selection, Smoothing
+from ..core.settings import Behaviour, Mapping, Selection
 from .parameters import (
-    Parameter,
     Source,
     advanced,
     field,
     file,
     flag,
     folder,
-    layers,
     plain,
     raster,
     setting,
@@ -25,49 +23,7 @@ from .parameters import (
 )
 
 selection, behaviour = partial(setting, Selection), partial(setting, Behaviour)
-mapping, smoothing = partial(setting, Mapping), partial(setting, Smoothing)
-_RECOGNISED = "Empty: recognised from the usual names."
-
-
-def fixes(
-    label: str = "Fixes",
-    help: str = "A point layer, a table with coordinates, or a CSV file as the collar exported it.",
-) -> list[Parameter]:
-    return [
-        source("INPUT", label, help, Source.Vector, optional=False),
-        *advanced(
-            field(
-                "ID_FIELD",
-                "Animal field",
-                f"{_RECOGNISED} Without one, all fixes are one animal's.",
-            ),
-            field(
-                "TIME_FIELD",
-                "Time field",
-                f"{_RECOGNISED} A date and a time of day may stand in two columns.",
-            ),
-            field("X_FIELD", "Longitude or easting field", _RECOGNISED),
-            field("Y_FIELD", "Latitude or northing field", _RECOGNISED),
-            plain(
-                "CRS",
-                "CRS of the coordinate fields",
-                "Empty: WGS 84, if the values can be degrees.",
-                core.QgsProcessingParameterCrs,
-            ),
-            setting(
-                Reading,
-                "TIME_ZONE",
-                "Time zone",
-                "An IANA name such as Europe/Stockholm, for times without an offset.",
-            ),
-            setting(
-                Reading,
-                "DATE_ORDER",
-                "Order of day and month",
-                "Needed only if every date can be read both ways.",
-            ),
-        ),
-    ]
+mapping = partial(setting, Mapping)
 
 
 INTERVAL = selection(
@@ -82,43 +38,6 @@ TOLERANCE = selection(
 )
 SCHEDULE = advanced(INTERVAL, TOLERANCE)
 SEED = advanced(selection("SEED", "Random seed", "The same seed and input give the same result."))
-CENTRE = source(
-    "CENTRE",
-    "Attraction centres",
-    "Points such as dens. They give the covariates centre_distance and centre_cos, and bias an "
-    "HMM's turns.",
-    Source.VectorPoint,
-)
-LANDSCAPE = [
-    layers(
-        "COVARIATES",
-        "Continuous rasters",
-        "In any CRS, extent and cell size. A formula calls each by its layer name.",
-    ),
-    layers("CATEGORICAL", "Categorical rasters", "Rasters of classes, such as land cover."),
-    *advanced(
-        layers(
-            "DISTANCE_TO",
-            "Distance to",
-            "Points, lines or polygons. The layer roads gives the covariate dist_roads, in metres.",
-            Source.VectorAnyGeometry,
-        ),
-        layers(
-            "DATED",
-            "Dated rasters",
-            "Named like snow_2023-10-24, or bands named by date. Each fix takes the nearest "
-            "date, as the covariate snow.",
-        ),
-        source(
-            "ZONES",
-            "Polygons with an attribute",
-            "The attribute becomes a covariate of the same name.",
-            Source.VectorPolygon,
-        ),
-        field("ZONE_FIELD", "Attribute of the polygons", "Text is taken as classes.", "ZONES"),
-        CENTRE,
-    ),
-]
 FORMULA = selection(
     "FORMULA",
     "Formula",
@@ -139,26 +58,6 @@ POPULATION = advanced(
         "Shows the estimates settling as available places are added.",
     ),
 )
-RANGE = [
-    selection(
-        "HOME_RANGE",
-        "Home range",
-        "Minimum convex polygon, kernel density isopleth or bounding box, for each animal.",
-    ),
-    selection(
-        "PERCENT",
-        "Percentage of the home range",
-        "Empty: 100, or 95 for a kernel density.",
-        high=100,
-    ),
-    selection("BUFFER", "Buffer (metres)", "Widens the home range."),
-    source(
-        "CLIP",
-        "Clip to",
-        "Polygons, such as land or sea, to which the home range is cut.",
-        Source.VectorPolygon,
-    ),
-]
 RANGES = source(
     "RANGES",
     "Own available area",
@@ -290,31 +189,6 @@ STREAMS = advanced(
         "Never needed. They join the search, such as: step_length.mean = 100, 1000.",
     ),
 )
-SMOOTHING = [
-    smoothing(
-        "INTERVAL",
-        "Interval (minutes)",
-        "Of the regular track; 1440 is daily. Empty: a round figure near the usual gap.",
-    ),
-    *advanced(
-        smoothing(
-            "MAX_GAP",
-            "Longest gap to bridge (hours)",
-            "Empty: four intervals, or four times the upper quartile of the gaps if that is "
-            "longer.",
-        ),
-        field(
-            "ERROR_FIELD",
-            "Field of errors (metres)",
-            "Standard deviations. Empty: Argos ellipses or classes, or DOP, are recognised.",
-        ),
-        smoothing(
-            "REMOVE_OUTLIERS",
-            "Remove outliers",
-            "Fixes more than five standard deviations from where the others put the animal.",
-        ),
-    ),
-]
 AREA = advanced(
     source(
         "AREA",

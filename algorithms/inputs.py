@@ -13,15 +13,13 @@ from qgis.core import QgsCoordinateReferenceSystem
 from ..core.behaviour.model import Model
 from ..core.design.formula import parse
 from ..core.errors import MoveHabError
-from ..core.landscape.landscape import CENTRE_DISTANCE, Landscape
-from ..core.landscape.ranges import Ranges, given_ranges, home_ranges
-from ..core.landscape.rasters import Layer, Raster, as_series
-from ..core.landscape.vectors import Distance, Zones
+from ..core.landscape.landscape import Landscape
 from ..core.maps.predict import map_time
 from ..core.maps.surface import Scene, scene_for
+from ..core.ranges.polygons import Ranges, given_ranges, home_ranges
 from ..core.selection.sample import Sample, from_table
 from ..core.settings import Filters, Mapping, Reading, Selection
-from ..core.table import recorded_covariates, values_of
+from ..core.table import recorded_covariates
 from ..core.tracks import columns
 from ..core.tracks.fixes import read_fixes
 from ..core.tracks.ground import Frame
@@ -30,9 +28,9 @@ from ..core.tracks.steps import fixes_of
 from ..core.tracks.text import stripped
 from ..core.tracks.track import Placement, Track, can_be_degrees, clean
 from ..core.types import Array
-from .features import Features, read_features, read_layer
+from .features import Features, read_features
+from .landscapes import read_landscape, read_shapes
 from .projections import Projections
-from .rasters import open_rasters
 from .run import Run
 from .sources import VectorSource
 
@@ -174,21 +172,12 @@ class Inputs:
         key = self.projections.key(crs) if crs.isValid() else ""
         return self.projections.frame(key, np.array([west, east]), np.array([south, north]))
 
-    def _shapes(self, source: VectorSource, frame: Frame) -> tuple[Array, pd.DataFrame]:
-        if not source.spatial or not source.crs.isValid():
-            raise MoveHabError(f"'{source.name}' has no geometries or no CRS. Give it both.")
-        found = read_layer(self.run, source, keep_shapes=True)
-        shapes = np.empty(0, object) if found.shapes is None else found.shapes
-        real = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
-        key = self.projections.key(source.crs)
-        return self.run.wait(
-            self.projections.geometries, shapes[real], key, frame.crs
-        ), found.table[real]
-
     def polygon(self, name: str, frame: Frame) -> shapely.Geometry | None:
         if (source := self.run.vector(name)) is None:
             return None
-        union = shapely.union_all(shapely.make_valid(self._shapes(source, frame)[0]))
+        union = shapely.union_all(
+            shapely.make_valid(read_shapes(self.run, self.projections, source, frame)[0])
+        )
         if union.area == 0:
             raise MoveHabError(
                 f"{name} is '{source.name}', which has no polygon. Choose a polygon layer."
@@ -196,41 +185,12 @@ class Inputs:
         return union
 
     def landscape(self, frame: Frame) -> Landscape:
-        run, projections = self.run, self.projections
-
-        def opened(name: str) -> list[Raster]:
-            sources = run.rasters.get(name, [])
-            return [
-                own
-                for source in sources
-                for own in open_rasters(source, projections.key(source.crs), name == "CATEGORICAL")
-            ]
-
-        classes = opened("CATEGORICAL")
-        # A layer ticked in both lists is meant as classes.
-        both = {own.uri for own in run.rasters.get("CATEGORICAL", [])}
-        run.rasters["COVARIATES"] = [
-            own for own in run.rasters.get("COVARIATES", []) if own.uri not in both
-        ]
-        layers: list[Layer] = [*opened("COVARIATES"), *classes, *as_series(opened("DATED"))]
-        for source in run.vectors.get("DISTANCE_TO", []):
-            layers.append(run.wait(Distance, f"dist_{source.name}", self._shapes(source, frame)[0]))
-        if zones := run.vector("ZONES"):
-            shapes, table = self._shapes(zones, frame)
-            field = columns.named(run.value("ZONE_FIELD") or "", table, "ZONE_FIELD")
-            layers.append(Zones(field, shapes, values_of(table[field])))
-        target = run.vector("CENTRE")
-        centre = (
-            Distance(CENTRE_DISTANCE, shapely.centroid(self._shapes(target, frame)[0]))
-            if target
-            else None
-        )
-        return Landscape.of(layers, frame, projections.reproject, centre)
+        return read_landscape(self.run, self.projections, frame)
 
     def ranges(self, track: Track, settings: Selection | None = None) -> Ranges | None:
         """The user's own polygons, or clipped home ranges. None leaves it to the settings."""
         if source := self.run.vector("RANGES"):
-            shapes, table = self._shapes(source, track.frame)
+            shapes, table = read_shapes(self.run, self.projections, source, track.frame)
             named = [name for tier in columns.candidates("animal", table) for name in tier]
             known = [
                 name

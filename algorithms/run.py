@@ -45,6 +45,8 @@ class Run:
             for name, value in parameters.items()
         }
         self.journal, self._reported = Journal(), 0
+        # Outputs that arise while the inputs are read; each is given the run's Outputs at the end.
+        self.side_outputs: list[Callable[[Any], None]] = []
         self.call = ""  # the Python that repeats the run
         self._home: threading.Thread | None = None
         self._errands: SimpleQueue[Callable[[], None]] = SimpleQueue()

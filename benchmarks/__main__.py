@@ -19,6 +19,10 @@ BENCHMARKS = {
     "checks": "recovery.checks",
     "grid_power": "grid_power.explain",
     "workers": "grid_power.workers",
+    "screen": "screen.run",
+    "home_ranges": "home_ranges.run",
+    "corridors": "corridors.run",
+    "without_numba": "without_numba.run",
 }
 
 # Before numpy loads: the peers run on one thread too.

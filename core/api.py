@@ -31,12 +31,12 @@ from .maps.surface import scene_for
 from .report.effects import curves_of as effect_curves
 from .selection.analysis import analyse
 from .selection.model import SelectionModel
-from .statespace import imputation
 from .storage import load_model, model_text
 from .tracks.fixes import read_fixes
 from .tracks.text import TextTable
 from .tracks.track import can_be_degrees, clean
 from .types import Array
+from .workflows import imputation
 
 __all__ = [
     "MoveHabError",

@@ -32,12 +32,15 @@ def table(parameters):
     )
 
 
-def reference(tools, groups):
+def reference(tools):
+    from movehab.algorithms import groups
+    from movehab.algorithms.dialogs import landscape, ranges, tracks
+
     shared = {
-        "Reading": groups.fixes()[1:],
-        "Covariates": groups.LANDSCAPE,
+        "Reading": tracks.fixes()[1:],
+        "Covariates": landscape.LANDSCAPE,
         "Schedule": groups.SCHEDULE,
-        "Home range": groups.RANGE,
+        "Home range": ranges.RANGE,
         "Available points": groups.POINTS,
         "RSF variants": groups.RSF,
         "Controls": groups.CONTROLS,
@@ -87,10 +90,10 @@ def template(tools, extra):
 
 
 def generated():
-    from movehab.algorithms import algorithm, catalogue, groups
+    from movehab.algorithms import algorithm, catalogue
 
     return {
-        ROOT / "docs/algorithms.md": reference(catalogue.TOOLS, groups),
+        ROOT / "docs/algorithms.md": reference(catalogue.TOOLS),
         ROOT / "resources/i18n/movehab.ts": template(
             catalogue.TOOLS, [*algorithm.NUMBERS.values(), algorithm.HINT]
         ),

@@ -13,11 +13,12 @@ from simulated import as_fixes, switching_walk
 
 from movehab.core import api
 from movehab.core.behaviour import engine
-from movehab.core.behaviour.chain import lay_out, regular_fixes
+from movehab.core.behaviour.chain import lay_out
 from movehab.core.behaviour.decode import budget_by_hour, dwell_times
 from movehab.core.behaviour.distributions import FAMILIES, LINKS, Observed, with_zero_mass
 from movehab.core.behaviour.fit import fit_hmm
 from movehab.core.behaviour.likelihood import Likelihood
+from movehab.core.behaviour.regular import regular_fixes
 from movehab.core.behaviour.structure import specify
 from movehab.core.errors import MoveHabError
 from movehab.core.journal import Journal

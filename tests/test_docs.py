@@ -16,14 +16,17 @@ LAYERS = [
     "tracks",
     "fitting",
     "landscape",
+    "statespace",
+    "ranges",
+    "segments",
     "design",
     "selection",
     "behaviour",
     "maps",
-    "statespace",
     "checks",
     "study",
     "report",
+    "workflows",
 ]
 
 

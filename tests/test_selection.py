@@ -14,9 +14,9 @@ from movehab.core.design.formula import parse
 from movehab.core.errors import MoveHabError
 from movehab.core.journal import Journal
 from movehab.core.landscape.landscape import Landscape
-from movehab.core.landscape.ranges import isopleth
 from movehab.core.landscape.vectors import Distance
 from movehab.core.quasirandom import lattices_through
+from movehab.core.ranges.polygons import isopleth
 from movehab.core.selection import lasso
 from movehab.core.selection.analysis import analyse
 from movehab.core.selection.fit import fit_design, fit_selection

@@ -14,7 +14,7 @@ from movehab.core.fitting.newton import maximise
 from movehab.core.fitting.penalties import Penalty
 from movehab.core.journal import Journal
 from movehab.core.landscape.landscape import Landscape
-from movehab.core.landscape.ranges import home_ranges
+from movehab.core.ranges.polygons import home_ranges
 from movehab.core.selection import movement
 from movehab.core.selection.curves import log_rss
 from movehab.core.selection.fit import fit_design, fit_selection

@@ -9,11 +9,11 @@ from simulated import argos_fixes, as_fixes, covered, fields, landscape_of, walk
 from movehab.core.errors import MoveHabError
 from movehab.core.journal import Journal
 from movehab.core.settings import Selection, Smoothing
-from movehab.core.statespace.imputation import fit_with_error, rubin
 from movehab.core.statespace.kalman import Walk
 from movehab.core.statespace.persistence import move_persistence
 from movehab.core.statespace.smooth import smooth_track
 from movehab.core.tracks.ground import Frame
+from movehab.core.workflows.imputation import fit_with_error, rubin
 
 
 def smoothed(fixes, **settings):

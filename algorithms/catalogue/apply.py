@@ -5,6 +5,8 @@ from functools import partial
 
 from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs.landscape import LANDSCAPE
+from ..dialogs.tracks import fixes
 from ..parameters import (
     advanced,
     raster,
@@ -24,7 +26,7 @@ TOOLS = [
         ),
         parameters=[
             g.MODEL_INPUT,
-            *g.LANDSCAPE,
+            *LANDSCAPE,
             g.MAP_TYPE,
             *g.AREA,
             *g.MAP_TIME,
@@ -72,9 +74,9 @@ TOOLS = [
             "is thinned to the model's interval."
         ),
         parameters=[
-            *g.fixes("Track or steps", "For an HMM-SSF, steps with their controls."),
+            *fixes("Track or steps", "For an HMM-SSF, steps with their controls."),
             g.MODEL_INPUT,
-            *g.LANDSCAPE,
+            *LANDSCAPE,
             g.STATES,
             g.STEP_LINES,
         ],
@@ -88,7 +90,7 @@ TOOLS = [
         ),
         parameters=[
             g.MODEL_INPUT,
-            *g.LANDSCAPE,
+            *LANDSCAPE,
             *g.PATHS,
             *g.AREA,
             *g.MAP_TIME,

@@ -4,6 +4,8 @@ from functools import partial
 
 from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs.ranges import RANGE
+from ..dialogs.tracks import fixes
 from ..parameters import (
     Source,
     advanced,
@@ -22,8 +24,8 @@ TOOLS = [
             "bandwidth, which takes fixes as independent."
         ),
         parameters=[
-            *g.fixes(),
-            *g.RANGE,
+            *fixes(),
+            *RANGE,
             sink(
                 "OUTPUT", "Home ranges", "With animal, percent and area_m2.", Source.VectorPolygon
             ),
@@ -38,10 +40,10 @@ TOOLS = [
             "them, marked case = 1."
         ),
         parameters=[
-            *g.fixes(),
+            *fixes(),
             g.RANGES,
             *g.POINTS,
-            *advanced(*g.RANGE),
+            *advanced(*RANGE),
             *g.SEED,
             sink(
                 "OUTPUT",
@@ -60,7 +62,7 @@ TOOLS = [
             "The kernel travels in the fields that begin with sl_ and ta_."
         ),
         parameters=[
-            *g.fixes("Steps", "From 'Build steps'. Fixes work too."),
+            *fixes("Steps", "From 'Build steps'. Fixes work too."),
             *g.CONTROLS,
             *advanced(
                 flag("GRID", "Square grid of Mercker et al.", "Instead of controls from a kernel.")

@@ -6,6 +6,9 @@ from functools import partial
 from ...core.settings import Power, Study, Validation
 from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs.landscape import LANDSCAPE
+from ..dialogs.ranges import RANGE
+from ..dialogs.tracks import fixes
 from ..parameters import (
     Source,
     advanced,
@@ -33,9 +36,9 @@ TOOLS = [
             "whether it misses them."
         ),
         parameters=[
-            *g.fixes("Fixes", "Those to which the model was fitted."),
+            *fixes("Fixes", "Those to which the model was fitted."),
             g.MODEL_INPUT,
-            *g.LANDSCAPE,
+            *LANDSCAPE,
             setting(
                 Validation,
                 "BLOCKS",
@@ -51,7 +54,7 @@ TOOLS = [
             *advanced(
                 setting(Validation, "N_FOLDS", "Blocks of time", "How many.", low=2, high=100),
                 g.RANGES,
-                g.RANGE[-1],
+                RANGE[-1],
             ),
             *g.SEED,
             sink("OUTPUT", "Checks", "Each check's value, result and reading."),
@@ -80,7 +83,7 @@ TOOLS = [
                 lines=True,
             ),
             *advanced(
-                *g.LANDSCAPE,
+                *LANDSCAPE,
                 choice(
                     "METHOD", "Method for steps", "As in 'Fit selection model'.", g.STEP_METHODS
                 ),
@@ -99,8 +102,8 @@ TOOLS = [
             "study by each method."
         ),
         parameters=[
-            *g.fixes(),
-            *g.LANDSCAPE,
+            *fixes(),
+            *LANDSCAPE,
             power("COVARIATE", "Covariate to test", "Empty: the first continuous one."),
             power(
                 "EFFECTS",

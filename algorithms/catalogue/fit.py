@@ -5,6 +5,8 @@ from functools import partial
 
 from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs.landscape import LANDSCAPE
+from ..dialogs.tracks import SMOOTHING, fixes, smoothing
 from ..parameters import (
     Source,
     advanced,
@@ -34,7 +36,7 @@ TOOLS = [
         ),
         parameters=[
             _SAMPLE,
-            *g.LANDSCAPE,
+            *LANDSCAPE,
             g.FORMULA,
             *advanced(
                 choice(
@@ -60,10 +62,10 @@ TOOLS = [
             "be fields or layers."
         ),
         parameters=[
-            *g.fixes("Track or steps", "Regular fixes, or steps from 'Build steps'."),
+            *fixes("Track or steps", "Regular fixes, or steps from 'Build steps'."),
             g.N_STATES,
             g.SWITCHING,
-            *advanced(*g.LANDSCAPE),
+            *advanced(*LANDSCAPE),
             *g.SCHEDULE,
             *g.STREAMS,
             *g.SEARCH,
@@ -83,7 +85,7 @@ TOOLS = [
         ),
         parameters=[
             replace(_SAMPLE, label="Observed and control steps", help="From 'Available steps'."),
-            *g.LANDSCAPE,
+            *LANDSCAPE,
             g.N_STATES,
             replace(g.FORMULA, label="Formula for selection"),
             *advanced(
@@ -111,7 +113,7 @@ TOOLS = [
             "continuous alternative to states, for a regular track."
         ),
         parameters=[
-            *g.fixes("Regular track", "Such as the output of 'Smooth track'."),
+            *fixes("Regular track", "Such as the output of 'Smooth track'."),
             *g.SCHEDULE,
             sink(
                 "OUTPUT",
@@ -131,8 +133,8 @@ TOOLS = [
             "fits the model to each, and pools them by Rubin's rules."
         ),
         parameters=[
-            *g.fixes(),
-            *g.LANDSCAPE,
+            *fixes(),
+            *LANDSCAPE,
             choice(
                 "METHOD",
                 "Model",
@@ -142,9 +144,9 @@ TOOLS = [
             ),
             g.FORMULA,
             g.N_STATES,
-            *g.SMOOTHING,
+            *SMOOTHING,
             *advanced(
-                g.smoothing(
+                smoothing(
                     "N_DRAWS", "Drawn tracks", "More give steadier intervals.", low=2, high=1000
                 ),
                 g.ANGLE_MEAN,

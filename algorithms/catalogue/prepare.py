@@ -6,6 +6,8 @@ from functools import partial
 from ...core.settings import Filters
 from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs.landscape import LANDSCAPE
+from ..dialogs.tracks import SMOOTHING, fixes
 from ..parameters import (
     Source,
     advanced,
@@ -36,7 +38,7 @@ TOOLS = [
             "sampling and suggests an interval. The layer works with the temporal controller."
         ),
         parameters=[
-            *g.fixes(),
+            *fixes(),
             screen(
                 "MAX_SPEED",
                 "Highest plausible speed (km/h)",
@@ -75,7 +77,7 @@ TOOLS = [
             "invented."
         ),
         parameters=[
-            *g.fixes(),
+            *fixes(),
             g.INTERVAL,
             g.TOLERANCE,
             *advanced(
@@ -97,8 +99,8 @@ TOOLS = [
             "not bridged."
         ),
         parameters=[
-            *g.fixes(),
-            *g.SMOOTHING,
+            *fixes(),
+            *SMOOTHING,
             replace(
                 g.TRACK,
                 help="Regular positions with x_se and y_se in metres, xy_corr and interpolated.",
@@ -116,7 +118,7 @@ TOOLS = [
             "spans a gap, and left turns are positive."
         ),
         parameters=[
-            *g.fixes(),
+            *fixes(),
             g.INTERVAL,
             g.TOLERANCE,
             *advanced(
@@ -139,8 +141,8 @@ TOOLS = [
             "drawing the available places, so that they get their own values."
         ),
         parameters=[
-            *g.fixes("Points or steps", "A track, steps, or a used and available sample."),
-            *g.LANDSCAPE,
+            *fixes("Points or steps", "A track, steps, or a used and available sample."),
+            *LANDSCAPE,
             choice(
                 "WHERE",
                 "Where on a step",

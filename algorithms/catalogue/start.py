@@ -5,6 +5,9 @@ from functools import partial
 
 from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs.landscape import LANDSCAPE
+from ..dialogs.ranges import RANGE
+from ..dialogs.tracks import fixes
 from ..parameters import (
     Source,
     advanced,
@@ -56,10 +59,10 @@ TOOLS = [
             "animals differ."
         ),
         parameters=[
-            *g.fixes(),
-            *g.LANDSCAPE,
+            *fixes(),
+            *LANDSCAPE,
             g.FORMULA,
-            *advanced(*g.RANGE, g.RANGES, *g.POINTS),
+            *advanced(*RANGE, g.RANGES, *g.POINTS),
             *g.RSF,
             *g.POPULATION,
             *advanced(
@@ -88,8 +91,8 @@ TOOLS = [
             "gap. NoData is impassable."
         ),
         parameters=[
-            *g.fixes(),
-            *g.LANDSCAPE,
+            *fixes(),
+            *LANDSCAPE,
             g.FORMULA,
             _STEP_METHOD,
             *g.SCHEDULE,
@@ -117,8 +120,8 @@ TOOLS = [
             "irregular or Argos fixes, run 'Smooth track' first."
         ),
         parameters=[
-            *g.fixes(),
-            *g.LANDSCAPE,
+            *fixes(),
+            *LANDSCAPE,
             g.N_STATES,
             g.SWITCHING,
             *g.SCHEDULE,
@@ -145,12 +148,12 @@ TOOLS = [
             "these data.\nA model that the data cannot support is left out, with the reason."
         ),
         parameters=[
-            *g.fixes(),
-            *g.LANDSCAPE,
+            *fixes(),
+            *LANDSCAPE,
             g.FORMULA,
             g.N_STATES,
             *g.SCHEDULE,
-            *advanced(g.ANGLE_MEAN, *g.RANGE, g.RANGES),
+            *advanced(g.ANGLE_MEAN, *RANGE, g.RANGES),
             *g.AREA,
             *g.SEED,
             raster("RSF_MAP", "RSF map", "Relative use."),

@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 
 from ...core.design.annotate import without_covariates
-from ...core.landscape.ranges import home_ranges, percent_of
+from ...core.ranges.polygons import home_ranges, percent_of
 from ...core.selection.analysis import drawer, step_drawer
 from ...core.selection.sample import Sample
 from ...core.settings import Selection

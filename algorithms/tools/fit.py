@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...core.behaviour import fit as behaviour
-from ...core.behaviour.chain import regular_fixes
+from ...core.behaviour.regular import regular_fixes
 from ...core.landscape.landscape import Landscape
 from ...core.report.tracks import SMOOTHING, persistence_page
 from ...core.selection import fit as selection
 from ...core.settings import Behaviour, Selection, Smoothing
-from ...core.statespace import imputation, persistence
+from ...core.statespace import persistence
+from ...core.workflows import imputation
 from ..inputs import Inputs
 from ..outputs import Outputs
 from ..run import Run

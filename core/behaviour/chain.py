@@ -15,7 +15,6 @@ from ..selection.sample import Sample
 from ..table import Table
 from ..tracks import schedule as schedules
 from ..tracks.ground import wrap
-from ..tracks.steps import note_zero_steps, with_movement
 from ..tracks.times import seconds
 from ..types import Array, Columns
 
@@ -23,7 +22,6 @@ CENTRE_ANGLE = "centre_angle"
 DIRECTION_PULLS = ["direction_along", "direction_left"]
 KNOWN = "known_state"
 _LONGEST_PADDING = 10  # missing fixes; a longer gap starts a new sequence
-_LEAST_REGULAR = 0.35  # share of the fixes that must begin a step
 
 
 @dataclass(frozen=True)
@@ -68,33 +66,6 @@ def lay_out(fixes: pd.DataFrame, sample: Sample | None = None) -> Chain:
     if "hour" in fixes and np.allclose(fixes.hour, time % 86400 / 3600, atol=1e-3):
         rows["hour"] = (time[owner] + since) % 86400 / 3600
     return Chain(Table(rows, fixes), real, np.append(real[opens], len(owner)), sample)
-
-
-def regular_fixes(
-    fixes: pd.DataFrame,
-    landscape: Landscape,
-    interval: float | None,
-    tolerance: float | None,
-    journal: Journal,
-) -> pd.DataFrame:
-    """The fixes that keep to the schedule, with the step that leaves each and the turn there."""
-    schedule = schedules.choose_schedule(fixes, interval, tolerance, journal)
-    moving = with_movement(schedules.resample(fixes, schedule, journal), landscape.frame)
-    steps = moving.step_length.notna()
-    if steps.mean() < _LEAST_REGULAR and len(moving) > 10:
-        raise MoveHabError(
-            f"The times are too irregular for an HMM: only {steps.mean():.0%} of the fixes are "
-            f"followed by one {schedule} later. Make a regular track with 'Smooth track', or "
-            "set INTERVAL and TOLERANCE to the collar's schedule."
-        )
-    note_zero_steps(moving.step_length.to_numpy(), journal)
-    lone = ~(steps | steps.shift(fill_value=False))
-    journal.drop(lone.sum(), "fixes", "neither the start nor the end of a step")
-    if lone.all():
-        raise MoveHabError(f"Too few steps: there is none of {schedule}. Check INTERVAL.")
-    if left_out := set(moving.animal.unique()) - set(moving.animal[~lone].unique()):
-        journal.warn(f"Left out for having no step: {listed(sorted(left_out))}.")
-    return moving[~lone].reset_index(drop=True)
 
 
 def with_covariates(

@@ -15,11 +15,12 @@ from ..tracks.sun import hour
 from ..tracks.times import seconds
 from ..types import Array
 from . import engine
-from .chain import KNOWN, Chain, lay_out, regular_fixes
+from .chain import KNOWN, Chain, lay_out
 from .distributions import POSITIVE
 from .fit import steps_as_fixes
 from .likelihood import Likelihood
 from .model import BehaviourModel
+from .regular import regular_fixes
 from .structure import checked_streams, with_inputs
 
 RESIDUAL = "_residual"

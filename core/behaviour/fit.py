@@ -23,10 +23,11 @@ from ..tracks.steps import START
 from ..tracks.times import seconds
 from ..types import Array
 from . import uncertainty
-from .chain import KNOWN, Chain, lay_out, regular_fixes
+from .chain import KNOWN, Chain, lay_out
 from .distributions import LINKS
 from .likelihood import Likelihood
 from .model import BehaviourModel, Structure
+from .regular import regular_fixes
 from .search import SAME, Optimum, calmed, climb, embedded, search
 from .structure import entries, specify, state_names
 

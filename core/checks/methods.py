@@ -17,10 +17,10 @@ from ..fitting.estimates import as_table
 from ..journal import Journal
 from ..landscape.grid import Grid
 from ..landscape.landscape import Landscape
-from ..landscape.ranges import Ranges
 from ..landscape.rasters import Raster
 from ..maps.predict import predict
 from ..maps.surface import Surface, scene_for, with_margin
+from ..ranges.polygons import Ranges
 from ..selection.analysis import analyse
 from ..selection.curves import selection_curves
 from ..selection.fit import SelectionResult

@@ -11,7 +11,7 @@ from ..behaviour.model import BehaviourModel, Model
 from ..errors import MoveHabError
 from ..journal import Journal
 from ..landscape.landscape import Landscape
-from ..landscape.ranges import Ranges
+from ..ranges.polygons import Ranges
 from ..selection.analysis import sample_for
 from ..selection.folds import folds
 from ..selection.model import SelectionModel

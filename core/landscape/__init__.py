@@ -1,1 +1,1 @@
-"""Covariates, home ranges and what was available to the animal."""
+"""Rasters and vector layers as covariates."""

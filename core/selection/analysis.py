@@ -12,7 +12,7 @@ from ..errors import MoveHabError, listed
 from ..fitting.penalties import inverse
 from ..journal import Journal
 from ..landscape.landscape import Landscape
-from ..landscape.ranges import Ranges, home_ranges
+from ..ranges.polygons import Ranges, home_ranges
 from ..settings import Selection
 from ..tracks import schedule as schedules
 from ..tracks.ground import Frame

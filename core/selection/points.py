@@ -7,9 +7,9 @@ import shapely
 from .. import limits
 from ..errors import MoveHabError
 from ..journal import Journal
-from ..landscape.ranges import Ranges
 from ..parallel import generator, run_all
 from ..quasirandom import unit_square
+from ..ranges.polygons import Ranges
 from ..settings import Selection
 from ..types import Array
 from .sample import Sample

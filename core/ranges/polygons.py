@@ -7,9 +7,9 @@ from scipy import ndimage
 
 from ..errors import MoveHabError, listed
 from ..journal import Journal
+from ..landscape.grid import Grid, bounds_of
 from ..settings import Selection
 from ..types import Array
-from .grid import Grid, bounds_of
 
 Ranges = dict[str, shapely.Geometry]
 _KDE_CELLS = 400**2

@@ -1,54 +1,10 @@
-"""Every choice that a user can make, with its default.
-
-A tool's parameter is the field's name in capitals. None means "work it out from the data".
-The toolbox reads this file while QGIS starts, so it imports nothing heavy.
-"""
+"""Settings for fitting, mapping and checking models."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args, get_origin, get_type_hints
+from typing import Literal
 
-from .errors import MoveHabError, listed
-
-DEFAULT_SEED = 1
-
-
-def choices(kind: type, name: str) -> tuple[str, ...]:
-    hint = get_type_hints(kind)[name]
-    return get_args(hint) if get_origin(hint) is Literal else ()
-
-
-class Settings:
-    def __post_init__(self) -> None:
-        for name, hint in get_type_hints(type(self)).items():
-            value = getattr(self, name)
-            if get_origin(hint) is Literal and value not in get_args(hint):
-                raise MoveHabError(
-                    f"{name.upper()} is '{value}'. Choose one of {listed(get_args(hint))}."
-                )
-
-
-@dataclass(frozen=True)
-class Reading(Settings):
-    """How to read a table. Empty names are recognised."""
-
-    id_field: str = ""
-    time_field: str = ""
-    x_field: str = ""
-    y_field: str = ""
-    time_zone: str = "UTC"
-    date_order: Literal["auto", "day_first", "month_first"] = "auto"
-
-
-@dataclass(frozen=True)
-class Filters(Settings):
-    """Screens for implausible fixes. None turns one off. Speeds are in km/h."""
-
-    skip_days: float | None = None
-    max_dop: float | None = None
-    dop_field: str = ""
-    max_speed: float | None = None
-    spike_speed: float | None = None
-    spike_angle: float = 15.0  # degrees between the way out and the way back
+from .base import DEFAULT_SEED, Settings
+from .ranges import RangeMethod
 
 
 @dataclass(frozen=True)
@@ -69,7 +25,7 @@ class Selection(Settings):
     ] = "auto"
     lasso: bool = False
     # Resource selection
-    home_range: Literal["mcp", "kde", "extent"] = "mcp"
+    home_range: RangeMethod = "mcp"
     percent: float | None = None
     buffer: float = 0.0
     n_available: int | None = None
@@ -117,15 +73,6 @@ class Mapping(Settings):
     path_steps: int = 100
     n_classes: int = 10
     seed: int = DEFAULT_SEED
-
-
-@dataclass(frozen=True)
-class Smoothing(Settings):
-    interval: float | None = None
-    max_gap: float | None = None  # hours
-    error_field: str = ""
-    remove_outliers: bool = True
-    n_draws: int = 20
 
 
 @dataclass(frozen=True)

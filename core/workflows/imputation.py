@@ -25,8 +25,8 @@ from ..selection.fit import SelectionResult, conclude, fit_design, form_of, with
 from ..selection.inference import Inference, estimates
 from ..selection.model import SelectionModel
 from ..settings import Behaviour, Selection, Smoothing
+from ..statespace.smooth import Smoothed, smooth_track
 from ..types import Array
-from .smooth import Smoothed, smooth_track
 
 Draw = tuple[Array, Array, Array]  # coefficients, covariance, degrees of freedom
 

@@ -1,0 +1,5 @@
+"""Home ranges with intervals."""
+
+from ..algorithm import Tool
+
+TOOLS: list[Tool] = []

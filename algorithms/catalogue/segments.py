@@ -1,0 +1,5 @@
+"""Trips, migrations and corridors."""
+
+from ..algorithm import Tool
+
+TOOLS: list[Tool] = []

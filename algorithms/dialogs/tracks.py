@@ -1,0 +1,89 @@
+"""Fields for reading and smoothing fixes."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from qgis import core
+
+from ...core.settings import Reading, Smoothing
+from ..parameters import (
+    Parameter,
+    Source,
+    advanced,
+    field,
+    plain,
+    setting,
+    source,
+)
+
+smoothing = partial(setting, Smoothing)
+_RECOGNISED = "Empty: recognised from the usual names."
+
+
+def fixes(
+    label: str = "Fixes",
+    help: str = "A point layer, a table with coordinates, or a CSV file as the collar exported it.",
+) -> list[Parameter]:
+    return [
+        source("INPUT", label, help, Source.Vector, optional=False),
+        *advanced(
+            field(
+                "ID_FIELD",
+                "Animal field",
+                f"{_RECOGNISED} Without one, all fixes are one animal's.",
+            ),
+            field(
+                "TIME_FIELD",
+                "Time field",
+                f"{_RECOGNISED} A date and a time of day may stand in two columns.",
+            ),
+            field("X_FIELD", "Longitude or easting field", _RECOGNISED),
+            field("Y_FIELD", "Latitude or northing field", _RECOGNISED),
+            plain(
+                "CRS",
+                "CRS of the coordinate fields",
+                "Empty: WGS 84, if the values can be degrees.",
+                core.QgsProcessingParameterCrs,
+            ),
+            setting(
+                Reading,
+                "TIME_ZONE",
+                "Time zone",
+                "An IANA name such as Europe/Stockholm, for times without an offset.",
+            ),
+            setting(
+                Reading,
+                "DATE_ORDER",
+                "Order of day and month",
+                "Needed only if every date can be read both ways.",
+            ),
+        ),
+    ]
+
+
+SMOOTHING = [
+    smoothing(
+        "INTERVAL",
+        "Interval (minutes)",
+        "Of the regular track; 1440 is daily. Empty: a round figure near the usual gap.",
+    ),
+    *advanced(
+        smoothing(
+            "MAX_GAP",
+            "Longest gap to bridge (hours)",
+            "Empty: four intervals, or four times the upper quartile of the gaps if that is "
+            "longer.",
+        ),
+        field(
+            "ERROR_FIELD",
+            "Field of errors (metres)",
+            "Standard deviations. Empty: Argos ellipses or classes, or DOP, are recognised.",
+        ),
+        smoothing(
+            "REMOVE_OUTLIERS",
+            "Remove outliers",
+            "Fixes more than five standard deviations from where the others put the animal.",
+        ),
+    ),
+]

@@ -1,0 +1,38 @@
+"""The regular track that a hidden Markov model needs."""
+
+import pandas as pd
+
+from ..errors import MoveHabError, listed
+from ..journal import Journal
+from ..landscape.landscape import Landscape
+from ..tracks import schedule as schedules
+from ..tracks.steps import note_zero_steps, with_movement
+
+_LEAST_REGULAR = 0.35  # share of the fixes that must begin a step
+
+
+def regular_fixes(
+    fixes: pd.DataFrame,
+    landscape: Landscape,
+    interval: float | None,
+    tolerance: float | None,
+    journal: Journal,
+) -> pd.DataFrame:
+    """The fixes that keep to the schedule, with the step that leaves each and the turn there."""
+    schedule = schedules.choose_schedule(fixes, interval, tolerance, journal)
+    moving = with_movement(schedules.resample(fixes, schedule, journal), landscape.frame)
+    steps = moving.step_length.notna()
+    if steps.mean() < _LEAST_REGULAR and len(moving) > 10:
+        raise MoveHabError(
+            f"The times are too irregular for an HMM: only {steps.mean():.0%} of the fixes are "
+            f"followed by one {schedule} later. Make a regular track with 'Smooth track', or "
+            "set INTERVAL and TOLERANCE to the collar's schedule."
+        )
+    note_zero_steps(moving.step_length.to_numpy(), journal)
+    lone = ~(steps | steps.shift(fill_value=False))
+    journal.drop(lone.sum(), "fixes", "neither the start nor the end of a step")
+    if lone.all():
+        raise MoveHabError(f"Too few steps: there is none of {schedule}. Check INTERVAL.")
+    if left_out := set(moving.animal.unique()) - set(moving.animal[~lone].unique()):
+        journal.warn(f"Left out for having no step: {listed(sorted(left_out))}.")
+    return moving[~lone].reset_index(drop=True)

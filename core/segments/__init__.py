@@ -1,0 +1,1 @@
+"""Trips, migrations and the corridors that they follow."""

@@ -1,0 +1,5 @@
+"""Settings for home ranges."""
+
+from typing import Literal
+
+RangeMethod = Literal["mcp", "kde", "extent"]
