@@ -26,6 +26,7 @@ LINKS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
     "identity": (np.asarray, np.asarray),
     "angle": (np.asarray, np.asarray),
 }
+_SHARP_TURNS = 200  # a concentration past which a normal curve is within 1e-6 of the von Mises
 
 
 class Observed:
@@ -56,9 +57,11 @@ class Support:
     words: str
     holds: Callable[[Array], Array]
     discrete: bool = False
+    # Without units, so that values within a thousandth of each other can count as equal.
+    unitless: Callable[[Array], Array] = np.asarray
 
 
-POSITIVE = Support("numbers of 0 or more", lambda y: y >= 0)
+POSITIVE = Support("numbers of 0 or more", lambda y: y >= 0, unitless=np.log)
 COUNTS = Support("whole numbers of 0 or more", lambda y: (y >= 0) & (y % 1 == 0), True)
 ANGLES = Support("radians from -pi to pi", lambda y: np.abs(y) <= np.pi + 1e-4)
 
@@ -74,7 +77,8 @@ class Family:
     draw: Callable[..., Array]
     guess: Callable[[Array, Array], list[Array]]  # from values and (states, rows) weights
     mean: Callable[..., Array] = lambda first, *rest: first
-    spiked: Callable[..., Array] = lambda *parameters: np.zeros(1, bool)
+    # Which states are so narrow that they may be a spike on a few equal values.
+    narrow: Callable[..., Array] = lambda *parameters: np.zeros(1, bool)
 
 
 def _moments(y: Array, weights: Array) -> list[Array]:
@@ -161,11 +165,21 @@ def _von_mises(data: Observed, mean: Array, kappa: Array) -> Scored:
 
 
 def _von_mises_cdf(y: Array, mean: Array, kappa: Array) -> Array:
-    total = (y + np.pi) / (2 * np.pi)
-    for order in range(1, 10 + int(7 * np.sqrt(min(np.max(kappa), 1e4)))):
-        size = special.ive(order, kappa) / special.i0e(kappa) / (order * np.pi)
-        total = total + size * (np.sin(order * (y - mean)) + np.sin(order * (np.pi + mean)))
-    return total
+    sharp = kappa > _SHARP_TURNS
+
+    def up_to(angle: Array) -> Array:
+        """The mass between the mean and this angle from it, which grows by 1 with each circle."""
+        series = angle / (2 * np.pi)
+        for order in range(1, 10 + int(7 * np.sqrt(np.max(kappa, where=~sharp, initial=0)))):
+            size = special.ive(order, kappa) / special.i0e(kappa) / (order * np.pi)
+            series = series + size * np.sin(order * angle)
+        # z is nearly normal; the second term is the first correction in 1 / kappa.
+        circles = np.round(angle / (2 * np.pi))
+        z = 2 * np.sqrt(kappa) * np.sin(angle / 2 - np.pi * circles)
+        correction = z * np.exp(-(z**2) / 2) / (np.sqrt(2 * np.pi) * 8 * np.maximum(kappa, 1))
+        return np.where(sharp, circles + special.ndtr(z) - 0.5 - correction, series)
+
+    return up_to(y - mean) - up_to(-np.pi - mean)
 
 
 def _von_mises_guess(y: Array, weights: Array) -> list[Array]:
@@ -198,7 +212,7 @@ FAMILIES = {
         lambda y, mean, sd: special.gammainc((mean / sd) ** 2, y * mean / sd**2),
         lambda rng, mean, sd: rng.gamma((mean / sd) ** 2, sd**2 / mean),
         _moments,
-        spiked=lambda mean, sd: sd < 0.05 * mean,
+        narrow=lambda mean, sd: sd < 0.05 * mean,
     ),
     "weibull": Family(
         {"shape": "log", "scale": "log"},
@@ -230,12 +244,12 @@ FAMILIES = {
     ),
     "normal": Family(
         {"mean": "identity", "sd": "log"},
-        Support("numbers", np.isfinite),
+        Support("numbers", np.isfinite, unitless=lambda y: y / y.std()),
         lambda data, mean, sd: _normal(data.y, mean, sd),
         lambda y, mean, sd: special.ndtr((y - mean) / sd),
         lambda rng, mean, sd: rng.normal(mean, sd),
         _moments,
-        spiked=lambda mean, sd: sd < 1e-4 * sd.max(),
+        narrow=lambda mean, sd: sd < 1e-4 * sd.max(),
     ),
     "poisson": Family(
         {"mean": "log"},
@@ -278,7 +292,7 @@ FAMILIES = {
         _von_mises_cdf,
         lambda rng, mean, kappa: rng.vonmises(mean, kappa),
         _von_mises_guess,
-        spiked=lambda mean, kappa: kappa > 100,
+        narrow=lambda mean, kappa: kappa > 100,
     ),
     "wrapped_cauchy": Family(
         {"mean": "angle", "concentration": "logit"},
@@ -287,7 +301,7 @@ FAMILIES = {
         _wrapped_cauchy_cdf,
         lambda rng, mean, rho: wrap(mean - np.log(rho) * rng.standard_cauchy(rho.shape)),
         _resultant,
-        spiked=lambda mean, rho: rho > 0.99,
+        narrow=lambda mean, rho: rho > 0.99,
     ),
 }
 
@@ -313,5 +327,5 @@ def with_zero_mass(family: Family) -> Family:
         lambda rng, *own: family.draw(rng, *own[:-1]) * (rng.random(own[-1].shape) >= own[-1]),
         guess,
         lambda *own: (1 - own[-1]) * family.mean(*own[:-1]),
-        lambda *own: family.spiked(*own[:-1]),
+        lambda *own: family.narrow(*own[:-1]),
     )

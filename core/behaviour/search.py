@@ -16,12 +16,13 @@ from ..parallel import generator
 from ..types import Array
 from .chain import KNOWN
 from .likelihood import Likelihood
-from .model import INITIAL, TRANSITIONS, Structure
+from .model import INITIAL, TRANSITIONS, Stream, Structure
 
 SAME = 0.01  # log-likelihoods this close count as one optimum
 _SEARCH_ROWS = 2500  # a longer chain is searched on pieces, and only the winners refined on all
 _STARTS_PER_STATE = 10
 _FEWEST_ROWS = 3
+_FEWEST_VALUES = 10  # distinct ones, which tell a narrow state from a spike
 # On standardised slopes. It moves no estimate that the data hold, but keeps one that they do not
 # hold from drifting off, which would make the maps wild beyond the track.
 _WEAK_RIDGE = 2e-5
@@ -91,6 +92,17 @@ def climb(likelihood: Likelihood, start: Array, penalty: Array | None = None) ->
     return Optimum(found.value, start + axes @ found.coefficients, found.converged)
 
 
+def _distinct_values(likelihood: Likelihood, stream: Stream, states: Array) -> Array:
+    """For each state, how many different values it effectively rests on (Simpson's index)."""
+    seen = likelihood.seen[stream.name]
+    with np.errstate(divide="ignore"):
+        values = stream.family.support.unitless(likelihood.data[stream.name].y[seen])
+    usable = np.isfinite(values)  # steps of length 0 have a mass of their own
+    groups = pd.factorize(np.round(values[usable], 3))[0]
+    masses = np.array([np.bincount(groups, shares[usable]) for shares in states[:, seen]])
+    return masses.sum(axis=1) ** 2 / np.maximum(np.sum(masses**2, axis=1), 1e-300)
+
+
 def is_sound(likelihood: Likelihood, found: Optimum) -> bool:
     """Converged, and no state is empty or a spike on a few equal values."""
     if not found.converged:
@@ -100,7 +112,10 @@ def is_sound(likelihood: Likelihood, found: Optimum) -> bool:
     for stream in structure.streams:
         natural = structure.natural(stream, found.coefficients, likelihood.matrices)
         usual = [np.sum(states * own, axis=1) / np.maximum(rows, 1e-300) for own in natural]
-        if stream.family.spiked(*usual).any():
+        narrow = stream.family.narrow(*usual)
+        if narrow.any() and (
+            _distinct_values(likelihood, stream, states[narrow]).min() < _FEWEST_VALUES
+        ):
             return False
     return bool(rows.min() >= _FEWEST_ROWS)
 
