@@ -8,6 +8,7 @@ try:
 except ImportError:
     numba = None
 
+AVAILABLE = numba is not None and not numba.config.DISABLE_JIT
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

@@ -79,6 +79,8 @@ class Family:
     mean: Callable[..., Array] = lambda first, *rest: first
     # Which states are so narrow that they may be a spike on a few equal values.
     narrow: Callable[..., Array] = lambda *parameters: np.zeros(1, bool)
+    # Functions of the values in which the log density is linear, besides a constant, if any are.
+    statistics: Callable[[Observed], list[Array]] | None = None
 
 
 def _moments(y: Array, weights: Array) -> list[Array]:
@@ -94,9 +96,10 @@ def _resultant(y: Array, weights: Array) -> list[Array]:
 
 def _gamma(data: Observed, mean: Array, sd: Array) -> Scored:
     shape, rate = (mean / sd) ** 2, mean / sd**2
-    by_shape = shape * (data.log + (np.log(rate) - special.digamma(shape)))
+    digamma = special.digamma(shape)
+    by_shape = shape * (data.log + (np.log(rate) - digamma))
     by_rate = shape - rate * data.y
-    constant = shape * (special.digamma(shape) - 1) - special.gammaln(shape)
+    constant = shape * (digamma - 1) - special.gammaln(shape)
     both = by_shape + by_rate
     return both + constant - data.log, [by_shape + both, -2 * both]
 
@@ -213,6 +216,7 @@ FAMILIES = {
         lambda rng, mean, sd: rng.gamma((mean / sd) ** 2, sd**2 / mean),
         _moments,
         narrow=lambda mean, sd: sd < 0.05 * mean,
+        statistics=lambda data: [data.y, data.log],
     ),
     "weibull": Family(
         {"shape": "log", "scale": "log"},
@@ -231,6 +235,7 @@ FAMILIES = {
         lambda y, mean: -np.expm1(-y / mean),
         lambda rng, mean: rng.exponential(mean),
         lambda y, weights: _moments(y, weights)[:1],
+        statistics=lambda data: [data.y],
     ),
     "lognormal": Family(
         {"location": "identity", "scale": "log"},
@@ -241,6 +246,7 @@ FAMILIES = {
         lambda y, weights: _moments(np.log(y), weights),
         lambda location, scale: np.exp(location + scale**2 / 2),
         lambda location, scale: scale < 0.05,
+        lambda data: [data.log, data.log**2],
     ),
     "normal": Family(
         {"mean": "identity", "sd": "log"},
@@ -293,6 +299,7 @@ FAMILIES = {
         lambda rng, mean, kappa: rng.vonmises(mean, kappa),
         _von_mises_guess,
         narrow=lambda mean, kappa: kappa > 100,
+        statistics=lambda data: list(data.circle),
     ),
     "wrapped_cauchy": Family(
         {"mean": "angle", "concentration": "logit"},
@@ -319,6 +326,11 @@ def with_zero_mass(family: Family) -> Family:
         share = (weights @ (y == 0) + 0.5) / (weights.sum(axis=1) + 1)
         return [*family.guess(y[y > 0], weights[:, y > 0]), share]
 
+    def statistics(data: Observed) -> list[Array]:
+        moved = data.y > 0
+        positive = family.statistics(data.positive) if family.statistics else []
+        return [moved, *(statistic * moved for statistic in positive)]
+
     return Family(
         family.parameters | {"zero_mass": "logit"},
         family.support,
@@ -328,4 +340,5 @@ def with_zero_mass(family: Family) -> Family:
         guess,
         lambda *own: (1 - own[-1]) * family.mean(*own[:-1]),
         lambda *own: family.narrow(*own[:-1]),
+        statistics if family.statistics else None,
     )

@@ -4,12 +4,16 @@ Shapes: `initial` (sequences, states); `transitions` (states, states, rows or 1)
 leads into row t; `emissions` (states, rows); `edges`, each sequence's first row and then the end.
 """
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import kernel
 from ..types import Array
+from .recursions import forward_backward
+
+_GROUP_ROWS = 30_000  # sequences are taken in groups of about this size, to bound the memory
 
 
 class Smoothed(NamedTuple):
@@ -19,92 +23,84 @@ class Smoothed(NamedTuple):
     forecast: Array  # (states, rows), given the earlier rows
 
 
+def _in_groups(
+    initial: Array, transitions: Array, log_emissions: Array, edges: Array
+) -> Iterator[tuple[Array, Array, Array, Array]]:
+    """The same arguments, for one group of whole sequences after another."""
+    openers = np.flatnonzero(np.diff(edges[:-1] // _GROUP_ROWS, prepend=-1))
+    for first, end in pairwise([*openers, len(initial)]):
+        rows = slice(edges[first], edges[end])
+        yield (
+            initial[first:end],
+            transitions[:, :, rows] if transitions.shape[2] > 1 else transitions,
+            log_emissions[:, rows],
+            edges[first : end + 1] - edges[first],
+        )
+
+
 def smooth(initial: Array, transitions: Array, log_emissions: Array, edges: Array) -> Smoothed:
-    top = log_emissions.max(axis=0)
-    scales, *rest = _forward_backward(initial, transitions, np.exp(log_emissions - top), edges)
-    return Smoothed(float(np.log(scales).sum() + top.sum()), *rest)
-
-
-@kernel
-def _forward_backward(
-    initial: Array, transitions: Array, emissions: Array, edges: Array
-) -> tuple[Array, Array, Array, Array]:
-    count, rows = emissions.shape
-    varying = 1 if transitions.shape[2] > 1 else 0
-    states, forecast = np.empty((count, rows)), np.empty((count, rows))
-    scales, switches = np.empty(rows), np.zeros(transitions.shape)
-    behind, ahead = np.empty(count), np.empty(count)
-    for sequence in range(len(edges) - 1):
-        first, end = edges[sequence], edges[sequence + 1]
-        for t in range(first, end):
-            scale = 0.0
-            for j in range(count):
-                chance = 0.0
-                if t == first:
-                    chance = initial[sequence, j]
-                else:
-                    for i in range(count):
-                        chance += states[i, t - 1] * transitions[i, j, t * varying]
-                forecast[j, t] = chance
-                states[j, t] = chance * emissions[j, t]
-                scale += states[j, t]
-            scales[t] = scale
-            for j in range(count):
-                states[j, t] /= scale
-        for j in range(count):
-            behind[j] = 1.0
-        for t in range(end - 1, first, -1):
-            for j in range(count):
-                ahead[j] = emissions[j, t] * behind[j] / scales[t]
-            for i in range(count):
-                total = 0.0
-                for j in range(count):
-                    onward = transitions[i, j, t * varying] * ahead[j]
-                    switches[i, j, t * varying] += states[i, t - 1] * onward
-                    total += onward
-                behind[i] = total
-                states[i, t - 1] *= total
-    return scales, states, switches, forecast
+    states, filtered = np.empty(log_emissions.shape), np.empty(log_emissions.shape)
+    switches, log_likelihood, rows = np.zeros(transitions.shape), 0.0, slice(0, 0)
+    varying = transitions.shape[2] > 1
+    for group in _in_groups(initial, transitions, log_emissions, edges):
+        passed = forward_backward(*group)
+        rows = slice(rows.stop, rows.stop + passed.states.shape[1])
+        log_likelihood += passed.log_likelihood
+        states[:, rows] = passed.states
+        filtered[:, rows] = passed.forward / passed.forward.sum(axis=0)
+        switches[:, :, rows if varying else slice(1)] += passed.switches
+    forecast = np.einsum("it,ijt->jt", np.roll(filtered, 1, axis=1), transitions)
+    forecast[:, edges[:-1]] = initial.T
+    return Smoothed(log_likelihood, states, switches, forecast)
 
 
 def viterbi(initial: Array, transitions: Array, log_emissions: Array, edges: Array) -> Array:
     """The most probable state of each row, from 0."""
+    groups = _in_groups(initial, transitions, log_emissions, edges)
     with np.errstate(divide="ignore"):
-        return _best_path(np.log(initial), np.log(transitions), log_emissions, edges)
+        return np.concatenate([_best_path(_log_links(*group))[1:] for group in groups])
 
 
-@kernel
-def _best_path(initial: Array, transitions: Array, emissions: Array, edges: Array) -> Array:
-    count, rows = emissions.shape
-    varying = 1 if transitions.shape[2] > 1 else 0
-    best, came_from = np.empty((rows, count)), np.zeros((rows, count), np.int64)
-    path = np.empty(rows, np.int64)
-    for sequence in range(len(edges) - 1):
-        first, end = edges[sequence], edges[sequence + 1]
-        for t in range(first, end):
-            for j in range(count):
-                top = initial[sequence, j] if t == first else -np.inf
-                for i in range(count if t > first else 0):
-                    value = best[t - 1, i] + transitions[i, j, t * varying]
-                    if value > top:
-                        top, came_from[t, j] = value, i
-                best[t, j] = top + emissions[j, t]
-        state = 0
-        for j in range(count):
-            if best[end - 1, j] > best[end - 1, state]:
-                state = j
-        for t in range(end - 1, first - 1, -1):
-            path[t] = state
-            state = came_from[t, state]
+def _log_links(initial: Array, transitions: Array, log_emissions: Array, edges: Array) -> Array:
+    """(states, states, rows) log weights of the moves into each row."""
+    links = np.log(transitions) + log_emissions
+    links[:, :, edges[:-1]] = np.log(initial.T) + log_emissions[:, edges[:-1]]
+    return links
+
+
+def _best_path(links: Array) -> Array:
+    """The states before, between and after the links. Neighbouring links are merged in pairs,
+    which halves the problem; the state between a pair follows from those on either side."""
+    count, _, length = links.shape
+    if length == 1:
+        return np.array(np.unravel_index(links.argmax(), (count, count)))
+    pairs = length // 2
+    left, right = links[:, :, : 2 * pairs : 2], links[:, :, 1::2]
+    merged = left[:, 0, None] + right[0]
+    for between in range(1, count):
+        np.maximum(merged, left[:, between, None] + right[between], out=merged)
+    outer = _best_path(np.concatenate([merged, links[:, :, 2 * pairs :]], axis=2))
+    path, pair = np.full(length + 1, outer[-1]), np.arange(pairs)
+    before, after = outer[:pairs], outer[1 : pairs + 1]
+    path[::2] = outer[: pairs + 1]
+    path[1 : 2 * pairs : 2] = np.argmax(left[before, :, pair] + right[:, after, pair].T, axis=1)
     return path
 
 
 def transition_matrices(logits: Array, count: int) -> Array:
     """From (switches, ...) logits against staying, in the order 1->2, 1->3, 2->1, ..."""
     matrices = np.ones((count, count, *logits.shape[1:]))
-    matrices[~np.eye(count, dtype=bool)] = np.exp(np.clip(logits, -100, 100))
-    matrices /= matrices.sum(axis=1, keepdims=True)
+    odds = off_diagonal(matrices)
+    np.exp(logits.clip(-100, 100).reshape(odds.shape), out=odds)
+    matrices *= 1 / matrices.sum(axis=1, keepdims=True)
     return matrices
+
+
+def off_diagonal(matrices: Array) -> Array:
+    """A (states - 1, states, ...) view of the switches in contiguous matrices, in their order."""
+    count, rest = len(matrices), matrices.shape[2:]
+    cells = matrices.reshape(count * count, *rest)
+    return cells[1:].reshape(count - 1, count + 1, *rest)[:, :count]
 
 
 def stationary(transitions: Array) -> Array:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 
 from ..fitting.newton import maximise
 from ..journal import Journal
@@ -16,19 +17,39 @@ from ..types import Array
 from . import engine
 from .chain import KNOWN, Chain
 from .distributions import LINKS, Observed
-from .model import INITIAL, SELECTION, TRANSITIONS, Predictor, Structure
+from .model import INITIAL, SELECTION, TRANSITIONS, Predictor, Stream, Structure
+from .recursions import forward_backward
 
 _PART_ROWS = 30_000
 
 
 class Evaluated(NamedTuple):
-    """The engine's arguments, and the slopes of each row's emission."""
+    """The engine's arguments, and the slopes of each row's emission (or each anchor's)."""
 
     initial: Array
     transitions: Array
     log_emissions: Array
     edges: Array
     slopes: dict[str, Array]
+
+
+class _Anchors(NamedTuple):
+    """A few of a stream's values, whose scores mix linearly into the score of every row."""
+
+    values: Observed
+    mix: Array  # (anchors, rows), and 0 in rows without a value
+
+
+def _choose_anchors(stream: Stream, data: Observed, seen: Array) -> _Anchors | None:
+    """Possible where no parameter varies by row, and the density is linear in a few statistics."""
+    if stream.family.statistics is None or not all(part.constant for part in stream.predictors):
+        return None
+    statistics = np.array([np.ones(len(seen)), *stream.family.statistics(data)])
+    statistics /= np.abs(statistics).max(axis=1, keepdims=True) + 1e-300
+    # Pivoting picks the values that are least alike, which keeps the mix well conditioned.
+    chosen = qr(statistics, mode="r", pivoting=True, check_finite=False)[1][: len(statistics)]
+    mix = np.linalg.pinv(statistics[:, chosen], 1e-13) @ statistics
+    return _Anchors(Observed(data.y[chosen]), mix * seen)
 
 
 class Likelihood:
@@ -60,16 +81,31 @@ class Likelihood:
         scales[self.structure.places[TRANSITIONS]] = self.matrices[TRANSITIONS].var(axis=1)
         return scales
 
+    @cached_property
+    def _anchors(self) -> dict[str, _Anchors]:
+        by_stream = {
+            stream.name: _choose_anchors(stream, self.data[stream.name], self.seen[stream.name])
+            for stream in self.structure.streams
+        }
+        return {name: anchors for name, anchors in by_stream.items() if anchors is not None}
+
     def evaluate(self, coefficients: Array) -> Evaluated:
+        return self._evaluate(coefficients, {})
+
+    def _evaluate(self, coefficients: Array, anchors: dict[str, _Anchors]) -> Evaluated:
         self.journal.tick()
         structure, edges = self.structure, self.chain.edges
         slopes: dict[str, Array] = {}
         emissions = np.zeros((structure.states, self.rows)) + self._barred
         for stream in structure.streams:
             natural = structure.natural(stream, coefficients, self.matrices)
-            density, own = stream.family.score(self.data[stream.name], *natural)
-            emissions += density * self.seen[stream.name]
-            slopes |= {p.name: slope for p, slope in zip(stream.predictors, own, strict=True)}
+            if stream.name in anchors:
+                density, scores = stream.family.score(anchors[stream.name].values, *natural)
+                emissions += density @ anchors[stream.name].mix
+            else:
+                density, scores = stream.family.score(self.data[stream.name], *natural)
+                emissions += density * self.seen[stream.name]
+            slopes |= {p.name: slope for p, slope in zip(stream.predictors, scores, strict=True)}
         if self.choice is not None:
             each = [
                 self.choice.by_stratum(own) for own in coefficients[structure.places[SELECTION]]
@@ -110,10 +146,13 @@ class Likelihood:
         structure, places = self.structure, self.structure.places
         slope = np.zeros(len(coefficients))
         with np.errstate(all="ignore"):
-            found = self.evaluate(coefficients)
-            value, states, switches, _ = engine.smooth(*found[:4])
+            found = self._evaluate(coefficients, self._anchors)
+            value, states, switches, _ = forward_backward(*found[:4])
             for stream in structure.streams:
-                weights = states * self.seen[stream.name]
+                if stream.name in self._anchors:
+                    weights = states @ self._anchors[stream.name].mix.T
+                else:
+                    weights = states * self.seen[stream.name]
                 for own in stream.predictors:
                     if own.size:
                         at, by_row = places[own.name], weights * found.slopes[own.name]
@@ -127,8 +166,9 @@ class Likelihood:
             else:
                 slope[places[INITIAL][:, 0]] = (first - found.initial).sum(axis=0)[1:]
             switches -= switches.sum(axis=1, keepdims=True) * found.transitions
-            leaving = switches[~np.eye(structure.states, dtype=bool)]
-            slope[places[TRANSITIONS]] = leaving @ self.matrices[TRANSITIONS].T
+            by_cell = switches.reshape(-1, switches.shape[2]) @ self.matrices[TRANSITIONS].T
+            leaving = engine.off_diagonal(by_cell.reshape(*switches.shape[:2], -1))
+            slope[places[TRANSITIONS].ravel()] = leaving.ravel()
         return (value, slope) if np.isfinite(value + slope.sum()) else (-np.inf, slope)
 
     def guess(self, weights: Array, switching: Array) -> Array:
