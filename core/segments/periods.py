@@ -10,13 +10,13 @@ import pandas as pd
 
 from ..journal import Journal
 from ..types import Array
-from .stays import FEWEST_BINS, SEPARATION, Outline, Stay, crossings, tight_stretches
+from .stays import DAY, FEWEST_BINS, SEPARATION, Outline, Stay, crossings, tight_stretches
 
-DAY = 86_400.0
 _MONTH = 30 * DAY
 _FEWEST_CROSSINGS = 4.0  # what a random walk gives
 # Log-likelihood that each range must gain over a random walk, which also seems to pause and go.
-_EVIDENCE_PER_RANGE = 12.0
+# One or two simulated random walks in a hundred gain more.
+_EVIDENCE_PER_RANGE = 10.5
 
 
 @dataclass(frozen=True)
@@ -52,34 +52,36 @@ def seconds_of(fixes: pd.DataFrame) -> Array:
 
 
 def shortest_stay(times: Array, min_stay: float | None = None) -> float:
-    """Seconds: a month, or a sixth of a short track, but longer than any daily rest."""
+    """Seconds: a month, or a sixth of a short track, but a week at least, which no rest lasts."""
     if min_stay:
         return min_stay * DAY
-    return float(np.clip((times[-1] - times[0]) / 6, 2 * DAY, _MONTH))
+    return float(np.clip((times[-1] - times[0]) / 6, 7 * DAY, _MONTH))
 
 
 def find_periods(times: Array, xy: Array, min_stay: float | None = None) -> list[Period]:
     """The periods of one animal, which cover all its fixes. Seconds, and (fixes, 2) metres."""
     shortest = shortest_stay(times, min_stay)
     outline = Outline.of(times, xy, shortest)
+    steady = times[-1] - times[0] >= 2 * DAY and travels_steadily(outline.xy)
+    whole = [Period(0, len(times), "migration" if steady else "range")]
     if len(outline.times) < 3 * FEWEST_BINS or times[-1] - times[0] < 2 * shortest:
-        return [Period(0, len(times), "range")]
+        return whole
     stays = [
-        Stay(start, stop, xy[outline.edges[start] : outline.edges[stop]])
+        Stay.of(start, stop, xy[outline.edges[start] : outline.edges[stop]])
         for start, stop in tight_stretches(outline, shortest)
         if crossings(outline.xy[start:stop]) >= _FEWEST_CROSSINGS
     ]
-    stays = _join_overlapping(stays, outline)
-    stays = _join_overlapping(_drop_stopovers(stays, outline, shortest), outline)
+    stays = _drop_stopovers(_join_overlapping(stays, outline), outline, shortest)
+    stays = _join_overlapping([Stay.of(stay.start, stay.stop, stay.xy) for stay in stays], outline)
     if stays and _beats_random_walk(stays, outline):
         return _date_periods(stays, outline, xy, shortest)
-    return [Period(0, len(times), "migration" if travels_steadily(outline.xy) else "range")]
+    return whole
 
 
 def travels_steadily(xy: Array) -> bool:
-    """Whether displacement grows nearly in step with time, over a fifth of the whole track."""
+    """Whether the track goes one way, with displacement growing nearly in step with time."""
     lag = max(1, len(xy) // 20)
-    if len(xy) < 10 * lag:
+    if len(xy) < 10 or np.hypot(*(xy[-1] - xy[0])) < 0.8 * np.hypot(*np.ptp(xy, axis=0)):
         return False
     short, long = (((xy[step:] - xy[:-step]) ** 2).sum(axis=1).mean() for step in (lag, 4 * lag))
     return bool(long > 9 * short)  # a random walk gives 4 times, a straight line 16
@@ -135,15 +137,23 @@ def _drop_stopovers(stays: list[Stay], outline: Outline, shortest: float) -> lis
 
 def _beats_random_walk(stays: list[Stay], outline: Outline) -> bool:
     """Whether the pull of the ranges and the haste between them are more than chance."""
-    # The log-likelihood of a range's pull is about half its crossings.
-    evidence = sum(crossings(outline.xy[stay.start : stay.stop]) / 2 for stay in stays)
-    settled = np.concatenate([np.arange(stay.start, stay.stop - 1) for stay in stays])
-    squares = (np.diff(outline.xy, axis=0)[settled] ** 2).sum()
-    diffusion = (squares + 1) / np.diff(outline.times)[settled].sum()  # m²/s
-    cuts = [0, *(bin_ for stay in stays for bin_ in (stay.start, stay.stop - 1)), -1]
+    clouds = [outline.xy[stay.start : stay.stop] for stay in stays]
+    counts = np.array([crossings(cloud) for cloud in clouds])
+    evidence = counts.sum() / 2  # about the log-likelihood of the ranges' pull
+    squared_steps = 2 * counts @ [cloud.var(axis=0).sum() for cloud in clouds]
+    settled = sum(outline.times[stay.stop - 1] - outline.times[stay.start] for stay in stays)
+    diffusion = (squared_steps + 1) / settled  # m²/s
+    cuts = [0, *(bin_ for stay in stays for bin_ in (stay.start, stay.stop - 1))]
+    cuts.append(len(outline.times) - 1)
     for leave, arrive in zip(cuts[::2], cuts[1::2], strict=True):
-        if elapsed := outline.times[arrive] - outline.times[leave]:
-            evidence += ((outline.xy[arrive] - outline.xy[leave]) ** 2).sum() / diffusion / elapsed
+        times, xy = outline.times[leave : arrive + 1], outline.xy[leave : arrive + 1]
+        # A journey with stopovers is judged by its most hurried part.
+        lags = np.unique(np.geomspace(1, max(len(times) - 1, 1), 12).round().astype(int))
+        haste = [
+            (((xy[lag:] - xy[:-lag]) ** 2).sum(axis=1) / (times[lag:] - times[:-lag])).max()
+            for lag in lags[lags < len(times)]
+        ]
+        evidence += max(haste, default=0) / diffusion
     return bool(evidence > _EVIDENCE_PER_RANGE * (len(stays) + 1))
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..types import Array
 
+DAY = 86_400.0
 FEWEST_BINS = 5
 _BINS_PER_STAY = 30
 # Two places differ when their centres lie this many standard deviations of the wider one apart.
@@ -39,6 +40,14 @@ class Stay:
     start: int
     stop: int
     xy: Array  # (fixes, 2)
+    covariance: Array  # (2, 2) of the widest stretch that it was joined from
+
+    @classmethod
+    def of(cls, start: int, stop: int, xy: Array) -> Stay:
+        offsets = xy - np.median(xy, axis=0)
+        lengths = np.hypot(*offsets.T) + 1e-9
+        offsets *= np.minimum(1, np.quantile(lengths, 0.98) / lengths)[:, None]  # tames outliers
+        return cls(start, stop, xy, offsets.T @ offsets / len(xy) + np.eye(2))
 
     @cached_property
     def centre(self) -> Array:
@@ -47,18 +56,16 @@ class Stay:
     def distance(self, other: Stay) -> float:
         return float(np.hypot(*(other.centre - self.centre)))
 
-    def spread(self, towards: Array) -> float:
-        """The standard deviation along the line to a point, with the wildest fixes pulled in."""
-        angle = np.arctan2(*(towards - self.centre)[::-1])
-        offsets = np.abs((self.xy - self.centre) @ np.array([np.cos(angle), np.sin(angle)]))
-        clipped = np.minimum(offsets, np.quantile(offsets, 0.98))
-        return max(float(np.sqrt(np.mean(clipped**2))), 1.0)
-
     def separation(self, other: Stay) -> float:
-        return self.distance(other) / max(self.spread(other.centre), other.spread(self.centre))
+        """The distance, in standard deviations of the wider stay along the line between them."""
+        line = other.centre - self.centre
+        widest = max(line @ self.covariance @ line, line @ other.covariance @ line)
+        return float(line @ line / np.sqrt(widest)) if widest else 0.0
 
     def joined(self, later: Stay) -> Stay:
-        return Stay(self.start, later.stop, np.r_[self.xy, later.xy])
+        # With the spread of the whole, a slow migration would be swallowed stretch by stretch.
+        covariance = max(self.covariance, later.covariance, key=np.trace)
+        return Stay(self.start, later.stop, np.r_[self.xy, later.xy], covariance)
 
 
 def crossings(xy: Array) -> float:
@@ -87,13 +94,14 @@ def tight_stretches(outline: Outline, shortest_stay: float) -> list[tuple[int, i
     floor = 1.0 + 1e-8 * squares[-1] / count  # m²; keeps the cost of a still collar finite
     travel_cost = np.log(squares[-1] / count + floor) + 1
     cloud_cost = 4 * np.log(count)
+    # The tracking cuts the first and the last stay short.
+    at_ends = min(shortest_stay, max(shortest_stay / 4, 4 * DAY))
     best, starts = np.zeros(count + 1), np.full(count + 1, -1)
     for stop in range(1, count + 1):
         best[stop] = best[stop - 1] + travel_cost
-        # The tracking cuts the first and the last stay short.
-        needed = shortest_stay / 4 if stop == count else shortest_stay
+        needed = at_ends if stop == count else shortest_stay
         options = int(np.searchsorted(times, times[stop - 1] - needed, "right"))
-        if times[stop - 1] - times[0] >= shortest_stay / 4:
+        if times[stop - 1] - times[0] >= at_ends:
             options = max(options, 1)
         options = min(options, stop - FEWEST_BINS + 1)
         if options < 1:
