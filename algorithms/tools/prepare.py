@@ -34,7 +34,7 @@ def build_track(run: Run, out: Outputs) -> None:
     schedule = run.wait(
         schedules.choose_schedule, fixes, interval, run.value("TOLERANCE"), run.journal
     )
-    suggested = run.wait(schedules.suggest_interval, fixes) if interval else schedule.interval
+    suggested = run.wait(schedules.suggest_schedule, fixes) if interval else schedule
     fixes = run.wait(schedules.with_bursts, fixes, schedule, run.journal)
     fixes = schedules.recorded(fixes, schedule) if interval else fixes
     shared.write_track(inputs, out, "OUTPUT", fixes, track.frame)

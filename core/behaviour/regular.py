@@ -5,10 +5,12 @@ import pandas as pd
 from ..errors import MoveHabError, listed
 from ..journal import Journal
 from ..landscape.landscape import Landscape
+from ..statespace.smooth import without_argos_error
 from ..tracks import schedule as schedules
 from ..tracks.steps import note_zero_steps, with_movement
 
 _LEAST_REGULAR = 0.35  # share of the fixes that must begin a step
+_LEAST_IF_UNEVEN = 0.5  # the same, thinned ones included, where the tolerance had to be widened
 
 
 def regular_fixes(
@@ -19,12 +21,16 @@ def regular_fixes(
     journal: Journal,
 ) -> pd.DataFrame:
     """The fixes that keep to the schedule, with the step that leaves each and the turn there."""
+    fixes = without_argos_error(fixes, landscape.frame, interval, journal)
     schedule = schedules.choose_schedule(fixes, interval, tolerance, journal)
     moving = with_movement(schedules.resample(fixes, schedule, journal), landscape.frame)
     steps = moving.step_length.notna()
-    if steps.mean() < _LEAST_REGULAR and len(moving) > 10:
+    share, least = steps.mean(), _LEAST_REGULAR
+    if tolerance is None and schedule.wide:
+        share, least = steps.sum() / len(fixes), _LEAST_IF_UNEVEN
+    if share < least and len(moving) > 10:
         raise MoveHabError(
-            f"The times are too irregular for an HMM: only {steps.mean():.0%} of the fixes are "
+            f"The times are too irregular for an HMM: only {share:.0%} of the fixes are "
             f"followed by one {schedule} later. Make a regular track with 'Smooth track', or "
             "set INTERVAL and TOLERANCE to the collar's schedule."
         )

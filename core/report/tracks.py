@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..maps.legend import COLOURS
-from ..statespace.smooth import Smoothed
+from ..statespace.smooth import SMOOTHING, Smoothed
 from ..tracks.schedule import Schedule, in_words, times_by_animal, usual_interval
 from ..tracks.times import DAY, seconds
 from .charts import Chart, Plot, axes_named, plain
@@ -72,13 +72,13 @@ def _coverage(fixes: pd.DataFrame) -> Chart:
     return Chart("coverage", "Fixes per day, relative to each animal's fullest day.", days, draw)
 
 
-def track_page(fixes: pd.DataFrame, rejected: int, schedule: Schedule, suggested: float) -> Page:
+def track_page(fixes: pd.DataFrame, rejected: int, schedule: Schedule, suggested: Schedule) -> Page:
     table = sampling_table(fixes)
     summary = [
         f"{len(fixes):,} fixes of {animals_of(len(table))} were kept, and {rejected:,} rows "
         "rejected.",
-        f"The suggested interval, which suits all animals, is {in_words(suggested)} "
-        f"(INTERVAL={suggested:g}).",
+        f"The suggested interval, which suits most of the data, is {suggested} "
+        f"(INTERVAL={suggested.interval:g}, TOLERANCE={suggested.tolerance:.3g}).",
         f"Without thinning, {table.steps.sum():,} pairs of consecutive fixes are {schedule} apart.",
     ]
     plot = Plot(
@@ -122,12 +122,6 @@ def _paths(smoothed: Smoothed, fixes: pd.DataFrame) -> Chart:
         return figure
 
     return Chart("track", "The fixes and the smoothed track.", None, draw, locations=True)
-
-
-SMOOTHING = (
-    "True positions were estimated with a continuous-time correlated random walk (Johnson et al. "
-    "2008), fitted to each animal by maximum likelihood."
-)
 
 
 def smoothing_page(smoothed: Smoothed, fixes: pd.DataFrame) -> Page:

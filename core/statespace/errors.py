@@ -9,25 +9,12 @@ import pandas as pd
 
 from ..errors import MoveHabError, listed
 from ..journal import Journal
-from ..tracks import columns, ground
+from ..tracks import argos, columns, ground
 from ..tracks.ground import Frame
 from ..tracks.numbers import to_numbers
-from ..tracks.text import stripped
 from ..types import Array
 
-# Error east and north of each Argos class, relative to class 3, as aniMotum tabulates them.
-# G is a GPS fix among Argos fixes.
-CLASSES = {
-    "G": (0.1, 0.1),
-    "3": (1.0, 1.0),
-    "2": (1.54, 1.29),
-    "1": (3.72, 2.55),
-    "0": (13.51, 14.99),
-    "A": (23.9, 22.0),
-    "B": (44.22, 32.53),
-    "Z": (44.22, 32.53),
-}
-_SPELLINGS = {"-1": "A", "-2": "B", "-3": "Z", "-9": "Z", "GPS": "G", "FASTGPS": "G"}
+_GPS_ERROR = 30.0  # metres on each axis: a snapshot receiver's, as tags with Argos carry
 
 
 @dataclass(frozen=True)
@@ -67,15 +54,15 @@ def _ground_axes(fixes: pd.DataFrame, frame: Frame) -> Array:
     return np.linalg.inv(np.transpose(moves))
 
 
-def _class_factors(column: pd.Series, needed: Array) -> Array:
-    names = stripped(column).str.upper().str.replace(r"^(LC|CLASS)[ _]?", "", regex=True)
-    names = names.replace(_SPELLINGS).where(~names.isin(["", "NA", "N/A"]), "B")
-    if (strange := needed & ~names.isin(CLASSES)).any():
+def _class_factors(classes: pd.Series, needed: Array) -> Array:
+    """(2, fixes): error east and north relative to class 3; 0 where it is not `needed`."""
+    if (strange := needed & ~classes.isin(argos.CLASSES)).any():
         raise MoveHabError(
-            f"'{column.name}' holds {listed(names[strange], 5)}, but Argos classes are "
-            f"{listed(CLASSES)}. Mend them, or name a column of errors in metres in ERROR_FIELD."
+            f"'{classes.name}' holds {listed(classes[strange], 5)}, but Argos classes are "
+            f"{listed(argos.CLASSES)}. Mend them, or name a column of errors in metres in "
+            "ERROR_FIELD."
         )
-    return np.array([CLASSES.get(name, (0, 0)) for name in names]).T * needed
+    return np.array([argos.CLASSES.get(name, (0, 0)) for name in classes]).T * needed
 
 
 def recognise(fixes: pd.DataFrame, frame: Frame, field: str, journal: Journal) -> Errors:
@@ -104,15 +91,18 @@ def recognise(fixes: pd.DataFrame, frame: Frame, field: str, journal: Journal) -
         journal.method(
             f"Location errors: Argos ellipses from {listed(ellipse)}, for {(~rest).sum():,} fixes."
         )
-    quality = columns.recognise("argos_class", fixes)
-    if quality and not (
-        columns.key(quality) == "quality" and stripped(fixes[quality]).str.len().max() > 1
-    ):
-        factors = _class_factors(fixes[quality], rest)
+    classes = argos.classes_of(fixes)
+    if classes is not None:
+        gps = rest & (classes == argos.GPS).to_numpy()
+        rest &= ~gps
+        factors = _class_factors(classes, rest)
         if rest.any():
             journal.method(
-                f"Location errors: Argos classes from '{quality}', for {rest.sum():,} fixes."
+                f"Location errors: Argos classes from '{classes.name}', for {rest.sum():,} fixes."
             )
+        if gps.any():
+            known += round_error * (_GPS_ERROR * gps[:, None]) ** 2
+            journal.method(f"{gps.sum():,} GPS fixes among them got an error of {_GPS_ERROR:g} m.")
         parts = [_along(east, factors[0], axes), _along(north, factors[1], axes)]
         return Errors(known, np.array(parts), 200.0)
     dop = columns.recognise("dop", fixes)

@@ -13,16 +13,27 @@ from ..errors import MoveHabError, listed
 from ..journal import Journal
 from ..parallel import generator, run_all
 from ..settings import Smoothing
+from ..tracks import argos, columns
 from ..tracks import schedule as schedules
+from ..tracks.fixes import RESERVED
 from ..tracks.ground import Frame
+from ..tracks.numbers import to_numbers
 from ..tracks.times import seconds, stamps
 from ..types import Array
 from .errors import Errors, recognise
 from .kalman import Walk, squares
 
+SMOOTHING = (
+    "True positions were estimated with a continuous-time correlated random walk (Johnson et al. "
+    "2008), fitted to each animal by maximum likelihood."
+)
 _FEWEST_FIXES = 10
 _OUTLIER = 25.0  # squared distance in SDs, which 4 good fixes in a million exceed
 _ROUNDS = 8
+_FEWEST_POSITIONS = 60  # for each animal, when the interval is lengthened
+_ROLES_OF_A_FIX = {"x", "y", "time", "date", "dop", "argos_class", "sensor"}
+_ROLES_OF_A_FIX |= {"major", "minor", "orientation"}
+_LEAST_SIGNAL = 2.0  # the median step, in standard errors of a position
 _LONGEST_GAP = 4  # intervals, or times the animal's upper-quartile gap if that is longer
 
 
@@ -153,6 +164,35 @@ def _regular(own: Fitted, minutes: float) -> pd.DataFrame:
     )
 
 
+def _default_interval(fixes: pd.DataFrame) -> float:
+    animals = schedules.times_by_animal(fixes)
+    intervals = [schedules.filling_interval(times) for times in animals]
+    days = [np.ptp(times) // 86_400_000 + 1 for times in animals]
+    # The median over the tracked days, so that one short or sparse track does not set it for all.
+    return schedules.round_interval(np.median(np.repeat(intervals, days)))
+
+
+def _with_other_fields(track: pd.DataFrame, fixes: pd.DataFrame) -> pd.DataFrame:
+    """Each position with the user's fields of the fix that is nearest in time.
+
+    Fields on a fix's own place, time and error say nothing true of the estimate.
+    """
+    stale = {*track.columns, *RESERVED, *schedules.RECORD, "step_length", "turn_angle"}
+    fields = [
+        name
+        for name in fixes.columns
+        if name not in stale
+        and not (columns.roles_among([name.removesuffix("_input")]) & _ROLES_OF_A_FIX)
+    ]
+    fix_times, times = seconds(fixes.time), seconds(track.time)
+    nearest, fixes_by_animal = np.zeros(len(track), int), fixes.groupby("animal").indices
+    for animal, positions in track.groupby("animal").indices.items():
+        rows = fixes_by_animal[animal]
+        midpoints = (fix_times[rows[1:]] + fix_times[rows[:-1]]) / 2
+        nearest[positions] = rows[np.searchsorted(midpoints, times[positions])]
+    return track.join(fixes[fields].iloc[nearest].set_axis(track.index))
+
+
 def smooth_track(
     fixes: pd.DataFrame, frame: Frame, settings: Smoothing, journal: Journal
 ) -> Smoothed:
@@ -162,9 +202,7 @@ def smooth_track(
         raise MoveHabError(f"Too few fixes: no animal has {_FEWEST_FIXES}. Check ID_FIELD.")
     journal.drop(fixes.animal.isin(few).sum(), "fixes", f"too few of {listed(few)} to fit a walk")
     groups = {animal: rows for animal, rows in groups.items() if animal not in few}
-    time = seconds(fixes.time)
-    usual = np.median([np.median(np.diff(time[rows])) for rows in groups.values()]) / 60
-    minutes = settings.interval or schedules.round_interval(usual)
+    minutes = settings.interval or _default_interval(fixes[~fixes.animal.isin(few)])
     journal.method(f"Positions were estimated every {schedules.in_words(minutes)}.")
     errors, table = (
         recognise(fixes, frame, settings.error_field, journal),
@@ -180,6 +218,7 @@ def smooth_track(
     track = pd.concat([_regular(own, minutes) for own in animals], ignore_index=True)
     if len(track) < 2:
         raise MoveHabError("No regular track is left. Shorten INTERVAL or lengthen MAX_GAP.")
+    track = _with_other_fields(track, fixes.drop(index=outliers.index))
     schedule = schedules.Schedule(minutes, minutes / 100)
     track = schedules.recorded(schedules.with_bursts(track, schedule, journal), schedule)
     journal.note(
@@ -208,3 +247,49 @@ def smooth_track(
     return Smoothed(
         track, outliers.assign(reason=reason), pd.DataFrame(rows, columns=names), animals
     )
+
+
+def swamping_error(track: pd.DataFrame) -> str:
+    """For a smoothed track whose steps are lost in its error, a sentence that says so."""
+    if not {"x_se", "y_se"} <= set(track.columns):
+        return ""
+    same = track.animal == track.animal.shift()
+    step = np.hypot(track.x.diff(), track.y.diff())[same].median()
+    error = np.median(to_numbers(track.x_se, track.y_se))
+    if not step < _LEAST_SIGNAL * error:
+        return ""
+    return (
+        f"The location error swamps the steps: positions are uncertain by {error:,.0f} m even "
+        f"after smoothing, and the median step is {step:,.0f} m."
+    )
+
+
+def without_argos_error(
+    fixes: pd.DataFrame, frame: Frame, interval: float | None, journal: Journal
+) -> pd.DataFrame:
+    """Raw Argos fixes as a smoothed track, fit for steps. Any other fixes come back as they are."""
+    if not argos.is_raw(fixes):
+        if problem := swamping_error(fixes):
+            journal.warn(f"{problem} The steps may reflect the smoother more than the animal.")
+        return fixes
+    journal.method(f"The fixes were raw Argos positions. {SMOOTHING}")
+    minutes = interval
+    while True:  # longer steps stand out from the error more clearly
+        attempt = journal.draft()
+        track = smooth_track(fixes, frame, Smoothing(minutes), attempt).track
+        problem = swamping_error(track)
+        if interval or not problem or len(track) < 2 * _FEWEST_POSITIONS * track.animal.nunique():
+            break
+        minutes = 2 * float(track[schedules.RECORD[0]].iloc[0])
+    journal.adopt(attempt)
+    if problem:
+        raise MoveHabError(
+            f"These are raw Argos fixes. {problem} A model of these steps would describe the "
+            "error, not the animal. Use 'Smooth track' to see the error, and 'Fit with location "
+            "error' to allow for it."
+        )
+    journal.warn(
+        "These are raw Argos fixes, so they were smoothed to a regular track first. The intervals "
+        "leave out the uncertainty of its positions; 'Fit with location error' includes it."
+    )
+    return track

@@ -1,6 +1,7 @@
 """The sampling interval, and bursts of fixes that keep to it."""
 
 from dataclasses import dataclass
+from itertools import compress, pairwise
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,9 @@ _ROUND_MINUTES = np.sort(
 )
 RECORD = ("step_mins", "tol_mins")  # the columns in which a schedule travels between tools
 _FEWEST_FIXES = 10  # an animal with fewer has no say in the interval
+_LEAST_ALIKE = 0.3  # share of the gaps that a schedule's commonest one has; else times are uneven
+_LONGEST_BURST = 30  # minutes of rapid fixes that count as one sighting
+_WIDER = (1 / 10, 1 / 5, 1 / 3, 1 / 2)  # tolerances for uneven times, as shares of the interval
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,11 @@ class Schedule:
 
     def __str__(self) -> str:
         return f"{in_words(self.interval)} ± {in_words(self.tolerance)}"
+
+    @property
+    def wide(self) -> bool:
+        """Whether the steps differ enough in duration for that to show in their lengths."""
+        return self.tolerance > self.interval / 4
 
     @property
     def window(self) -> tuple[int, int]:
@@ -51,15 +60,21 @@ def times_by_animal(fixes: pd.DataFrame) -> list[Array]:
 def choose_schedule(
     fixes: pd.DataFrame, interval: float | None, tolerance: float | None, journal: Journal
 ) -> Schedule:
-    """What the user set, else what an earlier tool recorded, else what suits every animal."""
+    """What the user set, else what an earlier tool recorded, else what suits most of the data."""
     source = "as set"
     if not interval:
         earlier = recorded_schedule(fixes)
-        if earlier is None:
-            interval, source = suggest_interval(fixes), "found from the data"
-        else:
-            interval, source = earlier.interval, "as recorded in the layer"
-            tolerance = earlier.tolerance if tolerance is None else tolerance
+        source = "as recorded in the layer" if earlier else "found from the data"
+        default = earlier or suggest_schedule(fixes)
+        interval = default.interval
+        if tolerance is None:
+            tolerance = default.tolerance
+            if not earlier and default.wide:
+                journal.warn(
+                    f"The fixes are unevenly timed, so steps of {default} count as equally long. "
+                    "'Smooth track' makes a regular track, and the point process allows for each "
+                    "step's duration."
+                )
     schedule = Schedule(interval, _usual_tolerance(interval) if tolerance is None else tolerance)
     if not 0 <= schedule.tolerance < schedule.interval:
         raise MoveHabError(
@@ -94,38 +109,129 @@ def round_interval(minutes: float) -> float:
     return float(fitting[np.searchsorted(fitting[:-1], 0.95 * minutes)])
 
 
-def usual_interval(times: Array) -> float:
-    """One animal's commonest interval in minutes, as a round figure if one is near."""
-    gaps = np.sort(np.diff(times)) / 60_000
+def _nearest_round(minutes: float) -> float:
+    return float(_ROUND_MINUTES[np.abs(np.log(_ROUND_MINUTES / minutes)).argmin()])
+
+
+def _commonest(gaps: Array) -> tuple[float, float]:
+    """The gap that most others lie within a tenth of, and the share of them that do."""
+    gaps = np.sort(gaps)
     alike = np.searchsorted(gaps, gaps * 1.1, "right") - np.searchsorted(gaps, gaps / 1.1)
     peak = gaps[alike.argmax()]
-    usual = float(np.median(gaps[(gaps >= peak / 1.1) & (gaps <= peak * 1.1)]))
-    nearest = float(_ROUND_MINUTES[np.abs(np.log(_ROUND_MINUTES / usual)).argmin()])
-    return nearest if abs(nearest - usual) <= _usual_tolerance(nearest) / 2 else usual
+    near = gaps[(gaps >= peak / 1.1) & (gaps <= peak * 1.1)]
+    return float(np.median(near)), len(near) / len(gaps)
 
 
-def suggest_interval(fixes: pd.DataFrame) -> float:
+def sighting_gaps(times: Array) -> Array:
+    """Minutes between one animal's fixes; between their first ones, if they come in short bursts.
+
+    Ten fixes a second apart in every hour describe the hours, not the seconds.
+    """
+    gaps = np.diff(times) / 60_000
+    pauses = gaps > 10 * np.quantile(gaps, 0.25)
+    starts = np.flatnonzero(np.append(True, pauses))
+    if len(starts) < 4 or pauses.mean() > 0.55:
+        return gaps
+    burst = np.median(times[starts[1:] - 1] - times[starts[:-1]]) / 60_000
+    cycles = np.diff(times[starts]) / 60_000
+    return cycles if 0 < burst < min(_LONGEST_BURST, 0.15 * np.median(cycles)) else gaps
+
+
+def _rhythm(times: Array) -> tuple[float, bool]:
+    """One animal's usual interval in minutes, and whether its fixes keep to a schedule."""
+    gaps = sighting_gaps(times)
+    usual, share = _commonest(gaps)
+    if share < _LEAST_ALIKE:
+        return _nearest_round(np.median(gaps)), False
+    nearest = _nearest_round(usual)
+    return nearest if abs(nearest - usual) <= _usual_tolerance(nearest) / 2 else usual, True
+
+
+def usual_interval(times: Array) -> float:
+    """One animal's commonest interval in minutes, as a round figure if one is near."""
+    return _rhythm(times)[0]
+
+
+def _slowest_served(intervals: Array, sizes: Array) -> float:
+    """The longest of the animals' usual intervals that the common one must still suit.
+
+    Sparse animals are given up if they hold few of the fixes or are few of the animals. A larger
+    minority is given up only if it would cost the others more than half their steps.
+    """
+    distinct = np.unique(intervals)
+    for served, following in pairwise(distinct):
+        sparse = intervals > served
+        animals, fixes = sparse.mean(), sizes[sparse].sum() / sizes.sum()
+        costly = following > 2.1 * served
+        few = fixes < 0.05 or (fixes < 0.5 and animals <= 0.2)
+        if following > 1.1 * served and (few or (costly and max(animals, fixes) < 0.5)):
+            return float(served)
+    return float(distinct[-1])
+
+
+def _covered(animals: list[Array], schedule: Schedule) -> Array:
+    """Each animal's milliseconds within steps of the schedule."""
+    kept = [times[_regular(times, schedule)] for times in animals]
+    return np.array([np.diff(times)[_on_schedule(times, schedule)].sum() for times in kept])
+
+
+def _common_interval(animals: list[Array], intervals: Array) -> float:
     """The shortest interval at which every animal's steps cover much of its tracked time."""
+    usual = np.unique(intervals).tolist()
+    options = sorted({*usual[-8:], *(usual[-1] * multiple for multiple in range(2, 7))})
+    spans, covered = np.array([np.ptp(times) for times in animals]), []
+    for option in options:
+        covered.append(_covered(animals, Schedule(option, _usual_tolerance(option))))
+        if (covered[-1] >= 0.25 * spans).all():
+            break
+    suited = (covered >= 0.25 * np.max(covered, axis=0)).sum(axis=1)
+    return float(options[suited.argmax()])
+
+
+def _fitting_tolerance(animals: list[Array], interval: float) -> float:
+    """The usual tolerance, unless it would lose most of the time that a wider one covers."""
+    usual = _usual_tolerance(interval)
+    narrow = _covered(animals, Schedule(interval, usual)).sum()
+    if 2 * narrow >= sum(np.ptp(times) for times in animals):
+        return usual
+    wider = np.array([_covered(animals, Schedule(interval, interval * w)).sum() for w in _WIDER])
+    if 2 * narrow >= wider[-1]:
+        return usual
+    return interval * _WIDER[np.argmax(wider >= 0.75 * wider[-1])]
+
+
+def suggest_schedule(fixes: pd.DataFrame) -> Schedule:
+    """The schedule that suits most of the data."""
     animals = times_by_animal(fixes)
     voters = [times for times in animals if len(times) >= _FEWEST_FIXES]
     voters = voters or [times for times in animals if len(times) > 1]
     if not voters:
-        return 60.0  # no animal has a step at any interval
-    usual = sorted({usual_interval(times) for times in voters})
-    options = sorted({*usual[-8:], *(usual[-1] * multiple for multiple in range(2, 7))})
-    steps = np.array(
-        [
-            [_regular(times, Schedule(option, _usual_tolerance(option)))[1] for times in voters]
-            for option in options
-        ]
-    )
-    covered = steps * np.array(options)[:, None]
-    suited = (covered >= 0.25 * covered.max(axis=0)).sum(axis=1)
-    return float(options[suited.argmax()])
+        return Schedule(60.0, _usual_tolerance(60.0))  # no animal has a step at any interval
+    intervals, even = (np.array(part) for part in zip(*map(_rhythm, voters), strict=True))
+    sizes = np.array([len(times) for times in voters])
+    if sizes[even].sum() < sizes[~even].sum():
+        interval = _nearest_round(np.median(np.repeat(intervals, sizes)))
+    else:
+        served = even & (intervals <= _slowest_served(intervals[even], sizes[even]))
+        voters = list(compress(voters, served))
+        interval = _common_interval(voters, intervals[served])
+    return Schedule(interval, _fitting_tolerance(voters, interval))
+
+
+def filling_interval(times: Array) -> float:
+    """For one animal's smoothed track: the shortest at which most positions have a fix nearby."""
+    gaps = sighting_gaps(times)
+    interval = round_interval(np.median(gaps))
+    gaps = gaps[gaps <= 4 * np.quantile(gaps, 0.9)]  # breaks in the record are not bridged
+    while np.minimum(gaps, interval).sum() < 2 / 3 * gaps.sum() and interval < _ROUND_MINUTES[-1]:
+        interval = round_interval(1.1 * interval)
+    return interval
 
 
 def thin(times: Array, shortest: int) -> Array:
     """From the first fix, keep each next one that is at least `shortest` after the last kept."""
+    if (np.diff(times) >= shortest).all():
+        return np.arange(len(times))
     following = np.searchsorted(times, times + shortest).tolist()
     kept, position = [], 0
     while position < len(following):
@@ -149,12 +255,10 @@ def _on_schedule(times: Array, schedule: Schedule) -> Array:
     return (gaps >= shortest) & (gaps <= longest)
 
 
-def _regular(times: Array, schedule: Schedule) -> tuple[Array, int]:
-    """The fixes to keep and the steps that they give. Thinning must not cost steps."""
-    thinned = thin(times, schedule.window[0])
-    options = (thinned, np.arange(len(times)))
-    counts = [int(_on_schedule(times[kept], schedule).sum()) for kept in options]
-    return options[int(np.argmax(counts))], max(counts)
+def _regular(times: Array, schedule: Schedule) -> Array:
+    """The fixes to keep. Thinning must not cost steps."""
+    options = (thin(times, schedule.window[0]), np.arange(len(times)))
+    return max(options, key=lambda kept: _on_schedule(times[kept], schedule).sum())
 
 
 def resample(
@@ -166,7 +270,7 @@ def resample(
     """
     kept, first = [], 0
     for times in times_by_animal(fixes):
-        rows = thin(times, schedule.window[0]) if strict else _regular(times, schedule)[0]
+        rows = thin(times, schedule.window[0]) if strict else _regular(times, schedule)
         kept.append(first + rows)
         first += len(times)
     regular = fixes.iloc[np.concatenate(kept)].reset_index(drop=True)
