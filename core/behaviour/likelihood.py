@@ -120,7 +120,7 @@ class Likelihood:
 
     def smoothed(self, coefficients: Array) -> engine.Smoothed:
         with np.errstate(all="ignore"):
-            return engine.smooth(*self.evaluate(coefficients)[:4])
+            return engine.smooth(*self._evaluate(coefficients, self._anchors)[:4])
 
     @cached_property
     def _parts(self) -> list[Likelihood]:
@@ -189,17 +189,23 @@ class Likelihood:
         coefficients[places[TRANSITIONS][:, 0]] = switching
         return coefficients
 
+    @cached_property
+    def _grams(self) -> dict[str, Array]:
+        """Each predictor's mean cross-products over the rows, kept invertible."""
+        grams = {}
+        for name, matrix in self.matrices.items():
+            gram = (matrix @ matrix.conj().T).real / matrix.shape[1]
+            grams[name] = gram + np.diag(np.where(np.diag(gram) > 0, 1e-9 * np.diag(gram), 1.0))
+        return grams
+
     def curvature(self, coefficients: Array) -> Array:
         """Roughly the information, were the states known: it puts coefficients on one scale."""
         structure, places = self.structure, self.structure.places
         rough = np.zeros((structure.size,) * 2)
 
         def fill(own: Predictor, amounts: Array) -> None:
-            matrix = self.matrices[own.name]
-            gram = (matrix @ matrix.conj().T).real / matrix.shape[1]
-            gram += np.diag(np.where(np.diag(gram) > 0, 1e-9 * np.diag(gram), 1.0))
             for at, amount in zip(places[own.name], amounts, strict=False):
-                rough[np.ix_(at, at)] = amount * gram
+                rough[at[:, None], at] = amount * self._grams[own.name]
 
         with np.errstate(all="ignore"):
             found = self.evaluate(coefficients)
@@ -212,12 +218,71 @@ class Likelihood:
                     floor = amounts.max() * 1e-6 + 1e-300 if own.link == "identity" else 1.0
                     fill(own, np.maximum(amounts, floor))
         fill(structure.transitions, 1 + 0.08 * np.repeat(rows, structure.states - 1))
-        if self.choice is not None:
-            for at, share in zip(places[SELECTION], rows / rows.sum(), strict=True):
-                information = self.choice(coefficients[at])[2] + 0.01 * self.pooled.information
-                rough[np.ix_(at, at)] = share * (information + 1e-9 * np.diag(np.diag(information)))
+        self._fill_selection(rough, coefficients, rows)
         rough[places[INITIAL], places[INITIAL]] = 0.2 * (len(self.chain.edges) - 1)
         return rough
+
+    def _fill_selection(self, curvature: Array, coefficients: Array, rows: Array) -> None:
+        if self.choice is None:
+            return
+        for at, share in zip(self.structure.places[SELECTION], rows / rows.sum(), strict=True):
+            information = self.choice(coefficients[at])[2] + 0.01 * self.pooled.information
+            curvature[np.ix_(at, at)] = share * (information + 1e-9 * np.diag(np.diag(information)))
+
+    def local_curvature(self, coefficients: Array) -> Array:
+        """Like `curvature`, but each state and switch counts only the rows in which it occurs."""
+        if self._parts:
+            by_part = run_all(lambda part: part.local_curvature(coefficients), self._parts)
+            return np.sum(by_part, axis=0)
+        structure, places = self.structure, self.structure.places
+        curvature = np.zeros((structure.size,) * 2)
+        with np.errstate(all="ignore"):
+            evaluated = self.evaluate(coefficients)
+            _, states, switches, _ = forward_backward(*evaluated[:4])
+            for stream in structure.streams:
+                self._fill_stream(curvature, coefficients, stream, evaluated.slopes, states)
+            # Halfway between the switches that the model and the data expect, which keeps steps
+            # short where either is near 0.
+            expected = switches.sum(axis=1, keepdims=True) * evaluated.transitions
+            weights = (switches + expected) / 2 * (1 - evaluated.transitions)
+            matrix, floor = self.matrices[TRANSITIONS], 0.1 * self._grams[TRANSITIONS]
+            for switch, at in zip(structure.switches, places[TRANSITIONS], strict=True):
+                curvature[at[:, None], at] = (matrix * weights[switch]) @ matrix.T + floor
+            self._fill_selection(curvature, coefficients, states.sum(axis=1) + 1)
+        if not structure.stationary:
+            chances, at = evaluated.initial[:, 1:], places[INITIAL][:, 0]
+            curvature[at, at] = np.sum(chances * (1 - chances), axis=0) + 0.1
+        return curvature
+
+    def _fill_stream(
+        self,
+        curvature: Array,
+        coefficients: Array,
+        stream: Stream,
+        slopes: dict[str, Array],
+        states: Array,
+    ) -> None:
+        """The cross-products of each state's scores, and those of one more typical row."""
+        places, predictors = self.structure.places, [p for p in stream.predictors if p.size]
+        for state, weights in enumerate(states * self.seen[stream.name]):
+            scores = []
+            for predictor in predictors:
+                at, matrix = places[predictor.name][state], self.matrices[predictor.name]
+                if predictor.kind == "biased":
+                    matrix = (matrix / (1 + coefficients[at] @ matrix)).imag
+                scores.append(slopes[predictor.name][state] * matrix)
+                # A parameter without a link has the data's units, so 1 would mean nothing.
+                typical = (
+                    np.mean(slopes[predictor.name][state] ** 2) * 1e-6
+                    if predictor.link == "identity"
+                    else 1.0
+                )
+                curvature[at[:, None], at] = typical * self._grams[predictor.name]
+            at, stacked = (
+                np.concatenate([places[p.name][state] for p in predictors]),
+                np.vstack(scores),
+            )
+            curvature[at[:, None], at] += (stacked * weights) @ stacked.T
 
     def spread(self, work: Callable[[Any], Any], tasks: Any) -> list[Any]:
         """Threads only pay once the arrays are long enough to run without Python's lock."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..errors import MoveHabError
 from ..fitting import penalties as tuning
 from ..parallel import generator
 from ..types import Array
+from .ascent import PRECISE, Optimum, ascend, whitening
 from .chain import KNOWN
 from .likelihood import Likelihood
 from .model import INITIAL, TRANSITIONS, Stream, Structure
@@ -21,6 +22,8 @@ from .model import INITIAL, TRANSITIONS, Stream, Structure
 SAME = 0.01  # log-likelihoods this close count as one optimum
 _SEARCH_ROWS = 2500  # a longer chain is searched on pieces, and only the winners refined on all
 _STARTS_PER_STATE = 10
+_ROUGH = 1e-4  # the tolerance of climbs that only have to tell optima apart
+_CONTENDING = 10  # an optimum further below the best is not looked into
 _FEWEST_ROWS = 3
 _FEWEST_VALUES = 10  # distinct ones, which tell a narrow state from a spike
 # On standardised slopes. It moves no estimate that the data hold, but keeps one that they do not
@@ -28,55 +31,14 @@ _FEWEST_VALUES = 10  # distinct ones, which tell a narrow state from a spike
 _WEAK_RIDGE = 2e-5
 
 
-@dataclass(frozen=True)
-class Optimum:
-    value: float  # the log-likelihood less the penalty
-    coefficients: Array
-    converged: bool
-
-
-def _bfgs(objective: Callable[[Array], tuple[float, Array]], size: int, reach: float) -> Optimum:
-    """Climb from zero, in units in which the curvature is about 1. Survives infinite values."""
-    at, spread = np.zeros(size), np.eye(size)
-    (value, slope), stalls = objective(at), 0
-    for _ in range(600 if np.isfinite(value) else 0):
-        step = spread @ slope
-        if step @ slope < 1e-7 and np.abs(slope).max() < 1e-3:
-            return Optimum(value, at, True)
-        step *= min(1.0, (reach + np.linalg.norm(at) / 2) / np.linalg.norm(step))
-        for _ in range(25):
-            new_value, new_slope = objective(at + step)
-            if new_value >= value + 1e-4 * step @ slope - 1e-13 * abs(value):
-                break
-            step /= 3
-        else:
-            break
-        change, stalls = slope - new_slope, (stalls + 1) * (new_value - value < 1e-9)
-        if stalls > 2:
-            break
-        at, value, slope = at + step, new_value, new_slope
-        if (bend := step @ change) > 1e-10 * np.linalg.norm(step) * np.linalg.norm(change):
-            moved = spread @ change
-            spread += ((1 + change @ moved / bend) * np.outer(step, step)) / bend
-            spread -= (np.outer(moved, step) + np.outer(step, moved)) / bend
-        else:  # a straight or convex stretch: stride on
-            spread += np.outer(step, step) / max(step @ (slope + change), 1e-300)
-    return Optimum(value, at, bool(np.isfinite(value) and np.abs(slope).max() < 0.02))
-
-
-def whitening(curvature: Array) -> Array:
-    """Columns that are each about one standard error long, and uncorrelated."""
-    scale = 1 / np.sqrt(np.diag(curvature))
-    sizes, vectors = np.linalg.eigh(scale[:, None] * curvature * scale)
-    return scale[:, None] * vectors / np.sqrt(np.maximum(sizes, 1e-12)) @ vectors.T
-
-
 def usual_penalty(likelihood: Likelihood, curvature: Array) -> Array:
     penalties = likelihood.structure.penalties()
     return tuning.total(penalties, tuning.balanced(penalties, curvature), len(curvature))
 
 
-def climb(likelihood: Likelihood, start: Array, penalty: Array | None = None) -> Optimum:
+def climb(
+    likelihood: Likelihood, start: Array, penalty: Array | None = None, tolerance: float = PRECISE
+) -> Optimum:
     curvature = likelihood.curvature(start)
     cost = usual_penalty(likelihood, curvature) if penalty is None else penalty
     cost = cost + np.diag(_WEAK_RIDGE * likelihood.slope_scales)
@@ -88,8 +50,12 @@ def climb(likelihood: Likelihood, start: Array, penalty: Array | None = None) ->
         pull = cost @ coefficients
         return value - coefficients @ pull / 2, (slope - pull) @ axes
 
-    found = _bfgs(objective, len(start), np.sqrt(likelihood.rows) / 3)
-    return Optimum(found.value, start + axes @ found.coefficients, found.converged)
+    def curvature_at(at: Array) -> Array:
+        return axes.T @ (likelihood.local_curvature(start + axes @ at) + cost) @ axes
+
+    with np.errstate(all="ignore"):
+        top = ascend(objective, curvature_at, len(start), np.sqrt(likelihood.rows) / 3, tolerance)
+    return Optimum(top.value, start + axes @ top.coefficients, top.converged)
 
 
 def _distinct_values(likelihood: Likelihood, stream: Stream, states: Array) -> Array:
@@ -184,10 +150,10 @@ def embedded(coefficients: Array, small: Structure, large: Structure) -> Array:
     return start
 
 
-def _distinct(optima: Sequence[Optimum], most: int) -> list[Optimum]:
+def _distinct(optima: Sequence[Optimum], apart: float = SAME) -> list[Optimum]:
     ranked = sorted(optima, key=lambda found: -found.value)
     gaps = np.diff([found.value for found in ranked], prepend=np.inf)
-    return [found for found, gap in zip(ranked, gaps, strict=True) if gap < -SAME][:most]
+    return [found for found, gap in zip(ranked, gaps, strict=True) if gap < -apart]
 
 
 def _pieces(likelihood: Likelihood) -> Likelihood:
@@ -207,45 +173,96 @@ class Search:
     unsound: int
 
 
+def _contenders(optima: Sequence[Optimum]) -> list[Optimum]:
+    ranked = _distinct(optima, 10 * SAME)[:3]  # near twins would crowd out a different optimum
+    return [optimum for optimum in ranked if optimum.value > ranked[0].value - _CONTENDING]
+
+
+def _sound_optima(
+    likelihood: Likelihood, origins: Sequence[Array], penalty: Array, tolerance: float = _ROUGH
+) -> list[Optimum]:
+    optima = likelihood.spread(lambda start: climb(likelihood, start, penalty, tolerance), origins)
+    return [optimum for optimum in optima if is_sound(likelihood, optimum)]
+
+
+def _agreeing(optima: Sequence[Optimum]) -> int:
+    best = max((optimum.value for optimum in optima), default=np.inf)
+    return sum(optimum.value > best - SAME for optimum in optima)
+
+
+def _starts_wanted(
+    states: int, batch: int, tried: int, optima: Sequence[Optimum], from_given: Sequence[Optimum]
+) -> int:
+    """How many more random starts could settle the search; 0 if it is settled.
+
+    It is settled as soon as many agree on the best, or when three do at the end of a batch.
+    """
+    agreed = _agreeing(optima)
+    # A given start, such as the fit without covariates, already has a search or a user behind it.
+    confirmed = any(given.value > max(o.value for o in optima) - SAME for given in from_given)
+    many, batches = (states + 2 if confirmed else 3 * states), (2 if from_given else 4)
+    if tried and tried % batch == 0 and (agreed >= 3 or tried == batches * batch):
+        return 0
+    return max(min(many - agreed, batch - tried % batch), 0)
+
+
+def _finalists(
+    structure: Structure, optima: list[Optimum], from_given: list[Optimum], given: Sequence[Array]
+) -> list[Array]:
+    """Starts for the whole of a long chain. Covariate effects can be overfitted on its pieces, so
+    the first given start competes as it is, and only optima that beat it join."""
+    to_beat = from_given[0].value + SAME if from_given else -np.inf
+    finalists = [o.coefficients.copy() for o in _contenders(optima) if o.value > to_beat]
+    for start in finalists:
+        start[structure.places[INITIAL]] = 0
+    return [*given[:1], *finalists]
+
+
+def _refine_best(likelihood: Likelihood, optima: list[Optimum], penalty: Array) -> list[Optimum]:
+    """The three best, of which the first is climbed to its very top and is still sound there."""
+    ranked = _distinct(optima)
+    for number, optimum in enumerate(ranked):
+        if refined := _sound_optima(likelihood, [optimum.coefficients], penalty, PRECISE):
+            return refined + ranked[number + 1 : number + 3]
+    return []
+
+
 def search(
     likelihood: Likelihood, seed: int, starts: int | None = None, given: Sequence[Array] = ()
 ) -> Search:
-    """Unless their number is set, starts are added until three agree on the best."""
+    """Unless their number is set, starts are added until enough agree on the best."""
     structure, small = likelihood.structure, _pieces(likelihood)
     rng = generator(seed, "starts")
+    if structure.states == 1:
+        starts = 1
     # The optima of a long chain lie further apart, and so take fewer starts to tell.
-    usual = _STARTS_PER_STATE * structure.states // (1 if small is likelihood else 2)
-    batch = usual if starts is None else starts
-    batch = max(batch if structure.states > 1 else 1, 0 if given else 1)
+    batch = _STARTS_PER_STATE * structure.states // (1 if small is likelihood else 2)
     # One penalty for all starts, or their values could not be compared.
     middle = likelihood.guess(np.ones((structure.states, likelihood.rows)), np.array(-2.0))
     penalty = usual_penalty(likelihood, small.curvature(middle))
 
-    def climbed(own: Likelihood, origins: Sequence[Array]) -> list[Optimum]:
-        found = own.spread(lambda origin: climb(own, origin, penalty), origins)
-        return [optimum for optimum in found if is_sound(own, optimum)]
-
-    sound, tried, agreed = climbed(small, given), len(given), 0
-    for number in range(1 if starts is not None or structure.states == 1 else 4):
-        likelihood.journal.tick(number / 4)
-        sound += climbed(small, [_random_start(small, rng) for _ in range(batch)])
-        tried += batch
-        best = max((found.value for found in sound), default=np.inf)
-        if (agreed := sum(found.value > best - SAME for found in sound)) >= 3:
+    from_given = _sound_optima(small, given, penalty)
+    optima, drawn = list(from_given), 0
+    while True:
+        if starts is None:
+            wanted = _starts_wanted(structure.states, batch, drawn, optima, from_given)
+        else:
+            wanted = max(starts, 0 if given else 1) - drawn
+        if not wanted:
             break
-    unsound = tried - len(sound)
-    if batch > 1:
-        sound += climbed(
-            small, [s for found in _distinct(sound, 3) for s in _neighbours(small, found)]
-        )
-    optima = _distinct(sound, 3)
-    if small is not likelihood and optima:
-        finalists = [
-            found.coefficients.copy() for found in optima if found.value > optima[0].value - 10
-        ]
-        for start in finalists:
-            start[structure.places[INITIAL]] = 0
-        optima = _distinct(climbed(likelihood, finalists), 3)
+        likelihood.journal.tick(drawn / (4 * batch))
+        origins = [_random_start(small, rng) for _ in range(wanted)]
+        optima += _sound_optima(small, origins, penalty)
+        drawn += wanted
+    tried = drawn + len(given)
+    agreed, unsound = _agreeing(optima), tried - len(optima)
+    if drawn > 1:
+        origins = [start for best in _contenders(optima) for start in _neighbours(small, best)]
+        optima += _sound_optima(small, origins, penalty)
+    if small is not likelihood:
+        finalists = _finalists(structure, optima, from_given, given)
+        optima = _sound_optima(likelihood, finalists, penalty)
+    optima = _refine_best(likelihood, optima, penalty)
     if not optima:
         covariates = structure.places[TRANSITIONS].shape[1] > 1
         raise MoveHabError(
