@@ -1,13 +1,21 @@
 """Keep the linear algebra library to one thread while MoveHab works on threads of its own.
 
 Its threads wait for each other by spinning, so on a busy computer a run can take ten times as long.
+QGIS ships without threadpoolctl on Windows and macOS; there OpenBLAS is told directly.
 """
 
+import ctypes
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import product
+from pathlib import Path
 
-import scipy.linalg  # noqa: F401  (it may bring a library of its own, which must be loaded by now)
+import numpy as np
+import scipy
+from numpy.linalg import _umath_linalg
+from scipy.linalg import cython_blas  # scipy may bring a library of its own, which this loads
 
 try:
     import threadpoolctl
@@ -24,13 +32,54 @@ def _can_limit() -> bool:
     return tuple(map(int, version.split(".")[:2])) >= (3, 7)
 
 
+def _library_files() -> list[Path]:
+    """Files through which the OpenBLAS of numpy and of scipy can be reached.
+
+    Linux and macOS look a function up in all that a module links to. Windows does not, so the
+    libraries that the two packages bring along are named too.
+    """
+    files = [Path(module.__file__) for module in (_umath_linalg, cython_blas)]
+    for package in (np, scipy):
+        folder = Path(package.__file__ or "").parent
+        files += folder.with_suffix(".libs").glob("*openblas*")
+    return files
+
+
+@cache
+def _openblas_controls() -> list[tuple[Callable[[], int], Callable[[int], object]]]:
+    """The functions that get and set the number of threads, for each OpenBLAS in use."""
+    controls = []
+    for file in _library_files():
+        try:
+            library = ctypes.CDLL(str(file))
+        except OSError:  # a leftover of another version; the run is right without it
+            continue
+        for prefix, suffix in product(("", "scipy_"), ("", "64_")):
+            getter, setter = (
+                f"{prefix}openblas_{verb}_num_threads{suffix}" for verb in ("get", "set")
+            )
+            if hasattr(library, setter):
+                controls.append((getattr(library, getter), getattr(library, setter)))
+    return controls
+
+
+def _limit_threads() -> None:
+    if _can_limit():
+        _limit.enter_context(threadpoolctl.threadpool_limits(1, "blas"))
+        return
+    # Undone in reverse order, so a library that is listed twice still gets its threads back.
+    for get_threads, set_threads in _openblas_controls():
+        _limit.callback(set_threads, get_threads())
+        set_threads(1)
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """The limit holds for the whole process, so the last of several runs lifts it."""
     global _runs
     with _lock:
-        if not _runs and _can_limit():
-            _limit.enter_context(threadpoolctl.threadpool_limits(1, "blas"))
+        if not _runs:
+            _limit_threads()
         _runs += 1
     try:
         yield
