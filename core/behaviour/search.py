@@ -24,6 +24,7 @@ _SEARCH_ROWS = 2500  # a longer chain is searched on pieces, and only the winner
 _STARTS_PER_STATE = 10
 _ROUGH = 1e-4  # the tolerance of climbs that only have to tell optima apart
 _CONTENDING = 10  # an optimum further below the best is not looked into
+_RARE_SWITCH = 5  # as a logit
 _FEWEST_ROWS = 3
 _FEWEST_VALUES = 10  # distinct ones, which tell a narrow state from a spike
 # On standardised slopes. It moves no estimate that the data hold, but keeps one that they do not
@@ -214,7 +215,11 @@ def _finalists(
     to_beat = from_given[0].value + SAME if from_given else -np.inf
     finalists = [o.coefficients.copy() for o in _contenders(optima) if o.value > to_beat]
     for start in finalists:
+        # What never happens on the pieces may happen elsewhere, but no climb leaves a flat logit.
         start[structure.places[INITIAL]] = 0
+        if structure.transitions.constant:
+            switches = structure.places[TRANSITIONS]
+            start[switches] = start[switches].clip(-_RARE_SWITCH, _RARE_SWITCH)
     return [*given[:1], *finalists]
 
 
