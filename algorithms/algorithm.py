@@ -26,6 +26,7 @@ from qgis.PyQt.QtGui import QIcon
 from ..core.errors import Cancelled, MoveHabError
 from .call import repeating_call
 from .parameters import Parameter, tr
+from .raster_sources import variables_of
 from .run import Run
 from .sources import text_file
 
@@ -123,11 +124,14 @@ class Algorithm(QgsProcessingAlgorithm):
     def checkParameterValues(
         self, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> tuple[bool, str]:
-        """As QGIS does, but a text file need not be one that QGIS itself can read."""
+        """As QGIS does, but a text or NetCDF file need not be one that QGIS itself can read."""
         for own in self.parameterDefinitions():
             value = parameters.get(own.name())
             if own.type() == "source" and text_file(value):
                 continue
+            if own.type() == "multilayer" and value:
+                given = value if isinstance(value, list) else [value]
+                value = [one for one in given if not variables_of(one, context)]
             if not own.checkValueIsAcceptable(value, context):
                 return False, _refusal(own, value)
         return True, ""
@@ -138,9 +142,14 @@ class Algorithm(QgsProcessingAlgorithm):
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback,
     ) -> bool:
-        with self._explained(feedback):
-            self._run = Run(self, parameters, context, feedback)
-            self._run.call = repeating_call(self._run)
+        """QGIS gives a script no text of an error raised here, so it is kept for the run."""
+        self._run: Run | QgsProcessingException
+        try:
+            with self._explained(feedback):
+                run = self._run = Run(self, parameters, context, feedback)
+                run.call = repeating_call(run)
+        except QgsProcessingException as refusal:
+            self._run = QgsProcessingException(str(refusal))
         return True
 
     def processAlgorithm(
@@ -151,6 +160,8 @@ class Algorithm(QgsProcessingAlgorithm):
     ) -> dict[str, Any]:
         run, self._styles = self._run, []
         del self._run  # its snapshots of layers hold files open
+        if isinstance(run, QgsProcessingException):
+            raise run
         run.context, run.feedback = context, feedback or QgsProcessingFeedback()
         with self._explained(run.feedback), ExitStack() as ending:
             ending.callback(run.journal.cancel)  # after a failure, threads may still be at work

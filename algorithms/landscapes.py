@@ -7,8 +7,12 @@ import pandas as pd
 import shapely
 
 from ..core.errors import MoveHabError
+from ..core.journal import Journal
+from ..core.landscape.dates import dates_in_names
+from ..core.landscape.directions import with_directions
 from ..core.landscape.landscape import CENTRE_DISTANCE, Landscape
-from ..core.landscape.rasters import Layer, Raster, as_series
+from ..core.landscape.rasters import Layer
+from ..core.landscape.series import Series, as_series
 from ..core.landscape.vectors import Distance, Zones
 from ..core.table import values_of
 from ..core.tracks import columns
@@ -16,7 +20,7 @@ from ..core.tracks.ground import Frame
 from ..core.types import Array
 from .features import read_layer
 from .projections import Projections
-from .rasters import open_rasters
+from .rasters import Band, open_bands
 from .run import Run
 from .sources import VectorSource
 
@@ -33,22 +37,65 @@ def read_shapes(
     return run.wait(projections.geometries, shapes[real], key, frame.crs), found.table[real]
 
 
-def read_landscape(run: Run, projections: Projections, frame: Frame) -> Landscape:
-    def opened(name: str) -> list[Raster]:
-        sources = run.rasters.get(name, [])
-        return [
-            own
-            for source in sources
-            for own in open_rasters(source, projections.key(source.crs), name == "CATEGORICAL")
-        ]
+def read_rasters(run: Run, projections: Projections) -> list[Layer]:
+    """A file with a time axis is a dated series, and one of classes is classes, in any list."""
+    # A layer ticked in two lists is meant as the more particular kind.
+    classes, in_series = (
+        {source.uri for source in run.rasters.get(name, [])} for name in ("CATEGORICAL", "DATED")
+    )
+    elsewhere = {"COVARIATES": classes | in_series, "CATEGORICAL": in_series, "DATED": set()}
+    fixed: list[Band] = []
+    dated: list[Band] = []
+    for name, taken in elsewhere.items():
+        for source in run.rasters.get(name, []):
+            run.poll()
+            if source.uri in taken:
+                continue
+            title = "the dated rasters" if name == "DATED" else ""
+            bands = open_bands(source, projections.key, source.uri in classes, run.journal, title)
+            if name == "DATED":
+                dated += _named_by_date(source.name, bands)
+            elif len({band.date for band in bands}) > 1:
+                dated += bands
+            else:
+                fixed += bands
+    return run.wait(_as_layers, fixed, dated, run.journal)
 
-    classes = opened("CATEGORICAL")
-    # A layer ticked in both lists is meant as classes.
-    both = {own.uri for own in run.rasters.get("CATEGORICAL", [])}
-    run.rasters["COVARIATES"] = [
-        own for own in run.rasters.get("COVARIATES", []) if own.uri not in both
-    ]
-    layers: list[Layer] = [*opened("COVARIATES"), *classes, *as_series(opened("DATED"))]
+
+def _named_by_date(name: str, bands: list[Band]) -> list[Band]:
+    """A year's twelve unnamed bands are its months, 365 its days; others are variables."""
+    for band in bands:
+        if band.number and band.date is None:
+            kind = {12: "m", 365: "doy", 366: "doy"}.get(len(bands), "band")
+            band.raster.name = f"{name}_{kind}{band.number}"
+    return bands
+
+
+def _as_layers(fixed: list[Band], dated: list[Band], journal: Journal) -> list[Layer]:
+    from_names = iter(dates_in_names([band.raster.name for band in dated if band.date is None]))
+    series = as_series(
+        [
+            (*(next(from_names) if band.date is None else (band.variable, band.date)), band.raster)
+            for band in dated
+        ]
+    )
+    for one in series:
+        journal.data(one.in_words())
+    layers: list[Layer] = [*(band.raster for band in fixed), *series]
+    bands = {id(band.raster): band for band in (*fixed, *dated)}
+    for layer in layers:
+        journal.tick()
+        band = bands[id(layer.rasters[0] if isinstance(layer, Series) else layer)]
+        if not layer.categorical and band.holds_classes():
+            layer.categorical = True
+            journal.note(
+                f"'{layer.name}' has class names or a palette, so it was taken as classes."
+            )
+    return with_directions(layers, journal)
+
+
+def read_landscape(run: Run, projections: Projections, frame: Frame) -> Landscape:
+    layers = read_rasters(run, projections)
     for source in run.vectors.get("DISTANCE_TO", []):
         layers.append(
             run.wait(

@@ -27,7 +27,7 @@ from ..core.maps.surface import Surface
 from ..core.report import page as pages
 from ..core.types import Array
 from . import styles
-from .rasters import write_raster
+from .geotiff import write_raster
 from .run import Run
 from .sinks import Rows
 

@@ -21,7 +21,7 @@ from qgis.core import (
 
 from ..core.errors import Cancelled
 from ..core.journal import Journal
-from . import sources
+from . import raster_sources, sources
 
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
@@ -51,11 +51,11 @@ class Run:
         self._home: threading.Thread | None = None
         self._errands: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.vectors: dict[str, list[sources.VectorSource]] = {}
-        self.rasters: dict[str, list[sources.RasterSource]] = {}
+        self.rasters: dict[str, list[raster_sources.RasterSource]] = {}
         for own in algorithm.parameterDefinitions():
             if self.given(own.name()):
                 self.vectors[own.name()] = sources.vectors(own, self.parameters, context)
-                self.rasters[own.name()] = sources.rasters(own, self.parameters, context)
+                self.rasters[own.name()] = raster_sources.rasters(own, self.parameters, context)
 
     def given(self, name: str) -> bool:
         value = self.parameters.get(name)

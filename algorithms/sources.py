@@ -1,4 +1,4 @@
-"""Snapshots of the input layers, so that a run survives their removal from the project."""
+"""Snapshots of the vector layers, so that a run survives their removal from the project."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ from qgis.PyQt.QtCore import QUrl, QUrlQuery
 
 from ..core.errors import MoveHabError
 
-_TEXT = (".csv", ".tsv", ".txt", ".psv", ".tab")
+_TEXT = (
+    *(".csv", ".tsv", ".txt", ".psv", ".tab"),
+    *(".dat", ".log", ".nmea", ".nma", ".ds", ".diag", ".dia", ".prv"),  # loggers and receivers
+)
 
 
 @dataclass
@@ -51,15 +54,6 @@ class VectorSource:
     y_field: str = ""
 
 
-@dataclass
-class RasterSource:
-    name: str
-    uri: str
-    path: Path | None
-    crs: QgsCoordinateReferenceSystem
-    nodata: list[list[tuple[float, float]]]  # for each band, the ranges that the user added
-
-
 def text_file(value: Any) -> Path | None:
     if not isinstance(value, str | Path) or not os.path.isfile(value):
         return None
@@ -68,7 +62,8 @@ def text_file(value: Any) -> Path | None:
     return path if path.suffix.lower() in _TEXT and not mapinfo else None
 
 
-def _decoded(layer: QgsMapLayer) -> tuple[Path | None, str]:
+def file_of(layer: QgsMapLayer) -> tuple[Path | None, str]:
+    """The layer's file, and its name within that file."""
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
     path = parts.get("path") or ""
     return Path(path) if os.path.isfile(path) else None, parts.get("layerName") or ""
@@ -76,10 +71,11 @@ def _decoded(layer: QgsMapLayer) -> tuple[Path | None, str]:
 
 def _name(layer: QgsMapLayer, given: Any) -> str:
     """A path is called after its file, even if the project holds it under another name."""
-    return Path(given).stem if isinstance(given, str) and os.path.isfile(given) else layer.name()
+    path = given.partition("|option:")[0] if isinstance(given, str) else ""
+    return Path(path).stem if os.path.isfile(path) else layer.name()
 
 
-def _layers(
+def named_layers(
     definition: QgsProcessingParameterDefinition, value: Any, context: QgsProcessingContext
 ) -> list[tuple[str, QgsMapLayer]]:
     found = []
@@ -105,7 +101,7 @@ def vectors(
     ):
         return [
             _snapshot(name, layer, None, context)
-            for name, layer in _layers(definition, value, context)
+            for name, layer in named_layers(definition, value, context)
         ]
     if definition.type() != "source":
         return []
@@ -133,7 +129,7 @@ def _snapshot(
     options: QgsProcessingFeatureSourceDefinition | None,
     context: QgsProcessingContext,
 ) -> VectorSource:
-    path, table = _decoded(layer)
+    path, table = file_of(layer)
     if path and path.suffix.lower() == ".gpkg" and not table:
         table = QgsProviderRegistry.instance().querySublayers(str(path))[0].name()
     delimited, fields = layer.providerType() == "delimitedtext", layer.fields()
@@ -174,28 +170,3 @@ def _snapshot(
             options.filterExpression or options.selectedFeaturesOnly or source.limit >= 0
         )
     return source
-
-
-def rasters(
-    definition: QgsProcessingParameterDefinition,
-    parameters: dict[str, Any],
-    context: QgsProcessingContext,
-) -> list[RasterSource]:
-    if (
-        definition.type() != "multilayer"
-        or definition.layerType() != Qgis.ProcessingSourceType.Raster
-    ):
-        return []
-    found = []
-    for name, layer in _layers(definition, parameters[definition.name()], context):
-        if layer.providerType() != "gdal":
-            raise MoveHabError(
-                f"'{name}' in {definition.name()} is no raster file; a web map or a virtual layer "
-                "has no values to read. Export it as a GeoTIFF first."
-            )
-        nodata = [
-            [(own.min(), own.max()) for own in layer.dataProvider().userNoDataValues(band + 1)]
-            for band in range(layer.bandCount())
-        ]
-        found.append(RasterSource(name, layer.source(), _decoded(layer)[0], layer.crs(), nodata))
-    return found

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..errors import MoveHabError
 from ..journal import Journal
+from ..landscape.directions import component_name
 from ..landscape.landscape import ALONG, CENTRE_COS, Landscape
 from ..table import COVARIATES, Table, recorded_covariates
 from ..tracks import sun
@@ -14,6 +15,7 @@ from ..tracks.steps import START
 from ..types import Columns
 from .formula import merged, parse, quoted, written
 
+CLASS_NAME = "_name"  # suffix of the column beside a class's code
 _SUFFIXES = {"both": ("", START), "end": ("",), "start": (START,), "along": (ALONG,)}
 
 
@@ -50,7 +52,13 @@ def annotated(
     for name in names:
         if missing := np.count_nonzero(pd.isna(columns[name])):
             journal.note(f"{missing:,} of {rows.count:,} rows have no value of '{name}'.")
-    if replaced := [name for name in columns if name in table]:
+    for name in names:
+        layer = landscape.layers.get(name)
+        if layer is not None and layer.categorical and layer.class_names:
+            columns[name + CLASS_NAME] = pd.Series(columns[name]).map(layer.class_names).to_numpy()
+    # Files ignore the case of names, so a collar's 'Elevation' would displace 'elevation'.
+    added = {name.lower() for name in columns}
+    if replaced := [name for name in table.columns if name.lower() in added]:
         journal.note(
             f"Fields of the same names were kept with the suffix _input: {', '.join(replaced)}."
         )
@@ -60,7 +68,8 @@ def annotated(
     if where != "start" or not steps:
         for name, layer in landscape.layers.items():
             own = quoted(name + suffixes[0])
-            terms += parse(f"factor({own})" if layer.categorical else own)
+            if layer.in_default_formula:
+                terms += parse(f"factor({own})" if layer.categorical else own)
     table = table.drop(columns=[f"{name}_input" for name in replaced], errors="ignore")
     table = table.rename(columns={name: f"{name}_input" for name in replaced})
     return table.assign(**columns, **{COVARIATES: written(merged(terms))})
@@ -75,5 +84,15 @@ def without_covariates(table: pd.DataFrame, journal: Journal) -> pd.DataFrame:
         "The input's covariates were removed; add them to the sample, so that each place gets "
         "its own."
     )
-    stale = [name + suffix for name in names for suffix in ("", START, ALONG)]
+    names |= {name[4:-1] for name in names if name == component_name("cos", name[4:-1])}
+    stale = [name + suffix for name in names for suffix in ("", START, ALONG, CLASS_NAME)]
     return table.drop(columns=[*stale, CENTRE_COS, COVARIATES, "period"], errors="ignore")
+
+
+def class_names_in(columns: Columns, name: str) -> dict[float, str]:
+    """The names that `annotated` wrote beside the codes of a column, if it wrote any."""
+    if name + CLASS_NAME not in columns:
+        return {}
+    pairs = pd.DataFrame({"code": columns[name], "name": columns[name + CLASS_NAME]})
+    pairs = pairs.dropna().drop_duplicates("code")
+    return {float(code): str(text) for code, text in pairs.itertuples(index=False) if text}

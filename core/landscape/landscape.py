@@ -18,7 +18,8 @@ from ..tracks.ground import Frame
 from ..tracks.steps import START
 from ..types import Array, Bounds, Columns
 from .grid import Grid, bounds_of, outline
-from .rasters import Layer, Raster, Series
+from .rasters import Layer, Raster
+from .series import Series
 from .vectors import Distance
 
 Reproject = Callable[[str, str, Array, Array], tuple[Array, Array]]  # from, to, x, y
@@ -93,7 +94,7 @@ class Landscape:
 
     def period(self, time: Array) -> Array:
         """A number that is equal for times at which all dated rasters are the same."""
-        period = np.zeros(len(time), int)
+        period = np.zeros(len(time), np.int64)
         for layer in self.layers.values():
             if isinstance(layer, Series):
                 period = period * (len(layer.dates) + 1) + layer.period(time) + 1
@@ -125,20 +126,25 @@ class Landscape:
         for name, layer in layers.items():
             foreign = isinstance(layer, Raster) and layer.crs != self.frame.crs
             if not layer.grids or (rasters_too and foreign):
-                layers[name] = Raster.of(name, grid, here[name], layer.categorical)
+                layers[name] = Raster.standing_for(layer, grid, here[name])
         return replace(self, layers=layers)
 
     def portable(self, bounds: Bounds) -> Landscape:
         """Held in memory in the plane of the track, so that other processes can sample it."""
-        plane, layers = self.frame.crs, dict(self.layers)
-        for name, layer in layers.items():
-            if not (layer.grids and layer.crs == plane and layer.grids[0].size <= _PORTABLE_CELLS):
-                grid = Grid.of_size(bounds, _PORTABLE_CELLS // 4, plane)
-                if isinstance(layer, Series):
-                    raise MoveHabError(f"'{name}' must be small and in the CRS of the track.")
-                layers[name] = Raster.of(
-                    name, grid, self.sample(name, *grid.centres()), layer.categorical
+        plane = self.frame.crs
+
+        def held(layer: Layer, most: int) -> Layer:
+            if isinstance(layer, Series):
+                return layer.with_rasters(
+                    [held(one, most // len(layer.dates)) for one in layer.rasters]
                 )
+            if layer.grids and layer.crs == plane and layer.grids[0].size <= most:
+                return layer
+            grid = Grid.of_size(bounds, most // 4, plane)
+            alone = replace(self, layers={layer.name: layer})
+            return Raster.standing_for(layer, grid, alone.sample(layer.name, *grid.centres()))
+
+        layers = {name: held(layer, _PORTABLE_CELLS) for name, layer in self.layers.items()}
         return Landscape(layers, Frame(plane))
 
     def only(self, columns: Iterable[str]) -> Landscape:

@@ -2,33 +2,38 @@
 
 from __future__ import annotations
 
-import re
-from calendar import monthrange, timegm
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..errors import MoveHabError
-from ..tracks.times import DAY
 from ..types import Array
 from .grid import TILE, Grid
 
 Reader = Callable[[int, int, int, int], Array]  # row, column, rows, columns; NaN is NoData
 _HELD_WHOLE = 16_000_000  # cells
-_DATE = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)(?:[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d)"
-    r"(?:[T_ -]?([0-2]\d)(?:[:_.-]?([0-5]\d)(?:[:_.-]?[0-5]\d)?)?)?)?)?(?!\d)"
-)
+_SURVEY_WINDOWS, _SURVEY_SIDE = 6, 128  # along each axis; cells
 
 
 class Layer:
-    """A covariate with a value at any place. `crs` is empty for the plane of the track."""
+    """A covariate with a value at any place. `crs` is empty for the plane of the track.
+
+    Classes are sampled as their codes. Names are distinct, colours are like "#1e6428", and a
+    code may lack either.
+    """
 
     name = ""
     crs = ""
     categorical = False
     grids: Sequence[Grid] = ()
+    class_names: Mapping[float, str] = {}
+    class_colours: Mapping[float, str] = {}
+    in_default_formula = True
+
+    def describe_like(self, other: Layer) -> None:
+        """Take over what is known of another layer's values."""
+        self.categorical, self.in_default_formula = other.categorical, other.in_default_formula
+        self.class_names, self.class_colours = other.class_names, other.class_colours
 
     def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
         """Values at places that broadcast together; missing ones are NaN."""
@@ -39,15 +44,29 @@ class Raster(Layer):
     def __init__(self, name: str, grid: Grid, read: Reader, categorical: bool = False) -> None:
         self.name, self.grid, self.categorical = name, grid, categorical
         self.crs, self.grids = grid.crs, (grid,)
-        self._read = read
+        self.read = read
+        self.held_whole = grid.size <= _HELD_WHOLE
 
     @classmethod
     def of(cls, name: str, grid: Grid, values: Array, categorical: bool = False) -> Raster:
         return cls(name, grid, _InMemory(values), categorical)
 
+    @classmethod
+    def standing_for(cls, layer: Layer, grid: Grid, values: Array) -> Raster:
+        raster = cls.of(layer.name, grid, values)
+        raster.describe_like(layer)
+        return raster
+
     def __reduce__(self) -> tuple[Callable[..., Raster], tuple[object, ...]]:
         """A worker on another machine gets the values, since it cannot open the file."""
-        return Raster.of, (self.name, self.grid, self.values, self.categorical)
+        description = Layer()
+        description.name = self.name
+        description.describe_like(self)
+        return Raster.standing_for, (description, self.grid, self.values)
+
+    @cached_property
+    def survey(self) -> Array:
+        return survey(self.read, self.grid)
 
     @property
     def values(self) -> Array:
@@ -55,13 +74,17 @@ class Raster(Layer):
 
     @cached_property
     def _whole(self) -> Array:
-        values = self._read(0, 0, self.grid.rows, self.grid.columns)
+        values = self.read(0, 0, self.grid.rows, self.grid.columns)
         return np.pad(values, 1, constant_values=np.nan)
+
+    @cached_property
+    def _dtype(self) -> np.dtype:
+        return self.read(0, 0, 1, 1).dtype
 
     @cached_property
     def _tile(self) -> Callable[[int, int], Array]:
         # The cache must not refer back to self, or the file would stay open after the run.
-        read, rows, columns = self._read, self.grid.rows, self.grid.columns
+        read, rows, columns = self.read, self.grid.rows, self.grid.columns
         return lru_cache(40)(
             lambda row, column: read(
                 row, column, min(TILE, rows - row), min(TILE, columns - column)
@@ -78,7 +101,7 @@ class Raster(Layer):
                 column = np.where(column > (turn + grid.columns) / 2, column - turn, column)
             row, column = _fold(row, grid.rows), _fold(column, grid.columns)
         row, column = _padded_index(row, grid.rows), _padded_index(column, grid.columns)
-        if grid.size <= _HELD_WHOLE:
+        if self.held_whole:
             return self._whole.take(row * (grid.columns + 2) + column)
         return self._by_windows(row - 1, column - 1)
 
@@ -89,9 +112,9 @@ class Raster(Layer):
             top, left = int(row.min()), int(column.min())
             rows, columns = int(row.max()) - top + 1, int(column.max()) - left + 1
             if rows * columns <= min(4 * inside.size, _HELD_WHOLE):
-                window = self._read(top, left, rows, columns)
+                window = self.read(top, left, rows, columns)
                 return window.take((row - top) * columns + (column - left))
-        values = np.full(inside.shape, np.nan, self._tile(0, 0).dtype)
+        values = np.full(inside.shape, np.nan, self._dtype)
         row, column = (np.broadcast_to(axis, inside.shape)[inside] for axis in (row, column))
         across = grid.columns // TILE + 1
         # Sixteen-bit keys are sorted in linear time.
@@ -105,6 +128,30 @@ class Raster(Layer):
                 found[points] = self._tile(top, left)[row[points] - top, column[points] - left]
         values[inside] = found
         return values
+
+
+def survey(read: Reader, grid: Grid) -> Array:
+    """A small raster whole; of a large one, a mosaic of windows from corner to corner."""
+
+    def pieces(size: int) -> list[tuple[int, int]]:
+        if size <= _SURVEY_WINDOWS * _SURVEY_SIDE:
+            return [(0, size)]
+        firsts = np.linspace(0, size - _SURVEY_SIDE, _SURVEY_WINDOWS)
+        return [(int(first), _SURVEY_SIDE) for first in firsts]
+
+    return np.block(
+        [
+            [read(row, column, rows, columns) for column, columns in pieces(grid.columns)]
+            for row, rows in pieces(grid.rows)
+        ]
+    )
+
+
+def share_memory(rasters: Sequence[Raster]) -> None:
+    """Hold rasters whole only if all of them together are no larger than one may be."""
+    if sum(raster.grid.size for raster in rasters) > _HELD_WHOLE:
+        for raster in rasters:
+            raster.held_whole = False
 
 
 class _InMemory:
@@ -126,60 +173,3 @@ def _padded_index(position: Array, size: int) -> Array:
     if not (position.size and position.min() >= 0 and position.max() <= size + 1):
         position = np.fmin(np.fmax(position, 0), size + 1)  # far slower than the check
     return position.astype(np.intp)
-
-
-class Series(Layer):
-    """Rasters of one covariate at several dates. A fix takes the nearest in time."""
-
-    def __init__(self, name: str, dates: Sequence[float], rasters: Sequence[Raster]) -> None:
-        order = np.argsort(dates)
-        self.name, self.dates = name, np.array(dates)[order]
-        self.rasters = [rasters[number] for number in order]
-        self.crs, self.grids = rasters[0].crs, [raster.grid for raster in rasters]
-        self.categorical = rasters[0].categorical
-        if len(set(dates)) < max(len(dates), 2) or len({r.crs for r in rasters}) > 1:
-            raise MoveHabError(
-                f"The dated rasters of '{name}' need at least two dates, one raster for each, "
-                "all in one CRS. Check their names, or give a single raster as a covariate."
-            )
-
-    def period(self, time: Array) -> Array:
-        """The number of the nearest date; -1 more than one usual spacing outside the series."""
-        spacing = np.median(np.diff(self.dates))
-        covered = (time >= self.dates[0] - spacing) & (time <= self.dates[-1] + spacing)
-        return np.where(covered, np.searchsorted((self.dates[1:] + self.dates[:-1]) / 2, time), -1)
-
-    def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
-        x, y, period = np.broadcast_arrays(x, y, self.period(time))
-        values = np.full(x.shape, np.nan)
-        for number in np.flatnonzero(np.bincount(period.ravel() + 1)[1:]):
-            now = period == number
-            values[now] = self.rasters[number].sample(x[now], y[now], time, mirror)
-        return values
-
-
-def as_series(rasters: Sequence[Raster]) -> list[Series]:
-    """Group rasters by what is left of their names without the date."""
-    groups: dict[str, list[tuple[float, Raster]]] = {}
-    for raster in rasters:
-        name, date = _dated(raster.name)
-        groups.setdefault(name, []).append((date, raster))
-    return [
-        Series(name, [date for date, _ in group], [raster for _, raster in group])
-        for name, group in groups.items()
-    ]
-
-
-def _dated(name: str) -> tuple[str, float]:
-    """A year, a month or a day stands for its middle."""
-    match = max(_DATE.finditer(name), key=lambda found: len(found[0]), default=None)
-    if match is not None:
-        year, month, day, hour, minute = (int(part or 0) for part in match.groups())
-        if day <= monthrange(year, month or 1)[1] and hour < 24:
-            start = timegm((year, month or 1, day or 1, hour, minute, 0))
-            span = 0 if match[4] else 1 if day else 30.4 if month else 365
-            return name.replace(match[0], "").strip("_-. ") or "dated", start + span * DAY / 2
-    raise MoveHabError(
-        f"The dated raster '{name}' has no date in its name. Name it like snow_2023-10-24, "
-        "snow_2023-10 or snow_2023."
-    )
