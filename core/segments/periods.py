@@ -25,7 +25,19 @@ class Period:
 
     start: int
     stop: int
-    kind: str  # "range" or "migration"
+    kind: str  # "range" or "migration"; "central_place" or "trip"
+
+
+def fill_between(journeys: list[Period], count: int, kind: str) -> list[Period]:
+    """The journeys, with periods of the given kind for the rest of `count` fixes."""
+    periods, start = [], 0
+    for journey in journeys:
+        if journey.start > start:
+            periods.append(Period(start, journey.start, kind))
+        if journey.stop > start:
+            periods.append(Period(max(journey.start, start), journey.stop, journey.kind))
+            start = journey.stop
+    return [*periods, Period(start, count, kind)] if start < count else periods
 
 
 def label_periods(
@@ -180,13 +192,8 @@ def _date_periods(stays: list[Stay], outline: Outline, xy: Array, shortest: floa
     if _ends_on_journey(stays[-1], outline, np.arange(stays[-1].stop, last_bin), shortest):
         inside = _is_inside(stays[-1], xy[middles[-1] + 1 :], outline.xy[-1])
         journeys.append((len(xy) - 1 - _first(inside[::-1]), len(xy) - 1))
-    periods, start = [], 0
-    for leave, arrive in journeys:
-        if leave > start:
-            periods.append(Period(start, int(leave), "range"))
-        periods.append(Period(int(max(leave, start)), int(arrive) + 1, "migration"))
-        start = int(arrive) + 1
-    return [*periods, Period(start, len(xy), "range")] if start < len(xy) else periods
+    migrations = [Period(int(leave), int(arrive) + 1, "migration") for leave, arrive in journeys]
+    return fill_between(migrations, len(xy), "range")
 
 
 def _first(flags: Array) -> int:

@@ -15,6 +15,9 @@ Without rasters it decodes the states and makes no map. For irregular or Argos f
 <message><source>Compare methods</source><translation type="unfinished"/></message>
 <message><source>Runs the RSF, the iSSF and the HMM on the same data, and sets them side by side. They answer different questions; the report says where they agree and which suits these data.
 A model that the data cannot support is left out, with the reason.</source><translation type="unfinished"/></message>
+<message><source>Split track (trips or migrations)</source><translation type="unfinished"/></message>
+<message><source>Splits tracks into trips from a colony, nest or den, or into ranges and migrations. Each trip gets its duration, distance, bearing and completeness; each animal-year is classed as resident, migrant, disperser or nomad.
+Give the split fixes to a map tool, which then leaves out the central place, or to 'Map corridors'. To correct a date, edit the segments and run the tool again with them.</source><translation type="unfinished"/></message>
 <message><source>2. Prepare</source><translation type="unfinished"/></message>
 <message><source>Build track</source><translation type="unfinished"/></message>
 <message><source>Cleans a collar export into a track. Hidden, blank, 0,0 and duplicate fixes are always rejected; the other screens are optional.
@@ -222,6 +225,24 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>HMM map</source><translation type="unfinished"/></message>
 <message><source>One band for each state.</source><translation type="unfinished"/></message>
 <message><source>Of all three, with a column 'model'.</source><translation type="unfinished"/></message>
+<message><source>Split into</source><translation type="unfinished"/></message>
+<message><source>auto chooses what suits most of the animals.</source><translation type="unfinished"/></message>
+<message><source>Central place</source><translation type="unfinished"/></message>
+<message><source>For trips: the colony of all animals. Empty: each animal's own place is found.</source><translation type="unfinished"/></message>
+<message><source>Radius of the central place (metres)</source><translation type="unfinished"/></message>
+<message><source>For trips. Empty: the distance at which the animal is least often found.</source><translation type="unfinished"/></message>
+<message><source>Edited segments</source><translation type="unfinished"/></message>
+<message><source>The segments of an earlier run of 'Split track', with start, end or segment_type corrected. Its dates then hold.</source><translation type="unfinished"/></message>
+<message><source>Shortest trip (minutes)</source><translation type="unfinished"/></message>
+<message><source>Briefer outings count as time at the place. Empty: two fixes and a tenth of the animal's typical trip, but at most an hour.</source><translation type="unfinished"/></message>
+<message><source>Shortest stay in a range (days)</source><translation type="unfinished"/></message>
+<message><source>A stay on the way between two ranges must last twice as long, or it is a stopover. Empty: 30 days, or a sixth of a short track but at least 7 days.</source><translation type="unfinished"/></message>
+<message><source>Split fixes</source><translation type="unfinished"/></message>
+<message><source>With segment and segment_type.</source><translation type="unfinished"/></message>
+<message><source>Segments</source><translation type="unfinished"/></message>
+<message><source>One line for each, with its dates and measures.</source><translation type="unfinished"/></message>
+<message><source>Summary</source><translation type="unfinished"/></message>
+<message><source>The trips of each animal, or the class of each animal-year.</source><translation type="unfinished"/></message>
 <message><source>Highest plausible speed (km/h)</source><translation type="unfinished"/></message>
 <message><source>Rejects fixes that could only be reached faster.</source><translation type="unfinished"/></message>
 <message><source>Speed of a spike (km/h)</source><translation type="unfinished"/></message>

@@ -1,0 +1,62 @@
+"""Trips, migrations and corridors."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from qgis.core import QgsCoordinateReferenceSystem
+
+from ...core.errors import MoveHabError
+from ...core.segments.animals import JOURNEYS, STAYS
+from ...core.settings.segments import Splitting
+from ...core.tracks.ground import Frame
+from ...core.workflows import splitting
+from ..inputs import Inputs
+from ..outputs import Outputs
+from ..run import Run
+from ..styles import Vector
+from . import shared
+
+
+def _centre(inputs: Inputs, frame: Frame) -> tuple[float, float] | None:
+    """A point that names no CRS is in that of the fixes, as the user knows them."""
+    run = inputs.run
+    if not run.given("CENTRE"):
+        return None
+    arguments = run.parameters, "CENTRE", run.context
+    point = run.algorithm.parameterAsPoint(*arguments, QgsCoordinateReferenceSystem())
+    crs = run.algorithm.parameterAsPointCrs(*arguments)
+    value = run.parameters["CENTRE"]
+    names_crs = "[" in value if isinstance(value, str) else hasattr(value, "crs")
+    key = inputs.projections.key(crs if names_crs and crs.isValid() else inputs.source_crs)
+    x, y = inputs.projections.reproject(
+        key, frame.crs, np.array([point.x()]), np.array([point.y()])
+    )
+    if not np.isfinite(x + y).all():
+        raise MoveHabError(
+            f"CENTRE is {point.x():.10g}, {point.y():.10g}, which has no place on the map of the "
+            "fixes. Pick it on the map, or write it like -5.73,-16.01 [EPSG:4326]."
+        )
+    return float(x[0]), float(y[0])
+
+
+def _edited_segments(inputs: Inputs) -> pd.DataFrame | None:
+    return inputs.features("EDITED_SEGMENTS").table if inputs.run.given("EDITED_SEGMENTS") else None
+
+
+def split_track(run: Run, out: Outputs) -> None:
+    inputs = Inputs(run)
+    track = inputs.track()
+    centre, edited = _centre(inputs, track.frame), _edited_segments(inputs)
+    settings, journal = run.settings(Splitting), run.journal.part(0.06, 0.6)
+    split = run.wait(
+        splitting.split_track, track.fixes, track.frame, settings, journal, centre, edited
+    )
+    crs = inputs.projections.crs(track.frame.crs)
+    kinds = STAYS[split.into], JOURNEYS[split.into]
+    style = Vector("segment_type", {kind: kind.replace("_", " ") for kind in kinds})
+    out.layer("OUTPUT", split.fixes, crs, style)
+    out.layer("SEGMENTS", split.segments, crs, style, split.lines)
+    out.layer("SUMMARY", split.summary)
+    shared.count(run, out, track.fixes, track.frame)
+    out.report(split.page)

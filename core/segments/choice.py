@@ -1,0 +1,92 @@
+"""Which segments of a track a model is fitted to."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..errors import MoveHabError, listed
+from ..journal import Journal
+from ..settings.segments import SegmentChoice, Splitting
+from ..tracks.track import Track
+from .animals import animals_of, recorded_types, with_segments
+from .split import habit, into_migrations, into_trips, time_at_place
+
+_REASONS = {
+    "trip": "at the central place",
+    "range": "not in a range",
+    "migration": "not on migration",
+}
+_MOST_FIXES_JUDGED = 20_000  # of one animal; every so many are enough to see its habit
+
+
+def choose_segments(track: Track, choice: SegmentChoice, journal: Journal) -> Track:
+    """The track that a map tool fits.
+
+    By default a track that was split into trips loses its fixes at the central place, and any
+    other stays whole, with a warning if it needs splitting. `segment` stays with the fixes, so
+    that no step joins two segments across the fixes that were left out.
+    """
+    fixes, wanted, types = track.fixes, choice.use_segments, recorded_types(track.fixes)
+    if wanted == "all":
+        return track
+    if wanted == "auto":
+        if types is None:
+            _advise_splitting(fixes, journal.part(0, 0))
+            return track
+        if not (types == "central_place").any():
+            if types.nunique() > 1:
+                journal.note(
+                    "Ranges and migrations were fitted together. For one of them alone, set "
+                    "USE_SEGMENTS to 'range' or 'migration'."
+                )
+            return track
+        wanted = "trip"
+    if types is None:
+        split = into_trips if wanted == "trip" else into_migrations
+        fixes = with_segments(fixes, split(animals_of(fixes), Splitting(), journal.aside()))
+        types = fixes.segment_type
+        journal.note("The track was split as 'Split track' does by default. Run it to see how.")
+    kept = (types == wanted).to_numpy()
+    if not kept.any():
+        raise MoveHabError(
+            f"No fix is of the segment type '{wanted}'; the track has {listed(types)}. Set "
+            "USE_SEGMENTS to 'all', or run 'Split track' with other settings."
+        )
+    journal.drop((~kept).sum(), "fixes", _REASONS[wanted])
+    journal.method(f"Only the fixes in segments of the type '{wanted}' were used.")
+    if left_out := sorted(set(fixes.animal.unique()) - set(fixes.animal[kept].unique())):
+        journal.warn(f"Left out for having no {wanted}: {listed(left_out)}.")
+    return replace(track, fixes=fixes.assign(segment_type=types)[kept].reset_index(drop=True))
+
+
+def _advise_splitting(fixes: pd.DataFrame, journal: Journal) -> None:
+    groups = fixes.groupby("animal", sort=False)
+    every = 1 + groups.x.transform("size") // _MOST_FIXES_JUDGED
+    animals = animals_of(fixes.loc[groups.cumcount() % every == 0, ["animal", "time", "x", "y"]])
+    foraging = into_trips(animals, Splitting(), journal)
+    migrating = into_migrations(animals, Splitting(), journal)
+    habits = [habit(*pair) for pair in zip(foraging, migrating, strict=True)]
+    if foragers := [
+        animal for animal, kind in zip(foraging, habits, strict=True) if kind == "trips"
+    ]:
+        share = np.mean([time_at_place(animal) for animal in foragers])
+        journal.warn(
+            f"This track needs splitting: {listed(animal.name for animal in foragers)} made trips "
+            f"from a nest, colony or den, and spent {share:.0%} of the time there. The model will "
+            "mostly describe that place and its location error. Run 'Split track' (split_track) "
+            "first, or set USE_SEGMENTS to 'trip'."
+        )
+    # An animal that only ever travels has nothing to be split from.
+    if migrants := [
+        animal.name
+        for animal, kind in zip(migrating, habits, strict=True)
+        if kind == "migration" and len(animal.periods) > 1
+    ]:
+        journal.warn(
+            f"This track may need splitting: {listed(migrants)} migrated or dispersed, and one "
+            "model mixes their ranges with their journeys. Run 'Split track' (split_track) first, "
+            "and set USE_SEGMENTS to 'range' or 'migration'; 'all' keeps the track whole."
+        )
