@@ -4,15 +4,15 @@ from functools import partial
 
 from qgis import core
 
-from ...core.settings.segments import Splitting
+from ...core.settings.segments import Bridging, SegmentChoice, Splitting
 from .. import groups as g
 from ..algorithm import Tool
 from ..dialogs.segments import EDITED_SEGMENTS
 from ..dialogs.tracks import fixes
-from ..parameters import Source, advanced, plain, setting, sink
+from ..parameters import Source, advanced, plain, raster, setting, sink
 
 tool = partial(Tool, module="segments", group="1. Start here")
-splitting = partial(setting, Splitting)
+splitting, bridging = partial(setting, Splitting), partial(setting, Bridging)
 
 TOOLS = [
     tool(
@@ -67,6 +67,85 @@ TOOLS = [
                 "The trips of each animal, or the class of each animal-year.",
                 usual=False,
             ),
+            *g.REPORT,
+        ],
+        numbers=g.TRACK_NUMBERS[:2],
+    ),
+    tool(
+        "map_corridors",
+        title="Map corridors (Brownian bridges)",
+        help=(
+            "Maps each migration or trip as a route, the corridor by the share of animals that "
+            "use it, and the stopovers. Brownian bridges join the fixes; long gaps stay open.\n"
+            "Give it fixes from 'Split track', or whole tracks, which it splits first. The report "
+            "says how well these animals represent their population."
+        ),
+        parameters=[
+            *fixes(help="Whole tracks as the collar exported them, or fixes from 'Split track'."),
+            setting(
+                SegmentChoice,
+                "USE_SEGMENTS",
+                "Parts of the track to map",
+                "auto maps the migrations or trips, or whole tracks if there are none. all maps "
+                "whole tracks.",
+            ),
+            *advanced(
+                EDITED_SEGMENTS,
+                bridging(
+                    "VARIANCE",
+                    "Motion variance",
+                    "dynamic lets it change along the track, so a route narrows where the animal "
+                    "rests. constant has one value for each animal.",
+                ),
+                bridging(
+                    "MAX_GAP",
+                    "Longest gap to bridge (hours)",
+                    "Empty: four times the interval that 90% of the animal's steps keep within.",
+                ),
+                bridging(
+                    "LOCATION_ERROR",
+                    "Location error (metres)",
+                    "A standard deviation. Empty: 20 m, times DOP if the fixes have it; for Argos, "
+                    "from the ellipses or classes.",
+                ),
+                bridging(
+                    "CELL_SIZE",
+                    "Cell size (metres)",
+                    "Empty: a third of a usual bridge's width, or what 4 million cells allow.",
+                ),
+                bridging(
+                    "ROUTE_PERCENT",
+                    "Share of a journey in its route (%)",
+                    "The contour that outlines a route.",
+                    low=1,
+                    high=99.99,
+                ),
+                bridging(
+                    "SHARES",
+                    "Corridor levels (% of animals)",
+                    "Each gives a polygon used by that share, and by two animals at least. The "
+                    "outline of all routes is always given.",
+                ),
+                bridging(
+                    "MIN_STOPOVER",
+                    "Shortest stopover (hours)",
+                    "Empty: a day, or a twentieth of a journey of under two days.",
+                ),
+            ),
+            raster(
+                "MAP",
+                "Corridor map",
+                "Band 1 is the share of animals whose routes cover a cell, and band 2 their mean "
+                "share of use. Cells that none used are NoData.",
+            ),
+            sink(
+                "CORRIDORS",
+                "Corridors",
+                "Nested polygons, by the number of animals.",
+                Source.VectorPolygon,
+            ),
+            sink("ROUTES", "Routes", "One polygon for each journey.", Source.VectorPolygon),
+            sink("STOPOVERS", "Stopovers", "With animal and dates.", Source.VectorPolygon),
             *g.REPORT,
         ],
         numbers=g.TRACK_NUMBERS[:2],

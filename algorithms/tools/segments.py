@@ -8,9 +8,9 @@ from qgis.core import QgsCoordinateReferenceSystem
 
 from ...core.errors import MoveHabError
 from ...core.segments.animals import JOURNEYS, STAYS
-from ...core.settings.segments import Splitting
+from ...core.settings.segments import Bridging, SegmentChoice, Splitting
 from ...core.tracks.ground import Frame
-from ...core.workflows import splitting
+from ...core.workflows import corridors, splitting
 from ..inputs import Inputs
 from ..outputs import Outputs
 from ..run import Run
@@ -60,3 +60,21 @@ def split_track(run: Run, out: Outputs) -> None:
     out.layer("SUMMARY", split.summary)
     shared.count(run, out, track.fixes, track.frame)
     out.report(split.page)
+
+
+def map_corridors(run: Run, out: Outputs) -> None:
+    inputs = Inputs(run)
+    track, edited = inputs.track(), _edited_segments(inputs)
+    settings = run.settings(Bridging), run.settings(SegmentChoice), run.journal.part(0.06, 0.8)
+    result = run.wait(corridors.map_corridors, track.fixes, track.frame, *settings, edited)
+    out.raster("MAP", result.surface, "Corridor map", (0.8, 0.88))
+    crs = inputs.projections.crs(track.frame.crs)
+    for name, table, field in (
+        ("CORRIDORS", result.corridors, "level"),
+        ("ROUTES", result.routes, "animal"),
+        ("STOPOVERS", result.stopovers, "animal"),
+    ):
+        style = Vector.by(field, table[field].tolist())
+        out.layer(name, table.drop(columns="geometry"), crs, style, table.geometry.to_numpy())
+    shared.count(run, out, track.fixes, track.frame)
+    out.report(result.page)

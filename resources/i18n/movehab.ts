@@ -18,6 +18,9 @@ A model that the data cannot support is left out, with the reason.</source><tran
 <message><source>Split track (trips or migrations)</source><translation type="unfinished"/></message>
 <message><source>Splits tracks into trips from a colony, nest or den, or into ranges and migrations. Each trip gets its duration, distance, bearing and completeness; each animal-year is classed as resident, migrant, disperser or nomad.
 Give the split fixes to a map tool, which then leaves out the central place, or to 'Map corridors'. To correct a date, edit the segments and run the tool again with them.</source><translation type="unfinished"/></message>
+<message><source>Map corridors (Brownian bridges)</source><translation type="unfinished"/></message>
+<message><source>Maps each migration or trip as a route, the corridor by the share of animals that use it, and the stopovers. Brownian bridges join the fixes; long gaps stay open.
+Give it fixes from 'Split track', or whole tracks, which it splits first. The report says how well these animals represent their population.</source><translation type="unfinished"/></message>
 <message><source>2. Prepare</source><translation type="unfinished"/></message>
 <message><source>Build track</source><translation type="unfinished"/></message>
 <message><source>Cleans a collar export into a track. Hidden, blank, 0,0 and duplicate fixes are always rejected; the other screens are optional.
@@ -243,6 +246,31 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>One line for each, with its dates and measures.</source><translation type="unfinished"/></message>
 <message><source>Summary</source><translation type="unfinished"/></message>
 <message><source>The trips of each animal, or the class of each animal-year.</source><translation type="unfinished"/></message>
+<message><source>Whole tracks as the collar exported them, or fixes from 'Split track'.</source><translation type="unfinished"/></message>
+<message><source>Parts of the track to map</source><translation type="unfinished"/></message>
+<message><source>auto maps the migrations or trips, or whole tracks if there are none. all maps whole tracks.</source><translation type="unfinished"/></message>
+<message><source>Motion variance</source><translation type="unfinished"/></message>
+<message><source>dynamic lets it change along the track, so a route narrows where the animal rests. constant has one value for each animal.</source><translation type="unfinished"/></message>
+<message><source>Longest gap to bridge (hours)</source><translation type="unfinished"/></message>
+<message><source>Empty: four times the interval that 90% of the animal's steps keep within.</source><translation type="unfinished"/></message>
+<message><source>Location error (metres)</source><translation type="unfinished"/></message>
+<message><source>A standard deviation. Empty: 20 m, times DOP if the fixes have it; for Argos, from the ellipses or classes.</source><translation type="unfinished"/></message>
+<message><source>Cell size (metres)</source><translation type="unfinished"/></message>
+<message><source>Empty: a third of a usual bridge's width, or what 4 million cells allow.</source><translation type="unfinished"/></message>
+<message><source>Share of a journey in its route (%)</source><translation type="unfinished"/></message>
+<message><source>The contour that outlines a route.</source><translation type="unfinished"/></message>
+<message><source>Corridor levels (% of animals)</source><translation type="unfinished"/></message>
+<message><source>Each gives a polygon used by that share, and by two animals at least. The outline of all routes is always given.</source><translation type="unfinished"/></message>
+<message><source>Shortest stopover (hours)</source><translation type="unfinished"/></message>
+<message><source>Empty: a day, or a twentieth of a journey of under two days.</source><translation type="unfinished"/></message>
+<message><source>Corridor map</source><translation type="unfinished"/></message>
+<message><source>Band 1 is the share of animals whose routes cover a cell, and band 2 their mean share of use. Cells that none used are NoData.</source><translation type="unfinished"/></message>
+<message><source>Corridors</source><translation type="unfinished"/></message>
+<message><source>Nested polygons, by the number of animals.</source><translation type="unfinished"/></message>
+<message><source>Routes</source><translation type="unfinished"/></message>
+<message><source>One polygon for each journey.</source><translation type="unfinished"/></message>
+<message><source>Stopovers</source><translation type="unfinished"/></message>
+<message><source>With animal and dates.</source><translation type="unfinished"/></message>
 <message><source>Highest plausible speed (km/h)</source><translation type="unfinished"/></message>
 <message><source>Rejects fixes that could only be reached faster.</source><translation type="unfinished"/></message>
 <message><source>Speed of a spike (km/h)</source><translation type="unfinished"/></message>
@@ -261,7 +289,6 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>Or: keep one fix in</source><translation type="unfinished"/></message>
 <message><source>Thins by count instead of by time.</source><translation type="unfinished"/></message>
 <message><source>Of the regular track; 1440 is daily. Empty: a round figure near the usual gap.</source><translation type="unfinished"/></message>
-<message><source>Longest gap to bridge (hours)</source><translation type="unfinished"/></message>
 <message><source>Empty: four intervals, or four times the upper quartile of the gaps if that is longer.</source><translation type="unfinished"/></message>
 <message><source>Field of errors (metres)</source><translation type="unfinished"/></message>
 <message><source>Standard deviations. Empty: Argos ellipses or classes, or DOP, are recognised.</source><translation type="unfinished"/></message>
