@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import shapely
-from qgis.core import QgsCoordinateReferenceSystem
+from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsUnitTypes
 
 from ..core.behaviour.model import Model
 from ..core.design.formula import parse
@@ -19,6 +19,7 @@ from ..core.maps.surface import Scene, scene_for
 from ..core.ranges.polygons import Ranges, given_ranges, home_ranges
 from ..core.selection.sample import Sample, from_table
 from ..core.settings import Filters, Mapping, Reading, Selection
+from ..core.statespace.smooth import Outliers
 from ..core.table import recorded_covariates
 from ..core.tracks import columns
 from ..core.tracks.fixes import read_fixes
@@ -30,9 +31,11 @@ from ..core.tracks.track import Placement, Track, can_be_degrees, clean
 from ..core.types import Array
 from .features import Features, read_features
 from .landscapes import read_landscape, read_shapes
+from .outputs import Outputs
 from .projections import Projections
 from .run import Run
 from .sources import VectorSource
+from .styles import Vector
 
 _WGS84 = "EPSG:4326"
 
@@ -106,7 +109,25 @@ class Inputs:
         del table
         crs = self.source_crs = self._crs(source, points is not None, fixes)
         place, part = self._placement(crs, frame), self.journal.part(0.04, 0.06)
-        return run.wait(clean, fixes, part, place, crs.isGeographic(), run.settings(Filters))
+        unit = QgsUnitTypes.fromUnitToUnitFactor(crs.mapUnits(), Qgis.DistanceUnit.Meters)
+        track = run.wait(clean, fixes, part, place, crs.isGeographic(), run.settings(Filters), unit)
+        if name == "INPUT":
+            run.side_outputs.append(partial(self._write_rejected, track.rejected, track.frame, crs))
+        return track
+
+    def _write_rejected(
+        self, rejected: pd.DataFrame, frame: Frame, crs: QgsCoordinateReferenceSystem, out: Outputs
+    ) -> None:
+        """In the input's own CRS, since a wild fix may have no place in the track's."""
+        if not out.wants("REJECTED"):
+            return
+        smoothed = [outliers.fixes for outliers in self.journal.attached(Outliers)[:1]]
+        for fixes in filter(len, smoothed):
+            x, y = self.projections.reproject(
+                frame.crs, self.projections.key(crs), fixes.x.to_numpy(), fixes.y.to_numpy()
+            )
+            rejected = pd.concat(filter(len, (rejected, fixes.assign(x=x, y=y))))
+        out.layer("REJECTED", rejected, crs, Vector.by("reason", rejected.reason.unique()))
 
     def _placement(self, crs: QgsCoordinateReferenceSystem, frame: Frame | None) -> Placement:
         key = self.projections.key(crs)
@@ -159,7 +180,9 @@ class Inputs:
         sample = self.run.wait(from_table, table, self.journal)
         used = int(sample.case.sum())
         self.journal.data(
-            f"The sample had {used:,} used and {sample.count - used:,} available places."
+            f"The sample had {used:,} used and {sample.count - used:,} available places.",
+            used,
+            "steps" if sample.steps else "fixes",
         )
         return sample, frame
 
@@ -191,10 +214,9 @@ class Inputs:
         """The user's own polygons, or clipped home ranges. None leaves it to the settings."""
         if source := self.run.vector("RANGES"):
             shapes, table = read_shapes(self.run, self.projections, source, track.frame)
-            named = [name for tier in columns.candidates("animal", table) for name in tier]
             known = [
                 name
-                for name in named
+                for name in columns.all_of("animal", table)
                 if stripped(table[name]).isin(track.fixes.animal.unique()).any()
                 and columns.key(name) != "id"
             ]

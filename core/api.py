@@ -80,18 +80,25 @@ def raster(
 
 
 def read_track(
-    table: pd.DataFrame | Path | str, in_metres: bool = False, **reading: Any
+    table: pd.DataFrame | Path | str, in_metres: bool = False, **options: Any
 ) -> pd.DataFrame:
-    """Clean fixes with animal, time, x and y. Small coordinates need `in_metres=True`."""
+    """Clean fixes with animal, time, x and y. Small coordinates need `in_metres=True`.
+
+    The options are those of `settings.Reading` and `settings.Filters`. With `screen="off"`,
+    fixes that cannot be the living animal's are kept.
+    """
+    screens = {name: options.pop(name) for name in vars(settings.Filters()) if name in options}
+    reading, filters = settings.Reading(**options), settings.Filters(**screens)
     with _logged() as journal:
-        table = table if isinstance(table, pd.DataFrame) else TextTable(Path(table)).table
-        fixes = read_fixes(table, settings.Reading(**reading), journal)
+        if not isinstance(table, pd.DataFrame):
+            table = TextTable(Path(table)).table
+        fixes = read_fixes(table, reading, journal)
         if can_be_degrees(fixes) and not in_metres:
             raise MoveHabError(
                 "The coordinates look like degrees. Project them to the metres of your rasters, "
                 "or pass in_metres=True if they are metres."
             )
-        return clean(fixes, journal).fixes
+        return clean(fixes, journal, filters=filters).fixes
 
 
 def fit_rsf(

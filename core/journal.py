@@ -5,14 +5,19 @@ from __future__ import annotations
 import threading
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 from .errors import Cancelled
+
+Attachment = TypeVar("Attachment")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """ "data" and "method" entries are fit for a paper. A `private` one may give away a place."""
+    """ "data" and "method" entries are fit for a paper. A `private` one may give away a place.
+
+    A "dropped" entry counts what was lost; any other with a `count`, how many there were to lose.
+    """
 
     kind: Literal["stage", "note", "data", "method", "warning", "dropped"]
     text: str
@@ -43,6 +48,7 @@ class Journal:
 
     entries: list[Entry] = field(default_factory=list)
     executor: Executor | None = None  # for folds, draws, replicates and animals; else threads
+    attachments: list[object] = field(default_factory=list)  # tables that go with the entries
     _shared: _Shared = field(default_factory=_Shared)
     _start: float = 0.0
     _span: float = 1.0
@@ -79,8 +85,18 @@ class Journal:
     def method(self, text: str) -> None:
         self._record(Entry("method", text))
 
-    def data(self, text: str) -> None:
-        self._record(Entry("data", text))
+    def data(self, text: str, count: int = 0, unit: str = "") -> None:
+        self._record(Entry("data", text, int(count), unit))
+
+    def total(self, count: int, unit: str, text: str) -> None:
+        """Note how many there are, so that later drops can be given as a share."""
+        self._record(Entry("note", text, int(count), unit))
+
+    def attach(self, attachment: object) -> None:
+        self.attachments.append(attachment)
+
+    def attached(self, kind: type[Attachment]) -> list[Attachment]:
+        return [attachment for attachment in self.attachments if isinstance(attachment, kind)]
 
     def warn(self, text: str, private: bool = False) -> None:
         self._record(Entry("warning", text, private=private))
@@ -91,17 +107,19 @@ class Journal:
 
     def draft(self) -> Journal:
         """For an attempt that may be repeated: it shares progress but records separately."""
-        return replace(self, entries=[])
+        return replace(self, entries=[], attachments=[])
 
     def aside(self) -> Journal:
         """For repeated inner work: it can be cancelled, but records and reports nothing."""
-        return replace(self, entries=[], _span=0.0)
+        return replace(self, entries=[], attachments=[], _span=0.0)
 
     def adopt(self, draft: Journal, model: str = "") -> None:
+        self.attachments.extend(draft.attachments)
         for entry in draft.entries:
             if entry.kind != "stage":
                 self._record(replace(entry, model=model or entry.model))
 
     def _record(self, entry: Entry) -> None:
-        if entry not in self.entries:
+        """A sentence is said once, but two equal drops are two losses."""
+        if entry.kind == "dropped" or entry not in self.entries:
             self.entries.append(entry)

@@ -7,7 +7,7 @@ from ...core.settings import Filters
 from .. import groups as g
 from ..algorithm import Tool
 from ..dialogs.landscape import LANDSCAPE
-from ..dialogs.tracks import SMOOTHING, fixes
+from ..dialogs.tracks import SMOOTHING, fixes, rejected
 from ..parameters import (
     Source,
     advanced,
@@ -21,12 +21,6 @@ from ..parameters import (
 
 tool = partial(Tool, module="prepare", group="2. Prepare")
 screen = partial(setting, Filters)
-_REJECTED = sink(
-    "REJECTED",
-    "Rejected fixes",
-    "Every row that was not kept, with its reason.",
-    Source.VectorPoint,
-)
 
 TOOLS = [
     tool(
@@ -34,11 +28,12 @@ TOOLS = [
         title="Build track",
         help=(
             "Cleans a collar export into a track. Hidden, blank, 0,0 and duplicate fixes are "
-            "always rejected; the other screens are optional.\nThe report shows each animal's "
+            "always rejected, and by default so are those that cannot be the living animal's. The "
+            "other screens are optional.\nThe report shows each animal's "
             "sampling and suggests an interval. The layer works with the temporal controller."
         ),
         parameters=[
-            *fixes(),
+            *fixes(with_rejected=False),
             screen(
                 "MAX_SPEED",
                 "Highest plausible speed (km/h)",
@@ -64,7 +59,7 @@ TOOLS = [
             ),
             *g.SCHEDULE,
             g.TRACK,
-            _REJECTED,
+            rejected(),
             *g.REPORT,
         ],
         numbers=g.TRACK_NUMBERS,
@@ -99,13 +94,13 @@ TOOLS = [
             "not bridged."
         ),
         parameters=[
-            *fixes(),
+            *fixes(with_rejected=False),
             *SMOOTHING,
             replace(
                 g.TRACK,
                 help="Regular positions with x_se and y_se in metres, xy_corr and interpolated.",
             ),
-            _REJECTED,
+            rejected(),
             *g.REPORT,
         ],
         numbers=g.TRACK_NUMBERS,

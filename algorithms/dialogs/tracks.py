@@ -6,7 +6,7 @@ from functools import partial
 
 from qgis import core
 
-from ...core.settings import Reading, Smoothing
+from ...core.settings import Filters, Reading, Smoothing
 from ..parameters import (
     Parameter,
     Source,
@@ -14,6 +14,7 @@ from ..parameters import (
     field,
     plain,
     setting,
+    sink,
     source,
 )
 
@@ -21,10 +22,22 @@ smoothing = partial(setting, Smoothing)
 _RECOGNISED = "Empty: recognised from the usual names."
 
 
+def rejected(usual: bool = True) -> Parameter:
+    return sink(
+        "REJECTED",
+        "Rejected fixes",
+        "Every row that was not kept, with its reason.",
+        Source.VectorPoint,
+        usual,
+    )
+
+
 def fixes(
     label: str = "Fixes",
     help: str = "A point layer, a table with coordinates, or a CSV file as the collar exported it.",
+    with_rejected: bool = True,
 ) -> list[Parameter]:
+    """`with_rejected` adds REJECTED as an output on request; a tool may list it itself instead."""
     return [
         source("INPUT", label, help, Source.Vector, optional=False),
         *advanced(
@@ -58,7 +71,22 @@ def fixes(
                 "Order of day and month",
                 "Needed only if every date can be read both ways.",
             ),
+            setting(
+                Reading,
+                "ENCODING",
+                "Encoding of a text file",
+                "Such as utf-8, cp1250 or shift_jis. Empty: recognised, and named in the report.",
+            ),
+            field("CLASS_FIELD", "Argos class field", _RECOGNISED),
+            setting(
+                Filters,
+                "SCREEN",
+                "Reject fixes that are not the animal's",
+                "auto rejects wild jumps, bench tests, a collar lying still at the end, impossible "
+                "dates and rows marked invalid. off keeps them.",
+            ),
         ),
+        *([rejected(usual=False)] if with_rejected else []),
     ]
 
 

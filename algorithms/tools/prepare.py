@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import pandas as pd
-
 from ...core.design.annotate import annotated
 from ...core.errors import MoveHabError
 from ...core.report.tracks import smoothing_page, track_page
@@ -21,12 +19,6 @@ from ..styles import Vector
 from . import shared
 
 
-def _write_rejected(inputs: Inputs, out: Outputs, rejected: pd.DataFrame) -> None:
-    out.layer(
-        "REJECTED", rejected, inputs.source_crs, Vector.by("reason", rejected.reason.unique())
-    )
-
-
 def build_track(run: Run, out: Outputs) -> None:
     inputs = Inputs(run)
     track, interval = inputs.track(), run.value("INTERVAL")
@@ -38,7 +30,6 @@ def build_track(run: Run, out: Outputs) -> None:
     fixes = run.wait(schedules.with_bursts, fixes, schedule, run.journal)
     fixes = schedules.recorded(fixes, schedule) if interval else fixes
     shared.write_track(inputs, out, "OUTPUT", fixes, track.frame)
-    _write_rejected(inputs, out, track.rejected)
     shared.count(run, out, fixes, track.frame, fixes)
     out.report(run.wait(track_page, fixes, len(track.rejected), schedule, suggested))
 
@@ -66,12 +57,6 @@ def smooth_track(run: Run, out: Outputs) -> None:
         smooth.smooth_track, track.fixes, track.frame, run.settings(Smoothing), journal
     )
     shared.write_track(inputs, out, "OUTPUT", smoothed.track, track.frame)
-    outliers, source = smoothed.outliers, inputs.projections.key(inputs.source_crs)
-    x, y = inputs.projections.reproject(
-        track.frame.crs, source, outliers.x.to_numpy(), outliers.y.to_numpy()
-    )
-    parts = [own for own in (track.rejected, outliers.assign(x=x, y=y)) if len(own)]
-    _write_rejected(inputs, out, pd.concat(parts) if parts else track.rejected)
     shared.count(run, out, smoothed.track, track.frame, smoothed.track)
     out.report(smoothing_page(smoothed, track.fixes))
 

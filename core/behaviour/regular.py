@@ -7,7 +7,7 @@ from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..statespace.smooth import without_argos_error
 from ..tracks import schedule as schedules
-from ..tracks.steps import note_zero_steps, with_movement
+from ..tracks.steps import drop_lone_fixes, note_zero_steps, with_movement
 
 _LEAST_REGULAR = 0.35  # share of the fixes that must begin a step
 _LEAST_IF_UNEVEN = 0.5  # the same, thinned ones included, where the tolerance had to be widened
@@ -35,8 +35,7 @@ def regular_fixes(
             "set INTERVAL and TOLERANCE to the collar's schedule."
         )
     note_zero_steps(moving.step_length.to_numpy(), journal)
-    lone = ~(steps | steps.shift(fill_value=False))
-    journal.drop(lone.sum(), "fixes", "neither the start nor the end of a step")
+    lone = drop_lone_fixes(moving, journal)
     if lone.all():
         raise MoveHabError(f"Too few steps: there is none of {schedule}. Check INTERVAL.")
     if left_out := set(moving.animal.unique()) - set(moving.animal[~lone].unique()):

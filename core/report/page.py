@@ -20,6 +20,8 @@ from jinja2 import Environment, StrictUndefined
 from ... import __version__
 from ..journal import Entry, Journal
 from ..spreadsheets import as_text
+from ..tracks.track import Rejections
+from . import losses
 from .charts import Chart
 from .citations import cited_in
 
@@ -100,11 +102,28 @@ def _picture(chart: Chart, journal: Journal, **options: Any) -> bytes:
     return stream.getvalue()
 
 
+def _completed(page: Page, journal: Journal, hide: bool) -> Page:
+    """With what every report says: the notable losses, and the fixes that were rejected."""
+    page = replace(page, summary=[*page.summary, *losses.notable_losses(journal.entries)])
+    if inputs := journal.attached(Rejections):
+        charts = [
+            chart
+            for number, rejections in enumerate(inputs, 1)
+            for chart in losses.rejected_chart(f"rejected_map_{number}", rejections)
+        ]
+        text = ["The output REJECTED holds these rows, each with its reason."]
+        section = Section(
+            "Rejected fixes", text, charts, {"rejected": losses.rejected_table(inputs)}
+        )
+        page = replace(page, sections=[*page.sections, section])
+    return page.without_locations() if hide else page
+
+
 def methods_text(page: Page, entries: list[Entry], software: str) -> str:
     def said(entry: Entry) -> str:
         return f"{entry.amount}{f' from the {entry.model}' * bool(entry.model)} ({entry.text})"
 
-    dropped = [said(entry) for entry in entries if entry.kind == "dropped"]
+    dropped = [said(entry) for entry in losses.summed(entries)]
     versions = (
         f"Python {platform.python_version()}, NumPy {np.__version__}, SciPy {scipy.__version__}"
     )
@@ -124,9 +143,9 @@ def render(
     page: Page, journal: Journal, call: str = "", software: str = "", hide: bool = False
 ) -> str:
     """`call` repeats the run. With `hide`, nothing on the page says where the animals were."""
-    page = page.without_locations() if hide else page
+    page = _completed(page, journal, hide)
     entries = [entry for entry in journal.entries if not (hide and entry.private)]
-    dropped = [(e.model, e.count, e.unit, e.text) for e in entries if e.kind == "dropped"]
+    dropped = [(e.model, e.count, e.unit, e.text) for e in losses.summed(entries)]
     methods = methods_text(page, entries, software)
     template = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -149,7 +168,7 @@ def render(
 
 def exported(page: Page, journal: Journal, hide: bool = False) -> dict[str, bytes]:
     """By file name: each figure as SVG and 300 dpi PNG, and each table as CSV."""
-    page = page.without_locations() if hide else page
+    page = _completed(page, journal, hide)
     files = {
         f"{name}.csv": as_text(table).to_csv(index=False).encode("utf-8-sig")
         for name, table in page.tables()

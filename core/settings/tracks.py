@@ -16,6 +16,8 @@ class Reading(Settings):
     y_field: str = ""
     time_zone: str = "UTC"
     date_order: Literal["auto", "day_first", "month_first"] = "auto"
+    encoding: str = ""  # of a text file
+    class_field: str = ""  # Argos location classes
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Filters(Settings):
     max_speed: float | None = None
     spike_speed: float | None = None
     spike_angle: float = 15.0  # degrees between the way out and the way back
+    screen: Literal["auto", "off"] = "auto"  # for fixes that cannot be the living animal's
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,13 @@ class Fitted:
 
 
 @dataclass(frozen=True)
+class Outliers:
+    """For the journal: fixes in the track's plane that the smoother rejected, with a `reason`."""
+
+    fixes: pd.DataFrame
+
+
+@dataclass(frozen=True)
 class Smoothed:
     track: pd.DataFrame
     outliers: pd.DataFrame
@@ -215,6 +222,7 @@ def smooth_track(
     outliers = fixes.iloc[np.concatenate([own.outliers for own in animals])]
     reason = "outlier (too far from where the other fixes put the animal)"
     journal.drop(len(outliers), "fixes", reason)
+    journal.attach(Outliers(outliers.assign(reason=reason)))
     track = pd.concat([_regular(own, minutes) for own in animals], ignore_index=True)
     if len(track) < 2:
         raise MoveHabError("No regular track is left. Shorten INTERVAL or lengthen MAX_GAP.")

@@ -6,7 +6,7 @@ import pandas as pd
 from ..types import Array
 from . import columns
 from .numbers import to_numbers
-from .text import stripped
+from .text import distinct_texts, holds
 
 GPS, INVALID = "G", "Z"
 # Error east and north of each class, relative to class 3, as aniMotum tabulates them.
@@ -28,28 +28,24 @@ _SATELLITES = r"^(?:[4-9]|[12]\d)$"
 _VAGUE_HEADINGS = ("quality", "class", "locq", "lq")
 
 
-def _upper(column: pd.Series) -> tuple[Array, pd.Series]:
-    """Each row's number among the distinct texts, and these in upper case."""
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    return codes, stripped(pd.Series(values)).str.upper()
-
-
 def _sensor_says(words: str, fixes: pd.DataFrame) -> Array:
     said = np.zeros(len(fixes), bool)
-    for tier in columns.candidates("sensor", fixes):
-        for name in tier:
-            codes, texts = _upper(fixes[name])
-            said |= texts.str.contains(words).to_numpy(bool)[codes]
+    for name in columns.all_of("sensor", fixes):
+        said |= holds(fixes[name], f".*({words}).*")
     return said
 
 
 def classes_of(fixes: pd.DataFrame) -> pd.Series | None:
     """Each fix's class, under its column's name. A blank one is B, unless the fix is from GPS."""
-    for name in (name for tier in columns.candidates("argos_class", fixes) for name in tier):
-        codes, texts = _upper(fixes[name])
-        texts = texts.str.replace(r"^(LC|CLASS)[ _]?", "", regex=True).replace(_SPELLINGS)
+    for name in columns.all_of("argos_class", fixes):
+        codes, texts = distinct_texts(fixes[name])
+        texts = (
+            texts.str.upper().str.replace(r"^(LC|CLASS)[ _]?", "", regex=True).replace(_SPELLINGS)
+        )
         texts = texts.mask(texts.str.contains(f"{_GPS_WORDS}|{_SATELLITES}"), GPS)
-        classes = texts.mask(texts.isin(columns.BLANKS), "").to_numpy(object)[codes]
+        classes = texts.mask(texts.isin([*columns.BLANKS, "NAN", "NONE"]), "").to_numpy(object)[
+            codes
+        ]
         classes[_sensor_says(_GPS_WORDS, fixes) & ~_sensor_says("ARGOS", fixes)] = GPS
         if columns.key(name) not in _VAGUE_HEADINGS or _reads_as_argos(pd.Series(classes), fixes):
             return pd.Series(np.where(classes == "", "B", classes), fixes.index, object, name)

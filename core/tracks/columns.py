@@ -60,6 +60,7 @@ _NAMES = {
     "orientation": ("eor argosorientation ellipseorientation errorellipseorientation orientation",),
     "visible": ("visible",),
     "outlier": ("manuallymarkedoutlier algorithmmarkedoutlier importmarkedoutlier",),
+    "valid": ("manuallymarkedvalid",),
 }
 _TIERS = {role: [set(tier.split()) for tier in tiers] for role, tiers in _NAMES.items()}
 _PARAMETERS = {"animal": "ID_FIELD", "time": "TIME_FIELD", "date": "TIME_FIELD", "dop": "DOP_FIELD"}
@@ -90,6 +91,11 @@ def candidates(role: str, table: pd.DataFrame) -> list[list[str]]:
     tiers = [[name for name in table.columns if key(name) in tier] for tier in _TIERS[role]]
     tiers = [[name for name in tier if _is_filled(table[name])] for tier in tiers]
     return [tier for tier in tiers if tier]
+
+
+def all_of(role: str, table: pd.DataFrame) -> list[str]:
+    """The same columns in one list, the best first."""
+    return [name for tier in candidates(role, table) for name in tier]
 
 
 def _is_filled(column: pd.Series) -> bool:

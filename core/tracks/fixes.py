@@ -8,7 +8,7 @@ from ..errors import MoveHabError, listed
 from ..journal import Journal
 from ..settings import Reading
 from ..types import Array
-from . import columns
+from . import argos, columns, marks
 from .numbers import to_numbers, typed
 from .text import stripped
 from .times import CLOCK, in_utc, read_times, stamps
@@ -35,7 +35,7 @@ def read_fixes(
     table = table.reset_index(drop=True).rename(columns=str)
     ours = {"animal", "time", "burst"} <= set(table.columns)
     fixes = pd.DataFrame({"reason": pd.Series("", table.index, dtype=object)})
-    _reject_hidden(fixes, table)
+    reject(fixes, marks.hidden_rows(table), marks.HIDDEN)
 
     id_field = columns.recognise("animal", table, reading.id_field or ("animal" if ours else ""))
     fixes["animal"] = stripped(table[id_field]) if id_field else "1"
@@ -79,6 +79,10 @@ def read_fixes(
             taken.add(kept.lower())
             column = numeric.get(name, table[name])
             fixes[kept] = column if name == id_field else in_utc(typed(column))
+    if reading.class_field:
+        fixes[argos.FIELD] = stripped(
+            table[columns.named(reading.class_field, table, "CLASS_FIELD")]
+        )
     # A rejected row must show what was typed, or its time could never be mended.
     if written.name == "time" and fixes.time.isna().any() and "time_input" not in fixes:
         fixes["time_input"] = stripped(written)
@@ -88,16 +92,6 @@ def read_fixes(
 def reject(fixes: pd.DataFrame, rows: Array | pd.Series, reason: str) -> None:
     """Give the reason to the chosen rows; a row keeps its first reason."""
     fixes.loc[np.asarray(rows) & (fixes.reason == "").to_numpy(), "reason"] = reason
-
-
-def _reject_hidden(fixes: pd.DataFrame, table: pd.DataFrame) -> None:
-    # Movebank's `visible` already sums up its outlier flags and their overrides.
-    for role, marks in (("visible", ("false", "f", "0", "no")), ("outlier", ("true", "t", "1"))):
-        for tier in columns.candidates(role, table):
-            for name in tier:
-                marked = stripped(table[name]).str.lower().isin(marks)
-                reject(fixes, marked, "hidden (marked not visible or as an outlier)")
-            return
 
 
 def _reject_unread(

@@ -31,17 +31,18 @@ def centre(lon: Array, lat: Array) -> tuple[float, float]:
     return float(np.degrees(np.arctan2(y, x))), float(np.degrees(np.arctan2(z, np.hypot(x, y))))
 
 
+def from_centre(lon: Array, lat: Array) -> Array:
+    """(3, points): metres from the Earth's centre, on WGS 84."""
+    normal = unit_vectors(lon, lat)
+    squash = (1 - _FLATTENING) ** 2
+    radius = _RADIUS / np.sqrt(1 - (1 - squash) * normal[2] ** 2)
+    normal[2] *= squash
+    return radius * normal
+
+
 def distance(lon1: Array, lat1: Array, lon2: Array, lat2: Array) -> Array:
     """Metres on WGS 84: the straight chord, bent to the Earth's curve."""
-
-    def position(lon: Array, lat: Array) -> Array:
-        normal = unit_vectors(lon, lat)
-        squash = (1 - _FLATTENING) ** 2
-        radius = _RADIUS / np.sqrt(1 - (1 - squash) * normal[2] ** 2)
-        normal[2] *= squash
-        return radius * normal
-
-    chord = np.linalg.norm(position(lon1, lat1) - position(lon2, lat2), axis=0)
+    chord = np.linalg.norm(from_centre(lon1, lat1) - from_centre(lon2, lat2), axis=0)
     diameter = 2 * _RADIUS * (1 - _FLATTENING / 3)
     return diameter * np.arcsin(np.minimum(chord / diameter, 1))
 

@@ -47,7 +47,18 @@ def build_steps(fixes: pd.DataFrame, frame: Frame, journal: Journal) -> pd.DataF
     """One row per step, from (x_start, y_start) to (x, y), with its first fix's other columns."""
     moving = with_movement(fixes, frame)
     note_zero_steps(moving.step_length.to_numpy(), journal)
+    drop_lone_fixes(moving, journal)
+    steps = moving.step_length.count()
+    journal.total(steps, "steps", f"The fixes gave {steps:,} steps.")
     return step_lines(moving)
+
+
+def drop_lone_fixes(moving: pd.DataFrame, journal: Journal) -> Array:
+    """Count the fixes that are part of no step as lost, and say which they are."""
+    starts = moving.step_length.notna()
+    lone = ~(starts | starts.shift(fill_value=False)).to_numpy()
+    journal.drop(lone.sum(), "fixes", "neither the start nor the end of a step")
+    return lone
 
 
 def step_lines(moving: pd.DataFrame) -> pd.DataFrame:

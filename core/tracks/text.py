@@ -115,3 +115,15 @@ def stripped(column: pd.Series) -> pd.Series:
         for value in values.tolist()
     ]
     return pd.Series(np.array([*texts, ""], dtype=object)[codes], column.index, dtype=object)
+
+
+def distinct_texts(column: pd.Series) -> tuple[Array, pd.Series]:
+    """Each row's number among the column's distinct values, and these as text."""
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    return codes, stripped(pd.Series(values))
+
+
+def holds(column: pd.Series, pattern: str) -> Array:
+    """The rows whose whole text matches, in any case."""
+    codes, texts = distinct_texts(column)
+    return texts.str.fullmatch(pattern, case=False).to_numpy(bool)[codes]

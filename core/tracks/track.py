@@ -1,5 +1,6 @@
 """A clean track: usable fixes in ground metres, ordered by animal and time."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,13 +11,17 @@ from ..errors import MoveHabError
 from ..journal import Journal
 from ..settings import Filters
 from ..types import Array
-from . import ground
+from . import argos, ground, marks
 from .filters import apply_filters
 from .fixes import reject
 from .ground import Frame
+from .schedule import recorded_schedule
+from .screen import screen
 
 # From the input's coordinates to a plane in ground metres.
 Placement = Callable[[Array, Array], tuple[Frame, Array, Array]]
+# How the reasons begin of rows that a map of rejected fixes has no use for.
+NO_PLACE = ("failed fix", "impossible coordinates", "duplicate (exact")
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,15 @@ class Track:
     fixes: pd.DataFrame
     rejected: pd.DataFrame
     frame: Frame
+
+
+@dataclass(frozen=True)
+class Rejections:
+    """For the report: the rejected rows and some of the kept, in the input's coordinates."""
+
+    kept: pd.DataFrame
+    rejected: pd.DataFrame
+    degrees: bool
 
 
 def can_be_degrees(fixes: pd.DataFrame) -> bool:
@@ -47,28 +61,42 @@ def clean(
     place: Placement | None = None,
     degrees: bool = False,
     filters: Filters | None = None,
+    unit: float = 1.0,
 ) -> Track:
-    """Part the rows of `read_fixes` into kept and rejected. Without `place`, x, y are metres."""
-    fixes = fixes.copy()
+    """Part the rows of `read_fixes` into kept and rejected. Without `place`, x, y are metres.
+
+    Unless they are `degrees`, x and y count in a `unit` of so many metres.
+    """
+    fixes, filters = fixes.copy(), filters or Filters()
     _reject_origin(fixes, degrees)
     if degrees:
         reject(fixes, ~_within_degrees(fixes), "impossible coordinates")
+    if filters.screen == "auto":
+        for rows, reason in marks.invalid_rows(fixes):
+            reject(fixes, rows, reason)
     _reject_duplicates(fixes)
     kept = _kept(fixes).sort_values(["animal", "time"], kind="stable")
+    if filters.screen == "auto":
+        kept = _screened(kept, fixes, degrees, unit, journal)
     frame = Frame()
     if place is not None:
         frame, x, y = place(kept.x.to_numpy(), kept.y.to_numpy())
         kept = kept.assign(x=x, y=y)
         reject(kept, ~np.isfinite(x + y), "impossible coordinates")
     journal.tick(0.7)
-    apply_filters(kept, filters or Filters(), frame)
+    apply_filters(kept, filters, frame)
     fixes.loc[kept.index, "reason"] = kept.reason
-    kept = _kept(kept).drop(columns="reason").reset_index(drop=True)
-    rejected, animals = fixes[fixes.reason != ""], kept.animal.nunique()
+    kept, rejected = _kept(kept), fixes[fixes.reason != ""]
+    if len(rejected):
+        some = fixes.loc[kept.index[:: 1 + len(kept) // 10_000], ["x", "y"]]
+        journal.attach(Rejections(some, rejected[["animal", "time", "x", "y", "reason"]], degrees))
+    kept, animals = kept.drop(columns="reason").reset_index(drop=True), kept.animal.nunique()
     journal.data(
         f"Of {len(fixes):,} rows, {len(kept):,} were usable fixes of {animals:,} "
         f"animal{'s' * (animals > 1)}, from {kept.time.min():%Y-%m-%d} to "
-        f"{kept.time.max():%Y-%m-%d}."
+        f"{kept.time.max():%Y-%m-%d}.",
+        len(fixes),
+        "rows",
     )
     for reason, count in rejected.reason.value_counts(sort=False).items():
         journal.drop(count, "rows", str(reason))
@@ -80,11 +108,37 @@ def clean(
     return Track(kept, rejected, frame)
 
 
+def _screened(
+    usable: pd.DataFrame, fixes: pd.DataFrame, degrees: bool, unit: float, journal: Journal
+) -> pd.DataFrame:
+    """The `usable` rows that are the animal's; the others get their reason in `fixes`.
+
+    It comes before the choice of a plane, which one far fix would spoil.
+    """
+    if _is_derived(usable):
+        journal.note("An earlier tool made this track, so its movement was not screened again.")
+        return usable
+    x, y = usable.x.to_numpy(), usable.y.to_numpy()
+    places = ground.from_centre(x, y).T if degrees else unit * np.column_stack([x, y])
+    reasons = screen(usable, places, journal)
+    bad = reasons != ""
+    fixes.loc[usable.index[bad], "reason"] = reasons[bad]
+    return usable[~bad] if bad.any() else usable
+
+
+def _is_derived(fixes: pd.DataFrame) -> bool:
+    """Thinned, smoothed or simulated: its steps no longer show how the animal itself moved."""
+    simulated = all(re.fullmatch(r"path \d+", animal) for animal in fixes.animal.unique())
+    return simulated or recorded_schedule(fixes) is not None
+
+
 def _kept(fixes: pd.DataFrame) -> pd.DataFrame:
     kept = fixes[fixes.reason == ""]
     if kept.empty:
         causes = ", ".join(f"{n:,} {why}" for why, n in fixes.reason.value_counts().items())
-        raise MoveHabError(f"No usable fix is left ({causes}). Check the fields and filters.")
+        raise MoveHabError(
+            f"No usable fix is left ({causes}). Check the fields, filters and SCREEN."
+        )
     return kept
 
 
@@ -101,18 +155,24 @@ def _reject_origin(fixes: pd.DataFrame, degrees: bool) -> None:
 
 def _reject_duplicates(fixes: pd.DataFrame) -> None:
     usable = fixes.loc[fixes.reason == "", ["animal", "time", "x", "y"]]
+    count, usable = len(usable), usable[usable.duplicated(["animal", "time"], keep=False)]
+    if usable.empty:
+        return
+    ranks = argos.error_ranks(fixes)
+    reason = "duplicate time (conflict with an earlier row's position)"
+    if ranks is not None:
+        ranks = pd.Series(ranks, fixes.index)[usable.index]
+        usable = usable.loc[ranks.sort_values(kind="stable").index]
+        reason = "duplicate time (another fix of that time is as good or better)"
     repeats = usable.duplicated()
     conflicts = usable.duplicated(["animal", "time"]) & ~repeats
-    if conflicts.sum() > max(10, 0.3 * len(usable)):
+    # Argos may give two solutions for every pass.
+    if conflicts.sum() > max(10, (0.3 if ranks is None else 0.5) * count):
         first = usable[conflicts].iloc[0]
         raise MoveHabError(
-            f"{conflicts.sum():,} of {len(usable):,} fixes share their time with a fix of the same "
+            f"{conflicts.sum():,} of {count:,} fixes share their time with a fix of the same "
             f"animal elsewhere, such as '{first.animal}' at {first.time}. Check that ID_FIELD "
             "tells the animals apart and that TIME_FIELD has not lost its minutes or seconds."
         )
     reject(fixes, fixes.index.isin(usable.index[repeats]), "duplicate (exact repeat)")
-    reject(
-        fixes,
-        fixes.index.isin(usable.index[conflicts]),
-        "duplicate time (conflict with an earlier row's position)",
-    )
+    reject(fixes, fixes.index.isin(usable.index[conflicts]), reason)
