@@ -23,6 +23,7 @@ from .checks import validate as checks
 from .errors import MoveHabError
 from .fitting.estimates import as_table
 from .journal import Journal
+from .landscape.directions import with_directions
 from .landscape.grid import Grid
 from .landscape.landscape import Landscape
 from .landscape.rasters import Raster
@@ -67,6 +68,10 @@ def _logged(executor: Executor | None = None) -> Iterator[Journal]:
         _log.log(logging.WARNING if entry.kind == "warning" else logging.INFO, "%s", entry)
 
 
+def _landscape(rasters: Rasters, journal: Journal) -> Landscape:
+    return Landscape.of(with_directions(rasters, journal))
+
+
 def raster(
     name: str, values: Array, west: float, north: float, cell: float, categorical: bool = False
 ) -> Raster:
@@ -105,7 +110,9 @@ def fit_rsf(
     track: pd.DataFrame, rasters: Rasters, executor: Executor | None = None, **options: Any
 ) -> SelectionModel:
     with _logged(executor) as journal:
-        return analyse(track, Landscape.of(rasters), settings.Selection(**options), journal).model
+        return analyse(
+            track, _landscape(rasters, journal), settings.Selection(**options), journal
+        ).model
 
 
 def fit_issf(
@@ -117,7 +124,7 @@ def fit_issf(
 def fit_hmm(track: pd.DataFrame, rasters: Rasters = (), **options: Any) -> BehaviourModel:
     with _logged() as journal:
         return behaviour.fit_hmm(
-            track, Landscape.of(rasters), settings.Behaviour(**options), journal
+            track, _landscape(rasters, journal), settings.Behaviour(**options), journal
         ).model
 
 
@@ -133,7 +140,10 @@ def fit_with_error(
     options |= {} if method == "hmm" else {"method": method}
     wanted = (settings.Behaviour if method == "hmm" else settings.Selection)(**options)
     with _logged(executor) as journal:
-        landscape, smoothing = Landscape.of(rasters), settings.Smoothing(interval, n_draws=n_draws)
+        landscape, smoothing = (
+            _landscape(rasters, journal),
+            settings.Smoothing(interval, n_draws=n_draws),
+        )
         return imputation.fit_with_error(track, landscape, smoothing, wanted, journal).model
 
 
@@ -145,7 +155,9 @@ def predict_map(model: Model, rasters: Rasters, **options: Any) -> tuple[Array, 
     """(bands, rows, columns) values, and where they lie."""
     with _logged() as journal:
         mapping, columns = settings.Mapping(**options), mapped_design(model).columns
-        scene = scene_for(model, Landscape.of(rasters), map_time(mapping, journal), columns=columns)
+        scene = scene_for(
+            model, _landscape(rasters, journal), map_time(mapping, journal), columns=columns
+        )
         surface = predict(model, scene, mapping, journal)
         return surface.array(), surface.grid
 
@@ -155,7 +167,7 @@ def decode_states(
 ) -> pd.DataFrame:
     with _logged() as journal:
         return decode.decode(
-            model, decode.chain_for(model, track, Landscape.of(rasters), journal), journal
+            model, decode.chain_for(model, track, _landscape(rasters, journal), journal), journal
         )
 
 
@@ -169,7 +181,7 @@ def validate(
     with _logged(executor) as journal:
         wanted = settings.Validation(**options)
         return checks.as_table(
-            checks.validate(model, track, Landscape.of(rasters), wanted, journal)
+            checks.validate(model, track, _landscape(rasters, journal), wanted, journal)
         )
 
 

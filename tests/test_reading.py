@@ -1,5 +1,7 @@
 """Exports as collars, vendors and spreadsheets write them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -147,7 +149,9 @@ def line(count=20, **columns):
 def test_screens(filters, moved, rejected, reason):
     table = line(HDOP=np.where(np.arange(20) == 3, 9, 1))
     table.loc[list(moved), "y"] += list(moved.values())
-    track = clean(read_fixes(table, Reading(), Journal()), Journal(), filters=filters)
+    track = clean(
+        read_fixes(table, Reading(), Journal()), Journal(), filters=replace(filters, screen="off")
+    )
     assert track.rejected.reason.to_dict() == dict.fromkeys(rejected, reason)
 
 

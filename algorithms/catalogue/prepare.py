@@ -129,6 +129,7 @@ TOOLS = [
     ),
     tool(
         "add_covariates",
+        module="covariates",
         title="Add covariates",
         help=(
             "Adds a field for each covariate to points, steps or a sample. A raster gives the "

@@ -10,8 +10,11 @@ from ...core.behaviour.fit import BehaviourResult, fit_hmm
 from ...core.checks import methods
 from ...core.maps.surface import Surface
 from ...core.report.checks import comparison_page
+from ...core.segments.choice import choose_segments
 from ...core.selection.analysis import analyse
 from ...core.settings import Behaviour, Selection
+from ...core.settings.segments import SegmentChoice
+from ...core.tracks.track import Track
 from ..inputs import Inputs
 from ..outputs import Outputs
 from ..run import Run
@@ -39,9 +42,14 @@ def example_data(run: Run, out: Outputs) -> None:
     out.results |= {"N_FIXES": len(made.fixes), "N_ANIMALS": wanted[1]}
 
 
+def _chosen_track(inputs: Inputs) -> Track:
+    run = inputs.run
+    return run.wait(choose_segments, inputs.track(), run.settings(SegmentChoice), run.journal)
+
+
 def _selection(run: Run, out: Outputs, settings: Selection) -> None:
     inputs = Inputs(run)
-    track = inputs.track()
+    track = _chosen_track(inputs)
     landscape, area, ranges = (
         inputs.landscape(track.frame),
         inputs.area(track.frame),
@@ -64,7 +72,7 @@ def map_space_use(run: Run, out: Outputs) -> None:
 
 def map_behaviour(run: Run, out: Outputs) -> None:
     inputs = Inputs(run)
-    track = inputs.track()
+    track = _chosen_track(inputs)
     landscape, area = inputs.landscape(track.frame), inputs.area(track.frame)
     result = run.wait(
         fit_hmm, track.fixes, landscape, run.settings(Behaviour), run.journal.part(0.06, 0.7)
@@ -75,7 +83,7 @@ def map_behaviour(run: Run, out: Outputs) -> None:
 
 def compare_methods(run: Run, out: Outputs) -> None:
     inputs = Inputs(run)
-    track = inputs.track()
+    track = _chosen_track(inputs)
     landscape, area, ranges = (
         inputs.landscape(track.frame),
         inputs.area(track.frame),

@@ -27,7 +27,6 @@ from .citations import cited_in
 
 _TEMPLATE = Path(__file__).parents[2] / "resources" / "report.html"
 _MOST_ROWS = 400
-_POSITION = re.compile(r"(?<![\w.])[xy](?![\w.])")  # coefficients of x and y place the animal
 # A name in a script that the font lacks is drawn as boxes; the tables still show it.
 warnings.filterwarnings("ignore", "Glyph .* missing", module=re.escape(__name__))
 
@@ -46,10 +45,14 @@ class Page:
     summary: list[str]
     sections: list[Section]
     methods: list[str]
+    positions: tuple[str, ...] = ()  # columns beside x and y whose values place the animals
 
     def without_locations(self) -> Page:
+        names = "|".join(map(re.escape, ("x", "y", *self.positions)))
+        placing = re.compile(rf"(?<![\w.])(?:{names})(?![\w.])")  # as their coefficients do
+
         def screened(table: pd.DataFrame) -> pd.DataFrame:
-            return table[~table.term.str.contains(_POSITION)] if "term" in table else table
+            return table[~table.term.str.contains(placing)] if "term" in table else table
 
         sections = [
             replace(

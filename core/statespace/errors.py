@@ -27,10 +27,11 @@ class Errors:
     known: Array
     scaled: Array  # (parts, fixes, 3)
     usual: float  # metres: where the search for those scales starts
+    stated: bool = True  # whether any column spoke of the errors
 
     def part(self, rows: Array) -> Errors:
         scaled = self.scaled[:, rows]
-        return Errors(self.known[rows], scaled[scaled.any(axis=(1, 2))], self.usual)
+        return Errors(self.known[rows], scaled[scaled.any(axis=(1, 2))], self.usual, self.stated)
 
     def total(self, scales: Array) -> Array:
         return self.known + np.tensordot(scales**2, self.scaled, 1)
@@ -113,4 +114,6 @@ def recognise(fixes: pd.DataFrame, frame: Frame, field: str, journal: Journal) -
             "Location errors: estimated, "
             f"{f'in proportion to {dop!r}' if dop else 'the same for all'}."
         )
-    return Errors(known, (round_error * factor[:, None] ** 2)[None], 20.0)
+    return Errors(
+        known, (round_error * factor[:, None] ** 2)[None], 20.0, bool(dop) or not rest.all()
+    )

@@ -30,6 +30,7 @@ SMOOTHING = (
 _FEWEST_FIXES = 10
 _OUTLIER = 25.0  # squared distance in SDs, which 4 good fixes in a million exceed
 _ROUNDS = 8
+_SEARCH = {"eps": 1e-4}  # a step for the gradient well above the likelihood's rounding noise
 _FEWEST_POSITIONS = 60  # for each animal, when the interval is lengthened
 _ROLES_OF_A_FIX = {"x", "y", "time", "date", "dop", "argos_class", "sensor"}
 _ROLES_OF_A_FIX |= {"major", "minor", "orientation"}
@@ -105,7 +106,7 @@ def fit_walk(
             for memory, noise in ((0, 0), (2, noisy))
         ]
     found = min(
-        (minimize(cost, own, method="L-BFGS-B", bounds=bounds) for own in starts),
+        (minimize(cost, own, method="L-BFGS-B", bounds=bounds, options=_SEARCH) for own in starts),
         key=lambda r: r.fun,
     )
     return (*unpack(found.x), -found.fun * len(times), found.x)

@@ -294,4 +294,9 @@ def with_bursts(fixes: pd.DataFrame, schedule: Schedule, journal: Journal) -> pd
             f"{len(short):,} intervals of typically {in_words(np.median(short) / 60_000)} are "
             "too short to be steps."
         )
-    return fixes.assign(burst=np.cumsum(np.concatenate(opens)))
+    starts = np.concatenate(opens)
+    if {"segment", "segment_type"} <= set(fixes.columns):
+        # Two trips are not joined across a stay that was left out.
+        alike = fixes.segment_type.eq(fixes.segment_type.shift())
+        starts |= (alike & fixes.segment.ne(fixes.segment.shift())).to_numpy(bool)
+    return fixes.assign(burst=np.cumsum(starts))

@@ -20,7 +20,7 @@ from .movement import Movement, lengths, spread
 from .times import DAY, seconds
 
 WRONG_DATE = "impossible date"
-WILD = "wild jump"
+WILD = "wild jump (implausible speed for this animal)"
 BENCH = "bench test (before or after the deployment)"
 STILL = "collar lying still at the end"
 

@@ -127,9 +127,9 @@ def _screened(
 
 
 def _is_derived(fixes: pd.DataFrame) -> bool:
-    """Thinned, smoothed or simulated: its steps no longer show how the animal itself moved."""
+    """Thinned, smoothed, split or simulated: it may no longer show how the animal moved."""
     simulated = all(re.fullmatch(r"path \d+", animal) for animal in fixes.animal.unique())
-    return simulated or recorded_schedule(fixes) is not None
+    return simulated or "segment_type" in fixes or recorded_schedule(fixes) is not None
 
 
 def _kept(fixes: pd.DataFrame) -> pd.DataFrame:

@@ -23,7 +23,7 @@ Give the split fixes to a map tool, which then leaves out the central place, or 
 Give it fixes from 'Split track', or whole tracks, which it splits first. The report says how well these animals represent their population.</source><translation type="unfinished"/></message>
 <message><source>2. Prepare</source><translation type="unfinished"/></message>
 <message><source>Build track</source><translation type="unfinished"/></message>
-<message><source>Cleans a collar export into a track. Hidden, blank, 0,0 and duplicate fixes are always rejected; the other screens are optional.
+<message><source>Cleans a collar export into a track. Hidden, blank, 0,0 and duplicate fixes are always rejected, and by default so are those that cannot be the living animal's. The other screens are optional.
 The report shows each animal's sampling and suggests an interval. The layer works with the temporal controller.</source><translation type="unfinished"/></message>
 <message><source>Resample track</source><translation type="unfinished"/></message>
 <message><source>Thins a track to a regular interval and numbers its bursts. No fix is moved or invented.</source><translation type="unfinished"/></message>
@@ -103,6 +103,13 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>An IANA name such as Europe/Stockholm, for times without an offset.</source><translation type="unfinished"/></message>
 <message><source>Order of day and month</source><translation type="unfinished"/></message>
 <message><source>Needed only if every date can be read both ways.</source><translation type="unfinished"/></message>
+<message><source>Encoding of a text file</source><translation type="unfinished"/></message>
+<message><source>Such as utf-8, cp1250 or shift_jis. Empty: recognised, and named in the report.</source><translation type="unfinished"/></message>
+<message><source>Argos class field</source><translation type="unfinished"/></message>
+<message><source>Reject fixes that are not the animal's</source><translation type="unfinished"/></message>
+<message><source>auto rejects wild jumps, bench tests, a collar lying still at the end, impossible dates and rows marked invalid. off keeps them.</source><translation type="unfinished"/></message>
+<message><source>Rejected fixes</source><translation type="unfinished"/></message>
+<message><source>Every row that was not kept, with its reason.</source><translation type="unfinished"/></message>
 <message><source>Continuous rasters</source><translation type="unfinished"/></message>
 <message><source>In any CRS, extent and cell size. A formula calls each by its layer name.</source><translation type="unfinished"/></message>
 <message><source>Categorical rasters</source><translation type="unfinished"/></message>
@@ -284,8 +291,6 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>DOP field</source><translation type="unfinished"/></message>
 <message><source>Track</source><translation type="unfinished"/></message>
 <message><source>With the fields animal, time (UTC) and burst, in a CRS in ground metres.</source><translation type="unfinished"/></message>
-<message><source>Rejected fixes</source><translation type="unfinished"/></message>
-<message><source>Every row that was not kept, with its reason.</source><translation type="unfinished"/></message>
 <message><source>Or: keep one fix in</source><translation type="unfinished"/></message>
 <message><source>Thins by count instead of by time.</source><translation type="unfinished"/></message>
 <message><source>Of the regular track; 1440 is daily. Empty: a round figure near the usual gap.</source><translation type="unfinished"/></message>
