@@ -1,7 +1,7 @@
 """The exact continuous-time correlated random walk (Johnson et al. 2008), filtered and smoothed.
 
-Each axis has a velocity that forgets itself over `tau` and has the long-run SD `speed`. The state
-is (x, y, u, v). `errors` are (rows, 3): var x, cov xy, var y. A row without a fix has NaN.
+Each axis has a velocity that forgets itself over `tau` and has the long-run SD `speed`. `fixes`
+are (rows, 2) and `errors` (rows, 3): var x, cov xy, var y. A row without a fix has NaN.
 """
 
 from __future__ import annotations
@@ -9,12 +9,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_banded
 
-from ..compiled import kernel
 from ..types import Array
+from .contrasts import WINDOW, Contrasts, Factor, Moves, damped_moves, spaced, squares
 
-_DIFFUSE = 1e7  # the first position's variance, in units of the largest that matters
-_SQUARE = np.array([[0, 1, 3, 4], [1, 2, 5, 6], [3, 5, 7, 8], [4, 6, 8, 9]])
+__all__ = ["Walk", "squares"]
+
+_ANYWHERE = 1e60  # the variance of the first position
+_VAGUE = 1e6  # the variance of a made-up fix, in units of the largest that matters
+_ROUND = np.array([1.0, 0.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -22,128 +26,92 @@ class Walk:
     tau: float
     speed: float
 
-    def moves(self, gaps: Array) -> Array:
-        """(5, gaps): drift per velocity, velocity kept, and the noise's var x, cov xu, var u."""
-        z = gaps / self.tau
-        lost = -np.expm1(-z)
-        # For a short gap the exact expression cancels to nothing; its series does not.
-        spread = np.where(
-            z < 1e-3, z**3 * (2 / 3 - z / 2 + 7 * z**2 / 30), 2 * (z - lost) - lost**2
-        )
-        noise = np.array([self.tau**2 * spread, self.tau * lost**2, lost * (2 - lost)])
-        return np.vstack([self.tau * lost, 1 - lost, self.speed**2 * noise])
+    def moves(self, gaps: Array) -> Moves:
+        return damped_moves(gaps, 0.0, 1 / self.tau, self.speed**2)
+
+    def _factor(self, gaps: Array, errors: Array) -> Factor:
+        return Contrasts.of(self.moves(gaps), _ANYWHERE, self.speed**2).with_errors(_ROUND, errors)
 
     def filtered(self, times: Array, fixes: Array, errors: Array) -> tuple[float, Array]:
-        """The log-likelihood given the first fix, and each row's 4 means and 10 covariances."""
-        moves, first = self.moves(np.abs(np.diff(times))), int(np.argmax(np.isfinite(fixes[:, 0])))
-        reach = self.moves(np.abs(times[first : first + 1] - times[0]))[2, 0]
-        wide = _DIFFUSE * (errors[first, 0] + errors[first, 2] + reach)
-        return _filter(moves, fixes, errors, fixes[first], wide, self.speed**2)
+        """The log-likelihood given the first fix, and the later fixes' standardised innovations."""
+        if not (seen := np.isfinite(fixes[:, 0])).all():
+            times, fixes, errors = times[seen], fixes[seen], errors[seen]
+        try:
+            factor = self._factor(spaced(np.diff(times), self.tau), errors)
+        except np.linalg.LinAlgError:  # only for walks that are absurd beside the errors
+            return -np.inf, np.full((len(times) - 1, 2), np.nan)
+        innovations = factor.innovations((fixes - fixes[0]).T[None])[2:, 0]
+        spread = np.log(factor.root[0, 2:]).sum() + (len(times) - 1) * np.log(2 * np.pi)
+        return -spread - innovations @ innovations / 2, innovations.reshape(-1, 2)
 
     def others(self, times: Array, fixes: Array, errors: Array) -> tuple[Array, Array]:
-        """Each row's position and its (2, 2) covariance, given the fixes of all other rows.
-
-        The walk is the same backwards with its velocity reversed, so the filter runs both ways.
-        """
-        back = [np.ascontiguousarray(own[::-1]) for own in (times, fixes, errors)]
-        sides = self.filtered(times, fixes, errors)[1], self.filtered(*back)[1][::-1]
-        origin = sides[0][:, :2]
-        precision = np.zeros((len(times), 4, 4)) - np.diag([0, 0, 1, 1]) / self.speed**2
-        pull = np.zeros((len(times), 4, 1))
-        for side, sign in zip(sides, (np.ones(4), np.array([1, 1, -1, -1])), strict=True):
-            own = _inverse(side[:, 4:][:, _SQUARE] * np.outer(sign, sign))
-            precision += own
-            pull += own @ (np.hstack([side[:, :2] - origin, side[:, 2:4]]) * sign)[:, :, None]
-        covariance = _inverse(precision)
-        return origin + (covariance @ pull)[:, :2, 0], covariance[:, :2, :2]
+        """Each fix's position and its (2, 2) covariance, given all the other fixes."""
+        factor = self._factor(spaced(np.diff(times), self.tau), errors)
+        spread = np.linalg.inv(factor.precisions())
+        misses = spread @ factor.scores(fixes - fixes[0])[:, :, None]
+        return fixes - misses[:, :, 0], spread - squares(errors)
 
     def smoothed(self, times: Array, fixes: Array, errors: Array) -> tuple[Array, Array]:
-        means, covariances = self.others(times, fixes, errors)
-        seen = np.isfinite(fixes[:, 0])
-        before = covariances[seen]
-        gain = before @ np.linalg.inv(before + squares(errors[seen]))
-        means[seen] += (gain @ (fixes - means)[seen, :, None])[:, :, 0]
-        covariances[seen] = gain @ squares(errors[seen])
-        return means, covariances
+        """Each row's position and its (2, 2) covariance, given all the fixes."""
+        means, variances, links, factor, before = self._between(times, fixes, errors)
+        return means, variances - links @ factor.inverse_windows(before) @ links.transpose(0, 2, 1)
+
+    def _between(
+        self, times: Array, fixes: Array, errors: Array
+    ) -> tuple[Array, Array, Array, Factor, Array]:
+        """A row's position is a mix of the fixes on either side, plus a detour.
+
+        Returns the smoothed positions, the detours' variances, their (rows, 2, WINDOW) covariances
+        with the contrasts, the factor of those, and the fix before each row.
+        """
+        knots, places, errors = self._enclosed(times, fixes, errors)
+        gaps, before = spaced(np.diff(knots), self.tau), np.searchsorted(knots, times, "right") - 1
+        factor, since = self._factor(gaps, errors), times - knots[before]
+        whole, gone, left = (self.moves(s) for s in (gaps[before], since, gaps[before] - since))
+        share = gone.x_from_v / whole.x_from_v
+        with_end = gone.var_x + left.x_from_v * gone.cov_xv
+        with_x = with_end - share * whole.var_x
+        with_v = left.v_from_v * gone.cov_xv - share * whole.cov_xv
+        onward = np.append(self.moves(gaps).x_from_v, 0)[before + 1]
+        with_next = onward * (with_v - whole.v_from_v / whole.x_from_v * with_x)
+        links = np.zeros((len(times), 4, 3))
+        links[:, 1], links[:, 2] = np.outer(with_x, _ROUND), np.outer(with_next, _ROUND)
+        variances = np.outer(gone.var_x - share * (with_end + with_x), _ROUND)
+        means = np.zeros((len(times), 2))
+        for side, weight in enumerate((1 - share[:, None], share[:, None])):
+            error = weight * errors[before + side]
+            links[:, side : side + 3] -= factor.stencils(before + side)[:, :, None] * error[:, None]
+            variances += weight * error
+            means += weight * places[before + side]
+        links = squares(links).transpose(0, 2, 1, 3).reshape(-1, 2, WINDOW)
+        solved = factor.windows(before, factor.solved(places - places[0]))
+        means += np.einsum("nak,nk->na", links, solved)
+        return means, squares(variances), links, factor, before
+
+    def _enclosed(self, times: Array, fixes: Array, errors: Array) -> tuple[Array, Array, Array]:
+        """The rows with a fix, between two made-up fixes that are too vague to matter."""
+        seen = np.flatnonzero(np.isfinite(fixes[:, 0]))
+        rows, margin = np.r_[seen[0], seen, seen[-1]], np.ptp(times) / len(times) or 1.0
+        knots, errors = np.r_[times[0] - margin, times[seen], times[-1] + margin], errors[rows]
+        reach = self.moves(np.diff(knots)[[0, -1]])
+        spread = reach.var_x + (self.speed * reach.x_from_v) ** 2 + errors[[0, -1]] @ _ROUND
+        errors[[0, -1]] = np.outer(_VAGUE * spread, _ROUND)
+        return knots, fixes[rows], errors
 
     def path(self, times: Array, rng: np.random.Generator) -> Array:
         """(rows, 2) positions of a walk from the origin."""
-        drift, kept, var_x, cov, var_u = self.moves(np.diff(times))[:, :, None]
+        _, drift, _, kept, var_x, cov, var_v = np.array(self.moves(np.diff(times)))[:, :, None]
         one, other = rng.normal(size=(2, len(drift), 2))
-        kicks = np.vstack([self.speed * rng.normal(size=2), np.sqrt(var_u) * one])
-        velocity = _accumulate(kept[:, 0].copy(), kicks)[:-1]
-        along = cov / np.sqrt(np.maximum(var_u, 1e-300))
+        kicks = np.vstack([self.speed * rng.normal(size=2), np.sqrt(var_v) * one])
+        recursion = [np.ones(len(times)), np.append(-kept, 0)]
+        velocity = solve_banded((1, 0), recursion, kicks)[:-1]
+        along = cov / np.sqrt(np.maximum(var_v, 1e-300))
         steps = drift * velocity + along * one + np.sqrt(np.maximum(var_x - along**2, 0)) * other
         return np.vstack([np.zeros(2), steps.cumsum(axis=0)])
 
     def drawn(self, times: Array, fixes: Array, errors: Array, rng: np.random.Generator) -> Array:
         """A path given the fixes, by Durbin & Koopman's (2002) mean correction."""
         path = self.path(times, rng)
-        root = np.linalg.cholesky(squares(np.where(np.isnan(errors), [1, 0, 1], errors)))
+        root = np.linalg.cholesky(squares(np.where(np.isnan(errors), _ROUND, errors)))
         noise = (root @ rng.normal(size=(len(times), 2, 1)))[:, :, 0]
-        return path + self.smoothed(times, fixes - path - noise, errors)[0]
-
-
-def squares(errors: Array) -> Array:
-    return errors[:, [[0, 1], [1, 2]]]
-
-
-def _inverse(matrices: Array) -> Array:
-    scale = np.abs(np.diagonal(matrices, axis1=1, axis2=2)) ** -0.5
-    both = scale[:, :, None] * scale[:, None, :]
-    return np.linalg.inv(matrices * both) * both
-
-
-@kernel
-def _accumulate(kept: Array, kicks: Array) -> Array:
-    for t in range(len(kept)):
-        for axis in range(2):
-            kicks[t + 1, axis] += kept[t] * kicks[t, axis]
-    return kicks
-
-
-@kernel
-def _filter(
-    moves: Array, fixes: Array, errors: Array, start: Array, wide: float, variance: float
-) -> tuple[float, Array]:
-    forecasts, total, begun = np.empty((len(fixes), 14)), 0.0, False
-    x, y, u, v = start[0], start[1], 0.0, 0.0
-    xx, xy, yy, uu, uv, vv = wide, 0.0, wide, variance, 0.0, variance
-    xu, xv, yu, yv = 0.0, 0.0, 0.0, 0.0
-    for t in range(len(fixes)):
-        if t:
-            g, e, q_x, q_c, q_u = (
-                moves[0, t - 1],
-                moves[1, t - 1],
-                moves[2, t - 1],
-                moves[3, t - 1],
-                moves[4, t - 1],
-            )
-            x, y, u, v = x + g * u, y + g * v, e * u, e * v
-            xx += g * (2 * xu + g * uu) + q_x
-            xy += g * (xv + yu + g * uv)
-            yy += g * (2 * yv + g * vv) + q_x
-            xu, yv = e * (xu + g * uu) + q_c, e * (yv + g * vv) + q_c
-            xv, yu = e * (xv + g * uv), e * (yu + g * uv)
-            uu, uv, vv = e * e * uu + q_u, e * e * uv, e * e * vv + q_u
-        for column, value in enumerate((x, y, u, v, xx, xy, yy, xu, xv, yu, yv, uu, uv, vv)):
-            forecasts[t, column] = value
-        if np.isnan(fixes[t, 0]):
-            continue
-        r_x, r_c, r_y = errors[t, 0], errors[t, 1], errors[t, 2]
-        size = (xx + r_x) * (yy + r_y) - (xy + r_c) ** 2
-        a, b, c = (yy + r_y) / size, -(xy + r_c) / size, (xx + r_x) / size
-        dx, dy = fixes[t, 0] - x, fixes[t, 1] - y
-        if begun:
-            total -= (np.log(size * 4 * np.pi**2) + a * dx * dx + 2 * b * dx * dy + c * dy * dy) / 2
-        begun = True
-        kxx, kxy, kyx, kyy = xx * a + xy * b, xx * b + xy * c, xy * a + yy * b, xy * b + yy * c
-        kux, kuy, kvx, kvy = xu * a + yu * b, xu * b + yu * c, xv * a + yv * b, xv * b + yv * c
-        x, y = x + kxx * dx + kxy * dy, y + kyx * dx + kyy * dy
-        u, v = u + kux * dx + kuy * dy, v + kvx * dx + kvy * dy
-        uu, uv, vv = uu - kux * xu - kuy * yu, uv - kux * xv - kuy * yv, vv - kvx * xv - kvy * yv
-        # Gain times error: the same as the usual difference, without its cancellation.
-        xx, xy, yy = kxx * r_x + kxy * r_c, kxx * r_c + kxy * r_y, kyx * r_c + kyy * r_y
-        xu, yu = kux * r_x + kuy * r_c, kux * r_c + kuy * r_y
-        xv, yv = kvx * r_x + kvy * r_c, kvx * r_c + kvy * r_y
-    return total, forecasts
+        return path + self._between(times, fixes - path - noise, errors)[0]
