@@ -1,0 +1,79 @@
+"""From one animal's fixes to its movement model and its autocorrelated kernel density (AKDE)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..errors import MoveHabError
+from ..journal import Journal
+from ..statespace.errors import Errors, recognise
+from ..tracks import columns
+from ..tracks.ground import Frame
+from ..tracks.times import DAY
+from ..types import Array
+from .bandwidth import Bandwidth, choose_bandwidth, is_uneven
+from .barriers import Barriers
+from .density import Kernels
+from .movement import Fitter, MovementModel
+from .process import Likelihood
+
+FEWEST_FIXES = 10
+FEWEST_CROSSINGS = 2.0  # in effective fixes; a walk without any range mostly has fewer
+_THINNEST = 0.003  # the spread across a line, as a share of that along it
+
+
+class NoRange(MoveHabError):
+    """Why one animal has no range, as a clause that follows its name. The others go on."""
+
+
+@dataclass(frozen=True)
+class RangeFit:
+    """`places` are the (fixes, 2) likeliest true ones, and `blur` is their mean covariance."""
+
+    models: list[MovementModel]  # the best first
+    places: Array
+    blur: Array
+    bandwidth: Bandwidth
+
+    @property
+    def model(self) -> MovementModel:
+        return self.models[0]
+
+    def kernels(
+        self, barriers: Barriers | None, journal: Journal, finest: float = np.inf
+    ) -> Kernels:
+        covariance = self.bandwidth.h**2 * self.model.process.sigma + self.blur
+        return Kernels(self.places, covariance, self.bandwidth, barriers, journal, finest)
+
+
+def stated_errors(fixes: pd.DataFrame, frame: Frame, field: str, journal: Journal) -> Errors | None:
+    """Location errors, if a column of the file gives them."""
+    roles = ("major", "argos_class", "dop")
+    if not (field or any(columns.recognise(role, fixes) for role in roles)):
+        return None
+    return recognise(fixes, frame, field, journal)
+
+
+def fit_range(
+    times: Array, places: Array, errors: Errors | None, journal: Journal, weights: bool = True
+) -> RangeFit:
+    """Raises NoRange. With `weights`, fixes are weighted if they were sampled unevenly."""
+    if len(times) < FEWEST_FIXES:
+        raise NoRange(f"too few fixes, {len(times)} where a range takes {FEWEST_FIXES}")
+    across, along = np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(places.T))))
+    if across <= max(_THINNEST * along, 0.01):
+        raise NoRange("its fixes lie on one line or at one place, so they span no area")
+    likelihood = Likelihood(times, places, errors)
+    models = Fitter(likelihood, journal).select()
+    model = models[0]
+    if model.n_effective < FEWEST_CROSSINGS:
+        raise NoRange(
+            f"it never crossed its range in {np.ptp(times) / DAY:,.1f} days but kept reaching new "
+            f"ground (an effective sample of {model.n_effective:.1f}), so no area can be estimated"
+        )
+    weighted = weights and is_uneven(times, model.process)
+    bandwidth = choose_bandwidth(times, model.process, weighted, journal)
+    return RangeFit(models, *likelihood.true_places(model.process, model.mean), bandwidth)

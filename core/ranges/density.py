@@ -1,0 +1,167 @@
+"""An autocorrelated kernel density on a grid, and its contours."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from math import ceil, sqrt
+
+import contourpy
+import numpy as np
+import shapely
+from scipy import fft
+
+from ..errors import MoveHabError
+from ..journal import Journal
+from ..landscape.grid import Grid
+from ..types import Array
+from .bandwidth import Bandwidth
+from .barriers import Barriers, Walls, polygons_of
+
+_REACH = 3.717  # SDs, within which a kernel has 99.9 % of its mass
+_CELLS_PER_SD = 8
+_CELLS_PER_LONG_SD = 12  # among walls, where the work grows with its fourth power
+_MOST_CELLS = 500**2
+
+
+@dataclass(frozen=True)
+class Utilisation:
+    """The share of its time that an animal spends in each cell."""
+
+    grid: Grid
+    use: Array
+    walls: Walls | None = None
+    n_outside: int = 0  # fixes on closed ground, which were left out
+
+    @cached_property
+    def _ranked(self) -> Array:
+        return np.sort(self.use[self.use > 0])[::-1]
+
+    def area(self, percent: float) -> float:
+        """Of the fewest cells that hold this share of the use, in m²."""
+        totals = np.append(0, self._ranked.cumsum())
+        return float(np.interp(percent / 100, totals, np.arange(len(totals)))) * self.grid.dx**2
+
+    def outline(self, area: float) -> shapely.Geometry:
+        """The contour around the most used cells that make up this area."""
+        ranks = np.arange(len(self._ranked)) + 0.5
+        level = np.interp(area / self.grid.dx**2, ranks, self._ranked) * (1 - 1e-9)
+        x, y = self.grid.part(-1, -1, self.grid.rows + 2, self.grid.columns + 2).centres()
+        contours = contourpy.contour_generator(
+            x[0], y[:, 0], np.pad(self.use, 1), fill_type="OuterOffset"
+        )
+        shapes = []
+        for points, offsets in zip(*contours.filled(level, np.inf), strict=True):
+            shell, *holes = np.split(points, offsets[1:-1])
+            shapes.append(shapely.Polygon(shell, holes))
+        polygon = polygons_of(shapely.make_valid(shapely.MultiPolygon(shapes)))
+        if self.walls is None:
+            return polygon
+        return polygons_of(self.walls.trimmed(polygon, self.grid, self.use >= level))
+
+    def on(self, grid: Grid) -> Array:
+        """The use shared out among the cells of another grid in the same plane."""
+
+        def shares(edges: Array, count: int) -> Array:
+            return np.diff(np.clip(edges[:, None] - np.arange(count), 0, 1), axis=0)
+
+        west, south, east, north = grid.bounds
+        down, across = self.grid.position(
+            np.linspace(west, east, grid.columns + 1), np.linspace(north, south, grid.rows + 1)
+        )
+        return shares(down, self.grid.rows) @ self.use @ shares(across, self.grid.columns).T
+
+
+class Kernels:
+    """Gaussian kernels of the (2, 2) `covariance` on (fixes, 2) places."""
+
+    def __init__(
+        self,
+        places: Array,
+        covariance: Array,
+        bandwidth: Bandwidth,
+        barriers: Barriers | None,
+        journal: Journal,
+        finest: float = np.inf,
+    ) -> None:
+        """Cells are no wider than `finest`, as far as the size of the grid allows."""
+        self.bias, margin = bandwidth.bias, _REACH * np.sqrt(np.diag(covariance))
+        low, high = places.min(axis=0) - margin, places.max(axis=0) + margin
+        bounds = (float(low[0]), float(low[1]), float(high[0]), float(high[1]))
+        self.walls = barriers.near(bounds, places) if barriers else None
+        short, long = np.sqrt(np.linalg.eigvalsh(covariance))
+        cell = max(min(short / _CELLS_PER_SD, finest), sqrt(np.prod(high - low) / _MOST_CELLS))
+        if self.walls:
+            cell = max(cell, long / _CELLS_PER_LONG_SD)
+        self.grid = Grid.over(bounds, cell)
+        self.grid = self.grid.part(-1, -1, self.grid.rows + 2, self.grid.columns + 2)
+        self.counts, self.n_outside = self._binned(places, bandwidth.weights)
+        # In cells, rows first. Sharing a fix among four cells has already spread it by 1/6.
+        variances, axes = np.linalg.eigh(covariance[::-1, ::-1] * [[1, -1], [-1, 1]] / cell**2)
+        spread = axes * np.maximum(variances - 1 / 6, 1 / 3) @ axes.T
+        self.smooth: Callable[[Array], Array] = (
+            self.walls.diffusion(self.grid, spread, journal)
+            if self.walls
+            else partial(_convolved, _gaussian(spread))
+        )
+
+    def utilisation(self, suitability: Array | None = None) -> Utilisation:
+        """With each cell's `suitability`, every kernel is tilted by it and keeps its weight."""
+        if suitability is None:
+            density = self.smooth(self.counts)
+        else:
+            totals = np.maximum(self.smooth(suitability), 1e-9 * suitability.max())
+            density = suitability * self.smooth(self.counts / totals)
+        return Utilisation(self.grid, _debiased(density, self.bias), self.walls, self.n_outside)
+
+    def _binned(self, places: Array, weights: Array) -> tuple[Array, int]:
+        """Each fix is shared among the four nearest cells that lie on its side of the walls."""
+        grid = self.grid
+        position = np.array(grid.position(*places.T)) - 0.5
+        corners = np.floor(position).astype(int)[:, None] + np.c_[[0, 0], [0, 1], [1, 0], [1, 1]][
+            :, :, None
+        ]
+        shares = np.prod(1 - np.abs(position[:, None] - corners), axis=0) + 1e-12
+        rows, columns = corners
+        if self.walls:
+            x, y = grid.centres()
+            cut = self.walls.distance(grid)[rows, columns] < 2.5
+            ends = np.column_stack([x[0, columns[cut]], y[rows[cut], 0]])
+            cut[cut] = self.walls.crossed(places[np.nonzero(cut)[1]], ends)
+            shares[cut | shapely.contains_xy(self.walls.closed, *places.T)] = 0
+        totals = shares.sum(axis=0)
+        if not totals.any():
+            raise MoveHabError(
+                "all its fixes lie outside CLIP or within BARRIERS. Check those layers and their CRS"
+            )
+        shares *= weights / np.where(totals > 0, totals, 1)
+        counts = np.bincount((rows * grid.columns + columns).ravel(), shares.ravel(), grid.size)
+        return counts.reshape(grid.rows, grid.columns), int((totals == 0).sum())
+
+
+def _gaussian(covariance: Array) -> Array:
+    down, across = (np.arange(-ceil(r), ceil(r) + 1) for r in _REACH * np.sqrt(np.diag(covariance)))
+    (a, b), (_, c) = np.linalg.inv(covariance)
+    kernel = np.exp(-(a * down[:, None] ** 2 + 2 * b * down[:, None] * across + c * across**2) / 2)
+    return kernel / kernel.sum()
+
+
+def _convolved(kernel: Array, values: Array) -> Array:
+    (rows, columns), (down, across) = values.shape, np.array(kernel.shape) // 2
+    padded = [fft.next_fast_len(int(size), real=True) for size in (rows + down, columns + across)]
+    smooth = fft.irfft2(fft.rfft2(values, padded) * fft.rfft2(kernel, padded), padded)
+    smooth = smooth[down : down + rows, across : across + columns]
+    return np.where(smooth > 1e-13 * smooth.max(), smooth, 0)  # below that is rounding
+
+
+def _debiased(density: Array, bias: float) -> Array:
+    """Cell number r in rank gets what ranks up to bias × r held, so every area is divided by it."""
+    cells = np.flatnonzero(density > 0)
+    cells = cells[np.argsort(-density.flat[cells])]
+    # Summed from the least used cell, so that the tail is not lost to rounding.
+    beyond = np.append(density.flat[cells][::-1].cumsum()[::-1], 0)
+    ranks = np.arange(len(beyond))
+    use = np.zeros(density.shape)
+    use.flat[cells] = -np.diff(np.interp(bias * ranks, ranks, beyond))
+    return use / use.sum()
