@@ -20,8 +20,9 @@ TOOLS = [
         "home_range",
         title="Home range",
         help=(
-            "Draws each animal's home range as a polygon. A kernel density uses the reference "
-            "bandwidth, which takes fixes as independent."
+            "Draws each animal's home range as one polygon, such as an RSF takes as available. The "
+            "plain kernel density takes fixes as independent; akde does not. For intervals, a "
+            "raster and seasonal ranges, use 'Map home ranges'."
         ),
         parameters=[
             *fixes(),

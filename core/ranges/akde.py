@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError
 from ..journal import Journal
 from ..statespace.errors import Errors, recognise
 from ..tracks import columns
@@ -16,7 +15,7 @@ from ..tracks.times import DAY
 from ..types import Array
 from .bandwidth import Bandwidth, choose_bandwidth, is_uneven
 from .barriers import Barriers
-from .density import Kernels
+from .density import Kernels, NoRange
 from .movement import Fitter, MovementModel
 from .process import Likelihood
 
@@ -25,15 +24,12 @@ FEWEST_CROSSINGS = 2.0  # in effective fixes; a walk without any range mostly ha
 _THINNEST = 0.003  # the spread across a line, as a share of that along it
 
 
-class NoRange(MoveHabError):
-    """Why one animal has no range, as a clause that follows its name. The others go on."""
-
-
 @dataclass(frozen=True)
 class RangeFit:
     """`places` are the (fixes, 2) likeliest true ones, and `blur` is their mean covariance."""
 
     models: list[MovementModel]  # the best first
+    times: Array
     places: Array
     blur: Array
     bandwidth: Bandwidth
@@ -76,4 +72,4 @@ def fit_range(
         )
     weighted = weights and is_uneven(times, model.process)
     bandwidth = choose_bandwidth(times, model.process, weighted, journal)
-    return RangeFit(models, *likelihood.true_places(model.process, model.mean), bandwidth)
+    return RangeFit(models, times, *likelihood.true_places(model.process, model.mean), bandwidth)

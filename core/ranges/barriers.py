@@ -31,6 +31,8 @@ class Barriers:
 
     def near(self, bounds: Bounds, places: Array) -> Walls | None:
         """None if nothing is in the way. Polygons that hold most fixes are enclosures."""
+        if not len(self.shapes) and self.within is None:
+            return None
         box = shapely.box(*bounds)
         wide = box.buffer(box.length / 40).bounds  # so that the cut itself is no wall
         parts = shapely.get_parts(shapely.clip_by_rect(self.shapes, *wide))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from math import ceil, sqrt
 
 import contourpy
@@ -25,6 +25,10 @@ _CELLS_PER_LONG_SD = 12  # among walls, where the work grows with its fourth pow
 _MOST_CELLS = 500**2
 
 
+class NoRange(MoveHabError):
+    """Why one animal has no range, as a clause that follows its name. The others go on."""
+
+
 @dataclass(frozen=True)
 class Utilisation:
     """The share of its time that an animal spends in each cell."""
@@ -42,6 +46,10 @@ class Utilisation:
         """Of the fewest cells that hold this share of the use, in m²."""
         totals = np.append(0, self._ranked.cumsum())
         return float(np.interp(percent / 100, totals, np.arange(len(totals)))) * self.grid.dx**2
+
+    @property
+    def whole_area(self) -> float:
+        return len(self._ranked) * self.grid.dx**2
 
     def outline(self, area: float) -> shapely.Geometry:
         """The contour around the most used cells that make up this area."""
@@ -96,32 +104,40 @@ class Kernels:
             cell = max(cell, long / _CELLS_PER_LONG_SD)
         self.grid = Grid.over(bounds, cell)
         self.grid = self.grid.part(-1, -1, self.grid.rows + 2, self.grid.columns + 2)
-        self.counts, self.n_outside = self._binned(places, bandwidth.weights)
-        # In cells, rows first. Sharing a fix among four cells has already spread it by 1/6.
-        variances, axes = np.linalg.eigh(covariance[::-1, ::-1] * [[1, -1], [-1, 1]] / cell**2)
+        self.weights, self.journal = bandwidth.weights, journal
+        self.cells, self.shares = self._corners(places)
+        self.spread = covariance[::-1, ::-1] * [[1, -1], [-1, 1]] / cell**2  # in cells, rows first
+
+    def counts(self, weights: Array) -> Array:
+        counts = np.bincount(self.cells.ravel(), (self.shares * weights).ravel(), self.grid.size)
+        return counts.reshape(self.grid.rows, self.grid.columns) / counts.sum()
+
+    def smoother(self, narrower: float = 1.0, walled: bool = True) -> Callable[[Array], Array]:
+        """Spreads each cell's value by the kernel, or by one that is so many times narrower."""
+        variances, axes = np.linalg.eigh(self.spread / narrower**2)
+        # Sharing a fix among four cells has already spread it by 1/6.
         spread = axes * np.maximum(variances - 1 / 6, 1 / 3) @ axes.T
-        self.smooth: Callable[[Array], Array] = (
-            self.walls.diffusion(self.grid, spread, journal)
-            if self.walls
-            else partial(_convolved, _gaussian(spread))
-        )
+        if self.walls and walled:
+            return self.walls.diffusion(self.grid, spread, self.journal)
+        return _convolution(_gaussian(spread), self.grid)
+
+    def density(self, suitability: Array | None = None, narrower: float = 1.0) -> Array:
+        """With each cell's `suitability`, every kernel is tilted by it and keeps its weight."""
+        smooth, counts = self.smoother(narrower), self.counts(self.weights)
+        if suitability is None:
+            return smooth(counts)
+        totals = np.maximum(smooth(suitability), 1e-9 * suitability.max())
+        return suitability * smooth(counts / totals)
 
     def utilisation(self, suitability: Array | None = None) -> Utilisation:
-        """With each cell's `suitability`, every kernel is tilted by it and keeps its weight."""
-        if suitability is None:
-            density = self.smooth(self.counts)
-        else:
-            totals = np.maximum(self.smooth(suitability), 1e-9 * suitability.max())
-            density = suitability * self.smooth(self.counts / totals)
-        return Utilisation(self.grid, _debiased(density, self.bias), self.walls, self.n_outside)
+        use, outside = debiased(self.density(suitability), self.bias), ~self.shares.any(axis=0)
+        return Utilisation(self.grid, use, self.walls, int(outside.sum()))
 
-    def _binned(self, places: Array, weights: Array) -> tuple[Array, int]:
-        """Each fix is shared among the four nearest cells that lie on its side of the walls."""
+    def _corners(self, places: Array) -> tuple[Array, Array]:
+        """(4, fixes) nearest cells, and each fix's shares in those on its side of the walls."""
         grid = self.grid
         position = np.array(grid.position(*places.T)) - 0.5
-        corners = np.floor(position).astype(int)[:, None] + np.c_[[0, 0], [0, 1], [1, 0], [1, 1]][
-            :, :, None
-        ]
+        corners = np.floor(position).astype(int)[:, None] + np.indices((2, 2)).reshape(2, 4, 1)
         shares = np.prod(1 - np.abs(position[:, None] - corners), axis=0) + 1e-12
         rows, columns = corners
         if self.walls:
@@ -132,12 +148,8 @@ class Kernels:
             shares[cut | shapely.contains_xy(self.walls.closed, *places.T)] = 0
         totals = shares.sum(axis=0)
         if not totals.any():
-            raise MoveHabError(
-                "all its fixes lie outside CLIP or within BARRIERS. Check those layers and their CRS"
-            )
-        shares *= weights / np.where(totals > 0, totals, 1)
-        counts = np.bincount((rows * grid.columns + columns).ravel(), shares.ravel(), grid.size)
-        return counts.reshape(grid.rows, grid.columns), int((totals == 0).sum())
+            raise NoRange("all its fixes lie outside CLIP or within BARRIERS; check those layers")
+        return rows * grid.columns + columns, shares / np.where(totals > 0, totals, 1)
 
 
 def _gaussian(covariance: Array) -> Array:
@@ -147,15 +159,21 @@ def _gaussian(covariance: Array) -> Array:
     return kernel / kernel.sum()
 
 
-def _convolved(kernel: Array, values: Array) -> Array:
-    (rows, columns), (down, across) = values.shape, np.array(kernel.shape) // 2
-    padded = [fft.next_fast_len(int(size), real=True) for size in (rows + down, columns + across)]
-    smooth = fft.irfft2(fft.rfft2(values, padded) * fft.rfft2(kernel, padded), padded)
-    smooth = smooth[down : down + rows, across : across + columns]
-    return np.where(smooth > 1e-13 * smooth.max(), smooth, 0)  # below that is rounding
+def _convolution(kernel: Array, grid: Grid) -> Callable[[Array], Array]:
+    down, across = np.array(kernel.shape) // 2
+    sizes = grid.rows + down, grid.columns + across
+    padded = [fft.next_fast_len(int(size), real=True) for size in sizes]
+    spectrum = fft.rfft2(kernel, padded)
+
+    def smooth(values: Array) -> Array:
+        spread = fft.irfft2(fft.rfft2(values, padded) * spectrum, padded)
+        spread = spread[down : down + grid.rows, across : across + grid.columns]
+        return np.where(spread > 1e-13 * spread.max(), spread, 0)  # below that is rounding
+
+    return smooth
 
 
-def _debiased(density: Array, bias: float) -> Array:
+def debiased(density: Array, bias: float) -> Array:
     """Cell number r in rank gets what ranks up to bias × r held, so every area is divided by it."""
     cells = np.flatnonzero(density > 0)
     cells = cells[np.argsort(-density.flat[cells])]

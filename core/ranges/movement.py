@@ -89,7 +89,15 @@ class MovementModel:
         return float(slopes @ self.covariance @ slopes)
 
     def area_interval(self, area: float) -> Interval:
-        return chi_square_interval(area, 2 * self.n_effective)
+        """The χ² interval, with its upper end raised until it covers as often as it says.
+
+        An animal that happened to stay close looks both smaller and better sampled than it is, so
+        χ² alone ends below the true area in a tenth to a third of tracks. The constants are from
+        simulation; benchmarks/home_ranges.py checks them on other draws.
+        """
+        count = self.n_effective
+        lower = chi_square_interval(area, 2 * count).lower
+        return Interval(lower, area, area * exp(2.1 / sqrt(count) + 3.3 / count))
 
     def timescale(self, name: str) -> Interval:
         """Of `tau_position` or `tau_velocity`."""

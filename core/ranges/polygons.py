@@ -1,5 +1,8 @@
 """Home ranges: the polygons within which habitat counts as available."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -9,62 +12,104 @@ from ..errors import MoveHabError, listed
 from ..journal import Journal
 from ..landscape.grid import Grid, bounds_of
 from ..settings import Selection
+from ..tracks.ground import Frame
+from ..tracks.times import seconds
 from ..types import Array
+from .akde import fit_range, stated_errors
+from .barriers import Barriers, polygons_of
+from .density import NoRange
+from .hulls import hull_rule, local_hulls
 
 Ranges = dict[str, shapely.Geometry]
 _KDE_CELLS = 400**2
-_NAMES = {
-    "mcp": "minimum convex polygon",
-    "kde": "kernel density isopleth",
-    "extent": "bounding box",
+
+
+class _Method(NamedTuple):
+    name: str
+    usual_percent: float
+    most_percent: float
+
+
+_METHODS = {
+    "mcp": _Method("minimum convex polygon", 100, 100),
+    "kde": _Method("kernel density isopleth", 95, 99.9),
+    "extent": _Method("bounding box", 100, 100),
+    "akde": _Method("autocorrelated kernel density isopleth (Fleming et al. 2015)", 95, 99.9),
+    "locoh": _Method("union of local convex hulls (Getz et al. 2007)", 95, 100),
 }
-_USUAL_PERCENT = {"mcp": 100.0, "kde": 95.0, "extent": 100.0}
 
 
 def percent_of(settings: Selection) -> float:
-    return settings.percent or _USUAL_PERCENT[settings.home_range]
+    return float(settings.percent or _METHODS[settings.home_range].usual_percent)
 
 
 def home_ranges(
     fixes: pd.DataFrame, settings: Selection, journal: Journal, clip: shapely.Geometry | None = None
 ) -> Ranges:
-    percent = percent_of(settings)
-    if not 0 < percent <= 100 or (settings.home_range == "kde" and percent > 99.9):
+    method, percent = _METHODS[settings.home_range], percent_of(settings)
+    if not 0 < percent <= method.most_percent:
         raise MoveHabError(
             f"PERCENT is {percent:g}. Use a value above 0 and up to 100; a kernel density has no "
             "100 % isopleth, so use at most 99.9 with it."
         )
-    outline = {"mcp": convex_polygon, "kde": isopleth, "extent": _extent}[settings.home_range]
+    outline = _outliner(fixes, settings, journal, clip)
     ranges: Ranges = {}
-    left_out = []
-    for animal, own in fixes.groupby("animal", sort=False):
+    left_out, reasons = [], []
+    for animal, rows in fixes.groupby("animal", sort=False).indices.items():
         journal.tick(len(ranges) / 1e3)
-        polygon = outline(own.x.to_numpy(), own.y.to_numpy(), percent)
+        try:
+            polygon = outline(rows)
+        except NoRange as reason:
+            reasons.append(f"No range for '{animal}': {reason}.")
+            continue
         polygon = polygon.buffer(settings.buffer) if settings.buffer else polygon
-        polygon = polygon if clip is None else _areas_of(polygon.intersection(clip))
+        polygon = polygon if clip is None else polygons_of(polygon.intersection(clip))
         if polygon.area > 0:
             ranges[str(animal)] = polygon
         else:
             left_out.append(animal)
+    if not ranges and reasons:
+        raise MoveHabError(
+            f"{' '.join(reasons[:5])} Choose another HOME_RANGE, or use 'Map home ranges', which "
+            "gives a migrant a range for each settled period."
+        )
     if not ranges:
         raise MoveHabError(
             "No animal has a home range: that takes three fixes that are not on one line, within "
             "the clipping layer if there is one. Check ID_FIELD and the layers' CRS."
         )
-    journal.method(
-        f"Each animal's range was its {percent:g} % {_NAMES[settings.home_range]}"
-        + f", buffered by {settings.buffer:g} m" * bool(settings.buffer)
-        + ", clipped to a layer" * (clip is not None)
-        + "."
-    )
+    clauses = [f"Each animal's range was its {percent:g} % {method.name}"]
+    if settings.buffer:
+        clauses.append(f"buffered by {settings.buffer:g} m")
+    if clip is not None:
+        clauses.append("clipped to a layer")
+    journal.method(", ".join(clauses) + ".")
     if left_out:
         journal.warn(f"No home range, for lack of fixes that span an area: {listed(left_out)}.")
+    for sentence in reasons:
+        journal.warn(sentence)
     return ranges
 
 
-def _areas_of(geometry: shapely.Geometry) -> shapely.Geometry:
-    parts = shapely.get_parts(shapely.get_parts(geometry))
-    return shapely.MultiPolygon(list(parts[shapely.area(parts) > 0]))
+def _outliner(
+    fixes: pd.DataFrame, settings: Selection, journal: Journal, clip: shapely.Geometry | None
+) -> Callable[[Array], shapely.Geometry]:
+    """From an animal's rows to its polygon."""
+    places, percent, quiet = fixes[["x", "y"]].to_numpy(), percent_of(settings), journal.aside()
+    if settings.home_range == "akde":
+        times, errors = seconds(fixes.time), stated_errors(fixes, Frame(), "", journal)
+
+        def contour(rows: Array) -> shapely.Geometry:
+            fit = fit_range(times[rows], places[rows], errors and errors.part(rows), quiet)
+            utilisation = fit.kernels(Barriers(within=clip), quiet).utilisation()
+            return utilisation.outline(utilisation.area(percent))
+
+        return contour
+    if settings.home_range == "locoh":
+        journal.method(hull_rule(None, None))
+        return lambda rows: local_hulls(places[rows], percent, quiet)
+    outline = {"mcp": convex_polygon, "kde": isopleth, "extent": _extent}[settings.home_range]
+    return lambda rows: outline(places[rows, 0], places[rows, 1], percent)
 
 
 def convex_polygon(x: Array, y: Array, percent: float) -> shapely.Geometry:
@@ -104,9 +149,11 @@ def given_ranges(
     polygons = shapely.make_valid(polygons)
     animals = fixes.animal.unique().tolist()
     if owners is None or not set(owners) & set(animals):
-        ranges = dict.fromkeys(animals, _areas_of(shapely.union_all(polygons)))
+        ranges = dict.fromkeys(animals, polygons_of(shapely.union_all(polygons)))
     else:
-        ranges = {name: _areas_of(shapely.union_all(polygons[owners == name])) for name in animals}
+        ranges = {
+            name: polygons_of(shapely.union_all(polygons[owners == name])) for name in animals
+        }
     ranges = {animal: polygon for animal, polygon in ranges.items() if polygon.area > 0}
     if not ranges:
         raise MoveHabError("The layer of available areas has no polygon. Check its filter.")

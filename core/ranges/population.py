@@ -37,7 +37,9 @@ def log_likelihood(areas: Array, counts: Array, mean: float, dispersion: float) 
     root = np.sqrt(order**2 + small * large)
     mode, width = small / (order + root), root**-0.5
     truth = mode * np.exp(width * _NODES)
-    prior = -((truth / mean - 1) ** 2 / (dispersion * truth) + np.log(2 * np.pi * dispersion * truth))
+    prior = -(
+        (truth / mean - 1) ** 2 / (dispersion * truth) + np.log(2 * np.pi * dispersion * truth)
+    )
     terms = _log_density(areas, counts, truth) + prior / 2
     return float(np.sum(logsumexp(terms, axis=0) + np.log(width * (_NODES[1] - _NODES[0]))))
 

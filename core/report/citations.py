@@ -5,9 +5,21 @@ _WORKS = {
     "Boyce et al. 2002": "Evaluating resource selection functions. Ecological Modelling 157.",
     "Burnham & Anderson 2002": "Model Selection and Multimodel Inference, 2nd edition. Springer.",
     "Fieberg et al. 2018": "Used-habitat calibration plots. Ecography 41.",
+    "Fleming & Calabrese 2017": "A new kernel density estimator for accurate home-range and "
+    "species-range area estimation. Methods in Ecology and Evolution 8.",
+    "Fleming et al. 2014": "From fine-scale foraging to home ranges. The American Naturalist 183.",
+    "Fleming et al. 2015": "Rigorous home range estimation with movement data. Ecology 96.",
+    "Fleming et al. 2018": "Correcting for missing and irregular data in home-range estimation. "
+    "Ecological Applications 28.",
+    "Fleming et al. 2019": "Overcoming the challenge of small effective sample sizes in home-range "
+    "estimation. Methods in Ecology and Evolution 10.",
+    "Fleming et al. 2022": "Population-level inference for home-range areas. Methods in Ecology "
+    "and Evolution 13.",
     "Florko et al. 2025": "An introduction to statistical models used to characterize "
     "species-habitat associations with animal movement data. Movement Ecology 13.",
     "Fortin et al. 2005": "Wolves influence elk movements. Ecology 86.",
+    "Getz et al. 2007": "LoCoH: nonparametric kernel methods for constructing home ranges and "
+    "utilization distributions. PLoS ONE 2.",
     "Johnson et al. 2008": "Continuous-time correlated random walk model for animal telemetry "
     "data. Ecology 89.",
     "Johnson et al. 2013": "Estimating animal resource selection from telemetry data using point "
@@ -19,6 +31,8 @@ _WORKS = {
     "Manly et al. 2002": "Resource Selection by Animals, 2nd edition. Kluwer.",
     "Mercker et al. 2021": "Analysis of local habitat selection and large-scale "
     "attraction/avoidance based on animal tracking data. Movement Ecology 9.",
+    "Winner et al. 2018": "Statistical inference for home range overlap. Methods in Ecology and "
+    "Evolution 9.",
     "Wood 2017": "Generalized Additive Models: An Introduction with R, 2nd edition. CRC Press.",
 }
 

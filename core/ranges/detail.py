@@ -1,0 +1,70 @@
+"""Finer detail within a range: the dens, beds and feeding places to which an animal returns.
+
+An AKDE is as smooth as a Gaussian range would call for. Narrower kernels are mixed in as far as
+they predict blocks of the track that were left out. Use only moves along the AKDE's contours, so
+every 5 % contour keeps its share, and from the 95 % contour outward nothing changes.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..types import Array
+from .akde import RangeFit
+from .density import Kernels, Utilisation, debiased
+
+_NARROWER = (2, 4, 8)
+_BLOCKS = 5
+_RINGS = np.arange(1, 20) / 20
+_LEAST_GAIN = 1.5  # in log-likelihood, over the effective sample
+
+
+def with_detail(
+    utilisation: Utilisation, kernels: Kernels, fit: RangeFit, suitability: Array | None = None
+) -> Utilisation:
+    """The same utilisation if narrower kernels predict no better."""
+    mix = _best_mix(kernels, fit)
+    if mix is None:
+        return utilisation
+    use = utilisation.use.ravel()
+    target = mix[0] * use
+    for share, narrower in zip(mix[1:], _NARROWER, strict=True):
+        target = target + share * kernels.density(suitability, narrower).ravel()
+    order = np.argsort(-use)
+    ring = np.searchsorted(_RINGS, use[order].cumsum())
+    inner = ring < len(_RINGS)
+    cells, ring, floor = order[inner], ring[inner], use[order[~inner][0]]
+    # Only what lies above the outermost ring's level is shared out anew.
+    wanted = target[cells] * (1 - floor / use[cells]) + 1e-300
+    held = np.bincount(ring, use[cells] - floor)[ring]
+    detailed = use.copy()
+    detailed[cells] = floor + held * (wanted / np.bincount(ring, wanted)[ring])
+    return replace(utilisation, use=detailed.reshape(utilisation.use.shape))
+
+
+def _best_mix(kernels: Kernels, fit: RangeFit) -> Array | None:
+    """The shares of the AKDE and of each narrower kernel, by cross-validation and EM."""
+    weights = kernels.weights * kernels.shares.any(axis=0)
+    weights = weights / weights.sum()
+    block = np.minimum((weights.cumsum() * _BLOCKS).astype(int), _BLOCKS - 1)
+    smoothers = [kernels.smoother(narrower, walled=False) for narrower in (1, *_NARROWER)]
+    predicted = np.full((len(smoothers), len(weights)), 0.01 / kernels.grid.size)
+    for number in np.unique(block):
+        kernels.journal.tick()
+        left_out, gap = block == number, fit.model.process.tau_position
+        first, last = fit.times[left_out][[0, -1]]
+        apart = weights * ((fit.times < first - gap) | (fit.times > last + gap))
+        if not apart.any():
+            continue
+        counts = kernels.counts(apart)
+        densities = [smooth(counts) for smooth in smoothers]
+        densities[0] = debiased(densities[0], kernels.bias)
+        cells, shares = kernels.cells[:, left_out], kernels.shares[:, left_out]
+        predicted[:, left_out] += [(density.flat[cells] * shares).sum(0) for density in densities]
+    mix = np.full(len(smoothers), 1 / len(smoothers))
+    for _ in range(100):
+        mix *= predicted @ (weights / (mix @ predicted))
+    gain = weights @ np.log(mix @ predicted / predicted[0])
+    return mix if gain * fit.model.n_effective > _LEAST_GAIN else None
