@@ -29,8 +29,8 @@ RANGE = [
     selection(
         "HOME_RANGE",
         "Home range",
-        "For each animal: mcp is the minimum convex polygon, kde a plain kernel density, extent the "
-        "bounding box, akde the autocorrelated kernel density, and locoh local convex hulls.",
+        "For each animal: mcp is the minimum convex polygon, kde a plain kernel density, extent "
+        "the bounding box, akde the autocorrelated kernel density, and locoh local convex hulls.",
     ),
     selection(
         "PERCENT",

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..journal import Journal
 from ..statespace.errors import Errors, recognise
-from ..tracks import columns
 from ..tracks.ground import Frame
 from ..tracks.times import DAY
 from ..types import Array
@@ -20,7 +19,7 @@ from .movement import Fitter, MovementModel
 from .process import Likelihood
 
 FEWEST_FIXES = 10
-FEWEST_CROSSINGS = 2.0  # in effective fixes; a walk without any range mostly has fewer
+FEWEST_CROSSINGS = 3  # in effective fixes; three in four walks without any range have fewer
 _THINNEST = 0.003  # the spread across a line, as a share of that along it
 
 
@@ -47,10 +46,12 @@ class RangeFit:
 
 def stated_errors(fixes: pd.DataFrame, frame: Frame, field: str, journal: Journal) -> Errors | None:
     """Location errors, if a column of the file gives them."""
-    roles = ("major", "argos_class", "dop")
-    if not (field or any(columns.recognise(role, fixes) for role in roles)):
+    draft = journal.draft()
+    errors = recognise(fixes, frame, field, draft)
+    if not errors.stated:
         return None
-    return recognise(fixes, frame, field, journal)
+    journal.adopt(draft)
+    return errors
 
 
 def fit_range(
@@ -67,8 +68,9 @@ def fit_range(
     model = models[0]
     if model.n_effective < FEWEST_CROSSINGS:
         raise NoRange(
-            f"it never crossed its range in {np.ptp(times) / DAY:,.1f} days but kept reaching new "
-            f"ground (an effective sample of {model.n_effective:.1f}), so no area can be estimated"
+            f"in {np.ptp(times) / DAY:,.1f} days it never crossed its range back and forth, but "
+            f"kept reaching new ground (an effective sample of {model.n_effective:.2f}, where an "
+            f"area takes {FEWEST_CROSSINGS})"
         )
     weighted = weights and is_uneven(times, model.process)
     bandwidth = choose_bandwidth(times, model.process, weighted, journal)

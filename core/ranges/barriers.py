@@ -86,8 +86,8 @@ class Walls:
         centres, distance = _centres(grid), self.distance(grid).ravel()
         walk = sparse.csr_matrix((grid.size, grid.size))
         for (down, across), variance in moves:
-            inside = (0 <= row + down) & (row + down < grid.rows)
-            inside &= (0 <= column + across) & (column + across < grid.columns)
+            inside = (row + down >= 0) & (row + down < grid.rows)
+            inside &= (column + across >= 0) & (column + across < grid.columns)
             start = np.flatnonzero(inside)
             end = start + down * grid.columns + across
             blocked = distance[start] <= np.hypot(down, across) + 1
@@ -125,7 +125,7 @@ def _centres(grid: Grid) -> Array:
 
 
 def _lattice_moves(covariance: Array) -> list[tuple[Array, float]]:
-    """Whole-cell moves e, and variances v >= 0, with Σ v e eᵀ = covariance (Selling's reduction)."""
+    """Whole-cell moves e and variances v with Σ v e eᵀ = covariance, by Selling's reduction."""
     base = np.array([[1, 0], [0, 1], [-1, -1]])
     pairs = [(i, j, 3 - i - j) for i, j in combinations(range(3), 2)]
     while acute := [(i, j, k) for i, j, k in pairs if base[i] @ covariance @ base[j] > 1e-9]:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, sqrt
 
-import contourpy
 import numpy as np
 import shapely
 from scipy import fft
 
 from ..errors import MoveHabError
 from ..journal import Journal
+from ..landscape.contours import contour
 from ..landscape.grid import Grid
 from ..types import Array
 from .bandwidth import Bandwidth
@@ -55,15 +55,7 @@ class Utilisation:
         """The contour around the most used cells that make up this area."""
         ranks = np.arange(len(self._ranked)) + 0.5
         level = np.interp(area / self.grid.dx**2, ranks, self._ranked) * (1 - 1e-9)
-        x, y = self.grid.part(-1, -1, self.grid.rows + 2, self.grid.columns + 2).centres()
-        contours = contourpy.contour_generator(
-            x[0], y[:, 0], np.pad(self.use, 1), fill_type="OuterOffset"
-        )
-        shapes = []
-        for points, offsets in zip(*contours.filled(level, np.inf), strict=True):
-            shell, *holes = np.split(points, offsets[1:-1])
-            shapes.append(shapely.Polygon(shell, holes))
-        polygon = polygons_of(shapely.make_valid(shapely.MultiPolygon(shapes)))
+        polygon = contour(self.grid, self.use, level)
         if self.walls is None:
             return polygon
         return polygons_of(self.walls.trimmed(polygon, self.grid, self.use >= level))

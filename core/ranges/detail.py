@@ -1,8 +1,8 @@
 """Finer detail within a range: the dens, beds and feeding places to which an animal returns.
 
 An AKDE is as smooth as a Gaussian range would call for. Narrower kernels are mixed in as far as
-they predict blocks of the track that were left out. Use only moves along the AKDE's contours, so
-every 5 % contour keeps its share, and from the 95 % contour outward nothing changes.
+they predict blocks of the track that were left out. Each of the AKDE's drawn contours keeps its
+share of the use, and from the 95 % contour outward nothing changes.
 """
 
 from __future__ import annotations
@@ -17,30 +17,38 @@ from .density import Kernels, Utilisation, debiased
 
 _NARROWER = (2, 4, 8)
 _BLOCKS = 5
-_RINGS = np.arange(1, 20) / 20
+_EDGE = 0.95
 _LEAST_GAIN = 1.5  # in log-likelihood, over the effective sample
 
 
 def with_detail(
-    utilisation: Utilisation, kernels: Kernels, fit: RangeFit, suitability: Array | None = None
+    utilisation: Utilisation,
+    kernels: Kernels,
+    fit: RangeFit,
+    percents: list[float],
+    suitability: Array | None = None,
 ) -> Utilisation:
     """The same utilisation if narrower kernels predict no better."""
     mix = _best_mix(kernels, fit)
-    if mix is None:
+    if mix is None or utilisation.use.max() >= _EDGE:
         return utilisation
     use = utilisation.use.ravel()
     target = mix[0] * use
     for share, narrower in zip(mix[1:], _NARROWER, strict=True):
         target = target + share * kernels.density(suitability, narrower).ravel()
     order = np.argsort(-use)
-    ring = np.searchsorted(_RINGS, use[order].cumsum())
-    inner = ring < len(_RINGS)
-    cells, ring, floor = order[inner], ring[inner], use[order[~inner][0]]
-    # Only what lies above the outermost ring's level is shared out anew.
-    wanted = target[cells] * (1 - floor / use[cells]) + 1e-300
-    held = np.bincount(ring, use[cells] - floor)[ring]
+    within = use[order].cumsum()
+    inner = within < _EDGE
+    cells, within, floor = order[inner], within[inner], use[order[inner.sum()]]
+    ring = np.unique(np.searchsorted(np.divide(percents, 100), within), return_inverse=True)[1]
+    middles = np.bincount(ring, within) / np.bincount(ring)
+    # Only what lies above the level of the edge is shared out anew.
+    held = np.bincount(ring, use[cells] - floor)
+    excess = target[cells] * (1 - floor / use[cells]) + 1e-300
+    for _ in range(30):  # gradually between the contours, or each would show as a step
+        excess *= np.interp(within, middles, held / np.bincount(ring, excess))
     detailed = use.copy()
-    detailed[cells] = floor + held * (wanted / np.bincount(ring, wanted)[ring])
+    detailed[cells] = floor + excess * (held / np.bincount(ring, excess))[ring]
     return replace(utilisation, use=detailed.reshape(utilisation.use.shape))
 
 

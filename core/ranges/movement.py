@@ -68,7 +68,7 @@ class Form:
 
 @dataclass(frozen=True)
 class MovementModel:
-    """`covariance` is that of the form's parameters; it is infinite if the fixes leave them open."""
+    """`covariance` is that of the form's parameters, and infinite if the fixes leave them open."""
 
     form: Form
     process: Process

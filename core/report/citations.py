@@ -20,6 +20,7 @@ _WORKS = {
     "Fortin et al. 2005": "Wolves influence elk movements. Ecology 86.",
     "Getz et al. 2007": "LoCoH: nonparametric kernel methods for constructing home ranges and "
     "utilization distributions. PLoS ONE 2.",
+    "Horne et al. 2007": "Analyzing animal movements using Brownian bridges. Ecology 88.",
     "Johnson et al. 2008": "Continuous-time correlated random walk model for animal telemetry "
     "data. Ecology 89.",
     "Johnson et al. 2013": "Estimating animal resource selection from telemetry data using point "
@@ -27,10 +28,14 @@ _WORKS = {
     "Jonsen et al. 2019": "Movement responses to environment. Ecology 100.",
     "Klappstein et al. 2023": "Flexible hidden Markov models for behaviour-dependent habitat "
     "selection. Movement Ecology 11.",
+    "Kranstauber et al. 2012": "A dynamic Brownian bridge movement model to estimate utilization "
+    "distributions for heterogeneous animal movement. Journal of Animal Ecology 81.",
     "Langrock et al. 2012": "Flexible and practical modeling of animal telemetry data. Ecology 93.",
     "Manly et al. 2002": "Resource Selection by Animals, 2nd edition. Kluwer.",
     "Mercker et al. 2021": "Analysis of local habitat selection and large-scale "
     "attraction/avoidance based on animal tracking data. Movement Ecology 9.",
+    "Sawyer et al. 2009": "Identifying and prioritizing ungulate migration routes for "
+    "landscape-level conservation. Ecological Applications 19.",
     "Winner et al. 2018": "Statistical inference for home range overlap. Methods in Ecology and "
     "Evolution 9.",
     "Wood 2017": "Generalized Additive Models: An Introduction with R, 2nd edition. CRC Press.",

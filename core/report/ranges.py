@@ -36,8 +36,8 @@ def _summary(ranges: list[Range], mean_area: pd.DataFrame, percent: float) -> li
         who = f"'{stay.animal}'" if stay.whole else f"'{stay.animal}' from {stay.dates}"
         sentences.append(
             f"The {percent:g} % range of {who} is {_area_in_words(area, lower, upper)}, from "
-            f"{len(stay.rows):,} fixes that are worth {home.fit.model.n_effective:,.1f} independent "
-            "ones."
+            f"{len(stay.rows):,} fixes that are worth {home.fit.model.n_effective:,.1f} "
+            "independent ones."
         )
     if animals > 1:
         area = _area_in_words(mean.area_km2, mean.lower_km2, mean.upper_km2)
@@ -45,9 +45,7 @@ def _summary(ranges: list[Range], mean_area: pd.DataFrame, percent: float) -> li
         if mean.variation:
             caveat = f"Animals differ by {100 * mean.variation:.0f} % (coefficient of variation)."
         else:
-            caveat = (
-                "That takes all animals as alike, since these data cannot show how they differ."
-            )
+            caveat = "That takes the animals as alike: these data cannot show how they differ."
         sentences.append(f"The mean {percent:g} % range{seasonal} is {area}. {caveat}")
     return sentences
 

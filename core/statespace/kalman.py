@@ -14,8 +14,6 @@ from scipy.linalg import solve_banded
 from ..types import Array
 from .contrasts import WINDOW, Contrasts, Factor, Moves, damped_moves, spaced, squares
 
-__all__ = ["Walk", "squares"]
-
 _ANYWHERE = 1e60  # the variance of the first position
 _VAGUE = 1e6  # the variance of a made-up fix, in units of the largest that matters
 _ROUND = np.array([1.0, 0.0, 1.0])

@@ -20,8 +20,9 @@ from ..tracks.ground import Frame
 from ..tracks.numbers import to_numbers
 from ..tracks.times import seconds, stamps
 from ..types import Array
+from .contrasts import squares
 from .errors import Errors, recognise
-from .kalman import Walk, squares
+from .kalman import Walk
 
 SMOOTHING = (
     "True positions were estimated with a continuous-time correlated random walk (Johnson et al. "

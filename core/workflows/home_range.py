@@ -55,7 +55,8 @@ def map_home_range(
 
     `fixes` is a clean track: animal, time, x and y in the metres of the landscape's frame, ordered
     by animal and time. If the landscape has layers, each range follows its animal's selection of
-    them. An animal that can have no range is named in a warning; if none can, MoveHabError says why.
+    them. An animal that can have no range is named in a warning. If none can, MoveHabError says
+    why.
     """
     percents, times, places = settings.percents(), seconds(fixes.time), fixes[["x", "y"]].to_numpy()
     landscape.require_overlap(places[:, 0], places[:, 1], times)
@@ -84,7 +85,7 @@ def map_home_range(
                 remarks.warn(f"The range of '{stay.label}' takes no account of habitat. {problem}")
         detailed = utilisation = kernels.utilisation(suitability)
         if settings.detail == "auto":
-            detailed = with_detail(utilisation, kernels, fit, suitability)
+            detailed = with_detail(utilisation, kernels, fit, percents, suitability)
         contours = {percent: utilisation.outline(utilisation.area(percent)) for percent in percents}
         return Range(stay, fit, utilisation, detailed, contours, selection), remarks
 
@@ -170,6 +171,6 @@ def _reported(stays: list[Stay], outcomes: list[Range | str], journal: Journal) 
     if few := [ranges[at].stay.label for at in np.flatnonzero(counts < _FEW_CROSSINGS)]:
         journal.warn(
             f"The effective sample is below {_FEW_CROSSINGS} for {listed(few)}. A range that was "
-            "crossed so seldom is hard to tell from wandering: report its interval, not its area alone."
+            "crossed so seldom is hard to tell from wandering, so report it with its interval."
         )
     return ranges

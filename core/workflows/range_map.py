@@ -26,11 +26,14 @@ def range_map(ranges: list[Range], crs: str, journal: Journal, bands: bool = Tru
         corners[:, :2].min(axis=0).tolist(),
         corners[:, 2:].max(axis=0).tolist(),
     )
-    extent = (east - west) * (north - south)
-    cell, separate = max(min(cells), sqrt(extent / _MOST_CELLS)), bands and len(ranges) > 1
+    extent, usual = (east - west) * (north - south), float(np.median(cells))
+    cell, separate = (
+        max(min(cells), usual / 3, sqrt(extent / _MOST_CELLS)),
+        bands and len(ranges) > 1,
+    )
     if separate:
         coarser = max(cell, sqrt(extent * (len(ranges) + 1) / _MOST_VALUES))
-        separate = coarser <= _COARSEST * float(np.median(cells))
+        separate = coarser <= _COARSEST * usual
         if separate:
             cell = coarser
         else:

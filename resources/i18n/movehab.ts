@@ -15,6 +15,9 @@ Without rasters it decodes the states and makes no map. For irregular or Argos f
 <message><source>Compare methods</source><translation type="unfinished"/></message>
 <message><source>Runs the RSF, the iSSF and the HMM on the same data, and sets them side by side. They answer different questions; the report says where they agree and which suits these data.
 A model that the data cannot support is left out, with the reason.</source><translation type="unfinished"/></message>
+<message><source>Map home ranges (AKDE)</source><translation type="unfinished"/></message>
+<message><source>Estimates each animal's home range, with an interval for its area. A movement model measures how much consecutive fixes repeat each other, and an autocorrelated kernel density allows for it. Fixes may be irregular.
+An animal that migrates or disperses gets a range for each settled period. With rasters, each range follows the habitat that its animal selects.</source><translation type="unfinished"/></message>
 <message><source>Split track (trips or migrations)</source><translation type="unfinished"/></message>
 <message><source>Splits tracks into trips from a colony, nest or den, or into ranges and migrations. Each trip gets its duration, distance, bearing and completeness; each animal-year is classed as resident, migrant, disperser or nomad.
 Give the split fixes to a map tool, which then leaves out the central place, or to 'Map corridors'. To correct a date, edit the segments and run the tool again with them.</source><translation type="unfinished"/></message>
@@ -37,7 +40,7 @@ Positions with no fix nearby in time are flagged as interpolated, and long gaps 
 Run it after drawing the available places, so that they get their own values.</source><translation type="unfinished"/></message>
 <message><source>3. Availability</source><translation type="unfinished"/></message>
 <message><source>Home range</source><translation type="unfinished"/></message>
-<message><source>Draws each animal's home range as a polygon. A kernel density uses the reference bandwidth, which takes fixes as independent.</source><translation type="unfinished"/></message>
+<message><source>Draws each animal's home range as one polygon, such as an RSF takes as available. The plain kernel density takes fixes as independent; akde does not. For intervals, a raster and seasonal ranges, use 'Map home ranges'.</source><translation type="unfinished"/></message>
 <message><source>Available points</source><translation type="unfinished"/></message>
 <message><source>Spreads available points over each animal's range, for an RSF. The fixes come with them, marked case = 1.</source><translation type="unfinished"/></message>
 <message><source>Available steps</source><translation type="unfinished"/></message>
@@ -126,9 +129,9 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>Points such as dens. They give the covariates centre_distance and centre_cos, and bias an HMM's turns.</source><translation type="unfinished"/></message>
 <message><source>Formula</source><translation type="unfinished"/></message>
 <message><source>Empty: every covariate, linear. For example: s(elevation) + landuse + log(dist_roads + 1).</source><translation type="unfinished"/></message>
-<message><source>Minimum convex polygon, kernel density isopleth or bounding box, for each animal.</source><translation type="unfinished"/></message>
+<message><source>For each animal: mcp is the minimum convex polygon, kde a plain kernel density, extent the bounding box, akde the autocorrelated kernel density, and locoh local convex hulls.</source><translation type="unfinished"/></message>
 <message><source>Percentage of the home range</source><translation type="unfinished"/></message>
-<message><source>Empty: 100, or 95 for a kernel density.</source><translation type="unfinished"/></message>
+<message><source>Empty: 100, or 95 for kde, akde and locoh.</source><translation type="unfinished"/></message>
 <message><source>Buffer (metres)</source><translation type="unfinished"/></message>
 <message><source>Widens the home range.</source><translation type="unfinished"/></message>
 <message><source>Clip to</source><translation type="unfinished"/></message>
@@ -235,6 +238,34 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>HMM map</source><translation type="unfinished"/></message>
 <message><source>One band for each state.</source><translation type="unfinished"/></message>
 <message><source>Of all three, with a column 'model'.</source><translation type="unfinished"/></message>
+<message><source>Levels (per cent of use)</source><translation type="unfinished"/></message>
+<message><source>A contour for each. 50 is the usual core, and 95 the usual home range.</source><translation type="unfinished"/></message>
+<message><source>Barriers</source><translation type="unfinished"/></message>
+<message><source>Lines that no step crosses, such as fences, and polygons that none enters, such as lakes.</source><translation type="unfinished"/></message>
+<message><source>Keep within (land or sea)</source><translation type="unfinished"/></message>
+<message><source>Polygons that the animals never leave. Ranges stop at their edge.</source><translation type="unfinished"/></message>
+<message><source>Settled periods</source><translation type="unfinished"/></message>
+<message><source>auto: a range for each, as found or as a split track gives them. none: one range for the whole track.</source><translation type="unfinished"/></message>
+<message><source>Weighting</source><translation type="unfinished"/></message>
+<message><source>auto: where sampling is uneven, crowded fixes count for less. fixes: every fix counts once, as in ctmm by default.</source><translation type="unfinished"/></message>
+<message><source>Detail in the map</source><translation type="unfinished"/></message>
+<message><source>auto: within the contours, the map shows the places that the animal keeps returning to. none: the smooth density. The polygons are the same.</source><translation type="unfinished"/></message>
+<message><source>Location error</source><translation type="unfinished"/></message>
+<message><source>auto: modelled if the file has Argos ellipses or classes, or DOP. none: fixes are taken as exact.</source><translation type="unfinished"/></message>
+<message><source>Field of errors (metres)</source><translation type="unfinished"/></message>
+<message><source>Standard deviations.</source><translation type="unfinished"/></message>
+<message><source>Home ranges</source><translation type="unfinished"/></message>
+<message><source>With animal, percent, area_km2, its interval lower_km2 to upper_km2, n_effective, model, resident, and the period with its dates.</source><translation type="unfinished"/></message>
+<message><source>Use of the home range</source><translation type="unfinished"/></message>
+<message><source>The share of time in each cell. Band 1 is the mean over the animals, and a band for each range follows.</source><translation type="unfinished"/></message>
+<message><source>Overlap</source><translation type="unfinished"/></message>
+<message><source>For each pair of ranges, from 0 to 1, with an interval.</source><translation type="unfinished"/></message>
+<message><source>Movement parameters</source><translation type="unfinished"/></message>
+<message><source>Each range's model, crossing time and speed; or why an animal has no range.</source><translation type="unfinished"/></message>
+<message><source>Mean area</source><translation type="unfinished"/></message>
+<message><source>Of the population, at each level.</source><translation type="unfinished"/></message>
+<message><source>Contours of the intervals</source><translation type="unfinished"/></message>
+<message><source>The contours whose areas are lower_km2 and upper_km2. An upper one is left out if it is wider than the density reaches.</source><translation type="unfinished"/></message>
 <message><source>Split into</source><translation type="unfinished"/></message>
 <message><source>auto chooses what suits most of the animals.</source><translation type="unfinished"/></message>
 <message><source>Central place</source><translation type="unfinished"/></message>
@@ -295,7 +326,6 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>Thins by count instead of by time.</source><translation type="unfinished"/></message>
 <message><source>Of the regular track; 1440 is daily. Empty: a round figure near the usual gap.</source><translation type="unfinished"/></message>
 <message><source>Empty: four intervals, or four times the upper quartile of the gaps if that is longer.</source><translation type="unfinished"/></message>
-<message><source>Field of errors (metres)</source><translation type="unfinished"/></message>
 <message><source>Standard deviations. Empty: Argos ellipses or classes, or DOP, are recognised.</source><translation type="unfinished"/></message>
 <message><source>Remove outliers</source><translation type="unfinished"/></message>
 <message><source>Fixes more than five standard deviations from where the others put the animal.</source><translation type="unfinished"/></message>
@@ -312,7 +342,6 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>The fields sun_elevation (degrees), night (0 or 1) and hour (UTC), at a step's start.</source><translation type="unfinished"/></message>
 <message><source>With covariates</source><translation type="unfinished"/></message>
 <message><source>The same rows with more fields.</source><translation type="unfinished"/></message>
-<message><source>Home ranges</source><translation type="unfinished"/></message>
 <message><source>With animal, percent and area_m2.</source><translation type="unfinished"/></message>
 <message><source>Used and available points</source><translation type="unfinished"/></message>
 <message><source>With case, stratum and weight, the area in m² that a point stands for.</source><translation type="unfinished"/></message>
