@@ -12,7 +12,7 @@ from ..journal import Journal
 from ..settings.segments import SegmentChoice, Splitting
 from ..tracks.track import Track
 from .animals import animals_of, recorded_types, with_segments
-from .split import habit, into_migrations, into_trips, time_at_place
+from .split import NOTABLE_TIME_AT_PLACE, habit, into_migrations, into_trips, time_at_place
 
 _REASONS = {
     "trip": "at the central place",
@@ -70,13 +70,15 @@ def _advise_splitting(fixes: pd.DataFrame, journal: Journal) -> None:
     migrating = into_migrations(animals, Splitting(), journal)
     habits = [habit(*pair) for pair in zip(foraging, migrating, strict=True)]
     if foragers := [
-        animal for animal, kind in zip(foraging, habits, strict=True) if kind == "trips"
+        animal
+        for animal, kind in zip(foraging, habits, strict=True)
+        if kind == "trips" and time_at_place(animal) >= NOTABLE_TIME_AT_PLACE
     ]:
         share = np.mean([time_at_place(animal) for animal in foragers])
         journal.warn(
             f"This track needs splitting: {listed(animal.name for animal in foragers)} made trips "
             f"from a nest, colony or den, and spent {share:.0%} of the time there. The model will "
-            "mostly describe that place and its location error. Run 'Split track' (split_track) "
+            "describe that place and its location error. Run 'Split track' (split_track) "
             "first, or set USE_SEGMENTS to 'trip'."
         )
     # An animal that only ever travels has nothing to be split from.

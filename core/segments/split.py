@@ -19,7 +19,9 @@ from .trips import Place
 
 Point = tuple[float, float]
 _LONGEST_USUAL_TRIP = 60 * DAY  # longer absences are seasons
-_LEAST_TIME_AT_PLACE = 0.1
+_MANY_TRIPS = 5
+_ROUNDED_CENTRE = 10_000.0  # metres by which a colony's published position may be off
+NOTABLE_TIME_AT_PLACE = 0.1
 
 
 def split_animals(
@@ -38,6 +40,8 @@ def split_animals(
         raise MoveHabError(
             f"MIN_STAY is {settings.min_stay:g}. Give at least 1 day, or leave it empty."
         )
+    if centre is not None:
+        _check_centre(centre, animals, settings.radius)
     if edited is not None:
         return _split_as_edited(animals, settings, journal, centre, edited)
     implied = centre is not None or settings.radius is not None or settings.min_trip is not None
@@ -51,6 +55,16 @@ def split_animals(
         if foragers > habits.count("migration") and 3 * foragers >= len(animals):
             return "trips", foraging
     return "migration", migrating
+
+
+def _check_centre(centre: Point, animals: list[Animal], radius: float | None) -> None:
+    xy = np.concatenate([animal.xy for animal in animals])
+    nearest = Place(*centre, 0).distances(xy).min()
+    if not nearest <= max(np.hypot(*np.ptp(xy, axis=0)), radius or 0, _ROUNDED_CENTRE):
+        raise MoveHabError(
+            f"CENTRE lies {nearest / 1000:,.0f} km from the nearest fix. Check its CRS, and that x "
+            "or longitude comes first, as in -5.73,-16.01 [EPSG:4326]; or leave it empty."
+        )
 
 
 def into_migrations(animals: list[Animal], settings: Splitting, journal: Journal) -> list[Animal]:
@@ -119,30 +133,44 @@ def time_at_place(animal: Animal) -> float:
 
 def habit(foraging: Animal, migrating: Animal) -> str:
     """From one animal split both ways: "trips", "migration", or "" if it needs no splitting."""
-    place = foraging.place
-    if place is not None and place.distinct and time_at_place(foraging) >= _LEAST_TIME_AT_PLACE:
-        distances = place.distances(foraging.xy)
-        durations = [
-            foraging.times[trip.stop - 1] - foraging.times[trip.start]
-            for trip in foraging.journeys
-            if trips.is_complete(distances, trip)
-        ]
-        enough = len(durations) >= (3 if migrating.journeys else 1)
-        if enough and np.median(durations) < _LONGEST_USUAL_TRIP and _rests_only_there(foraging):
-            return "trips"
+    if _commutes(foraging, fewest_trips=3 if migrating.journeys else 1):
+        return "trips"
     return "migration" if migrating.journeys else ""
+
+
+def _commutes(animal: Animal, fewest_trips: int) -> bool:
+    """Whether its life is trips from one place, and not a range with a few excursions."""
+    if animal.place is None or not animal.place.distinct:
+        return False
+    distances = animal.place.distances(animal.xy)
+    durations = [
+        animal.times[trip.stop - 1] - animal.times[trip.start]
+        for trip in animal.journeys
+        if trips.is_complete(distances, trip)
+    ]
+    if len(durations) < fewest_trips or np.median(durations) > _LONGEST_USUAL_TRIP:
+        return False
+    a_spot = distances.max() > 20 * animal.place.radius
+    dwells = time_at_place(animal) >= NOTABLE_TIME_AT_PLACE
+    return (len(durations) >= _MANY_TRIPS or (a_spot and dwells)) and _rests_only_there(animal)
 
 
 def _rests_only_there(animal: Animal) -> bool:
     """An animal with several dens spends much of its "trips" as still as it is at this one."""
-    lengths, gaps = np.hypot(*np.diff(animal.xy, axis=0).T), np.diff(animal.times)
-    away = np.zeros(len(lengths), bool)
+    away = np.zeros(len(animal.times), bool)
     for trip in animal.journeys:
-        away[trip.start : trip.stop - 1] = True
-    if away.all() or not away.any():
+        away[trip.start : trip.stop] = True
+    stays = trips.runs_of(~away)
+    if len(stays) == 0 or time_at_place(animal) < NOTABLE_TIME_AT_PLACE:
         return True
-    still = lengths <= np.quantile(lengths[~away], 0.75)
-    return bool(gaps[away & still].sum() < gaps[~away & still].sum() / 2)
+    # Over several steps, so that slow travel stands out from location error.
+    lag = max(int(np.median(stays[:, 1] - stays[:, 0])) // 4, 1)
+    moves = np.hypot(*(animal.xy[lag:] - animal.xy[:-lag]).T)
+    at_place, on_trip = ~away[lag:] & ~away[:-lag], away[lag:] & away[:-lag]
+    if not at_place.any():
+        return True
+    still, weights = moves <= np.quantile(moves[at_place], 0.75), np.diff(animal.times)[lag - 1 :]
+    return bool(weights[on_trip & still].sum() < weights[at_place & still].sum() / 2)
 
 
 def _split_as_edited(

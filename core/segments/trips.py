@@ -14,6 +14,8 @@ FEWEST_FIXES = 10
 _CELLS_ACROSS = 100
 _CANDIDATES = 3
 _BINS_PER_DECADE = 20
+_SMALLEST_PLACE = 300  # the trips' reach over the radius
+_LONG_GAP = 4  # usual intervals
 # A trip that ends within this share of its greatest distance has come home.
 HOME_SHARE = 0.1
 
@@ -66,7 +68,22 @@ def find_place(times: Array, xy: Array) -> Place | None:
         if place.distinct and (visits > 1 or inside[0]):
             score = visits * weights[inside].sum()
             best, best_score = (place, score) if score > best_score else (best, best_score)
-    return best or _start_of_loop(xy, weights)
+    return best or _silent_place(times, xy) or _start_of_loop(xy, weights)
+
+
+def _silent_place(times: Array, xy: Array) -> Place | None:
+    """A burrow, where the tag takes no fix: most long gaps begin and end near the first fix."""
+    gaps, distances = np.diff(times), np.hypot(*(xy - xy[0]).T)
+    long = np.flatnonzero(gaps > _LONG_GAP * np.median(gaps))
+    silences = long[np.maximum(distances[long], distances[long + 1]) < 0.15 * distances.max()]
+    if len(silences) < 2 or gaps[silences].sum() < gaps[long].sum() / 2:
+        return None
+    # A stay between two gaps, or an animal that has one far outlier, shows no coming and going.
+    reaches = np.maximum.reduceat(distances, np.r_[0, silences + 1])
+    if (reaches > distances.max() / 3).sum() < 3:
+        return None
+    centre = np.median(xy[np.r_[silences, silences + 1]], axis=0)
+    return Place(*centre, float(f"{distances.max() / _SMALLEST_PLACE:.2g}"))
 
 
 def _start_of_loop(xy: Array, weights: Array) -> Place | None:
@@ -91,7 +108,8 @@ def place_around(centre: Array, xy: Array, weights: Array) -> Place:
     reach = int(np.quantile(levels, 0.995, method="lower"))
     # A place is much smaller than the trips, yet a ring far inside it is empty too.
     smallest, inner, largest = (
-        max(reach - round(np.log10(ratio) * _BINS_PER_DECADE), 0) for ratio in (300, 8, 3)
+        max(reach - round(np.log10(ratio) * _BINS_PER_DECADE), 0)
+        for ratio in (_SMALLEST_PLACE, 8, 3)
     )
     shares = np.bincount(levels.astype(int), weights / weights.sum(), reach + _BINS_PER_DECADE)
     density = gaussian_filter1d(shares, 3)
@@ -148,7 +166,7 @@ def _cut_at_unseen_returns(
     gaps, away = np.diff(times[start:stop]), distances[start:stop]
     reach = np.minimum(np.maximum.accumulate(away)[:-1], np.maximum.accumulate(away[::-1])[-2::-1])
     near = np.maximum(away[:-1], away[1:]) < HOME_SHARE * reach
-    cuts = start + 1 + np.flatnonzero(near & (gaps > 4 * np.median(gaps)))
+    cuts = start + 1 + np.flatnonzero(near & (gaps > _LONG_GAP * np.median(gaps)))
     return list(zip([start, *cuts], [*cuts, stop], strict=True))
 
 

@@ -13,7 +13,7 @@ from ..report.segments import migration_page, trips_page
 from ..segments import tables
 from ..segments.animals import Animal, animals_of, with_segments
 from ..segments.split import Point, split_animals
-from ..segments.trips import FEWEST_FIXES
+from ..segments.trips import FEWEST_FIXES, HOME_SHARE
 from ..settings.segments import Splitting
 from ..tracks.ground import Frame
 from ..types import Array
@@ -60,13 +60,15 @@ def split_track(
 
 def _explain_trips(animal: Animal, centre_given: bool, journal: Journal) -> None:
     name, place = animal.name, animal.place
-    nearest = np.inf if place is None else place.distances(animal.xy).min()
-    if animal.journeys:
-        if place is not None and nearest > place.radius:
+    if animal.journeys and place is not None:
+        nearest, farthest = np.quantile(place.distances(animal.xy), [0, 1])
+        if nearest > max(place.radius, HOME_SHARE * farthest):
             journal.warn(
                 f"'{name}' never came within {place.radius:,.0f} m of the centre; its nearest fix "
                 f"is {nearest:,.0f} m away. Check CENTRE and its CRS, or raise RADIUS."
             )
+    elif animal.journeys:  # from edited segments
+        journal.note(f"'{name}' shows no central place, so distances are from its first fix.")
     elif len(animal.times) < FEWEST_FIXES:
         journal.warn(f"'{name}' has no trips: too few fixes ({len(animal.times)}) to find any.")
     elif place is not None:
