@@ -35,11 +35,14 @@ def find_stopovers(bridges: Bridges, shortest: float | None) -> list[Bridges]:
     if shortest is None:
         shortest = DAY if durations.sum() > 2 * DAY else durations.sum() / 20
     slow = lingering > max(_SLOWER * travel_time, shortest / 2)
-    stopovers = [
-        _without_approach(bridges.part(slice(starts[first], stops[stop - 1])))
-        for first, stop in runs_of(slow)
-    ]
-    return [steps for steps in stopovers if len(steps) and steps.durations.sum() >= shortest]
+    stopovers, taken = [], 0
+    for first, after in runs_of(slow):
+        start, stop = _arrival_and_departure(ends, starts[first], stops[after - 1])
+        steps = bridges.part(slice(max(start, taken), stop))
+        if len(steps) and steps.durations.sum() >= shortest:
+            stopovers.append(steps)
+            taken = stop
+    return stopovers
 
 
 def _leg_starts(bridges: Bridges, radius: float) -> Array:
@@ -52,8 +55,9 @@ def _leg_starts(bridges: Bridges, radius: float) -> Array:
     return np.array(starts)
 
 
-def _without_approach(steps: Bridges) -> Bridges:
-    """Without the steps that come in and go out, which the first and the last leg include."""
-    distances = np.linalg.norm(steps.ends - np.median(steps.ends[:, 0], axis=0), axis=2)
-    near = np.flatnonzero(distances.max(axis=1) <= 1.5 * np.quantile(distances[:, 0], 0.75))
-    return steps.part(slice(near[0], near[-1] + 1) if len(near) else slice(0))
+def _arrival_and_departure(ends: Array, start: int, stop: int) -> tuple[int, int]:
+    """The steps spent at the place of some slow legs, which begin and end anywhere near it."""
+    distances = np.linalg.norm(ends - np.median(ends[start:stop, 0], axis=0), axis=2)
+    visits = runs_of(distances.max(axis=1) <= 2 * np.quantile(distances[start:stop, 0], 0.75))
+    visits = visits[(visits[:, 0] < stop) & (visits[:, 1] > start)]
+    return (int(visits[0, 0]), int(visits[-1, 1])) if len(visits) else (start, start)
