@@ -165,6 +165,7 @@ class Algorithm(QgsProcessingAlgorithm):
         run.context, run.feedback = context, feedback or QgsProcessingFeedback()
         with self._explained(run.feedback), ExitStack() as ending:
             ending.callback(run.journal.cancel)  # after a failure, threads may still be at work
+            ending.callback(run.side_outputs.clear)  # they refer back to the run
             tools = run.wait(import_module, f"{__package__}.tools.{self.tool.module}")
             ending.enter_context(import_module("..core.blas", __package__).one_thread())
             if find_spec("numba") is None:

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import shapely
-from qgis.core import QgsFeature, QgsField
-from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime
+from qgis.core import Qgis, QgsCoordinateReferenceSystem
 
 from ..core import limits
-from ..core.errors import MoveHabError
+from ..core.errors import MoveHabError, listed
+from ..core.spreadsheets import as_typed
 from ..core.tracks.columns import roles_among
-from ..core.tracks.text import TextTable, below_header, header_row
+from ..core.tracks.prepared import restored
+from ..core.tracks.text import TextTable, below_header, header_row, stripped
+from ..core.tracks.times import stamps
 from ..core.types import Array
+from .batches import Batch, batches
+from .formats import CRS_FIELD
+from .rows import ENDS, LINE, POINT, wkb_layout
 from .run import Run
 from .sources import VectorSource
 
-_BATCH = 20_000
-_EPOCH_DAY = 2440588  # 1 January 1970, as a Julian day
-_TYPE = QMetaType.Type
-_NUMERIC = (_TYPE.Int, _TYPE.UInt, _TYPE.LongLong, _TYPE.ULongLong, _TYPE.Double, _TYPE.Bool)
+_ROW_NUMBERS = ("fid", "ogc_fid")
 
 
 @dataclass(frozen=True)
@@ -36,60 +35,37 @@ class Features:
     dimension: int = 0
     most_vertices: int = 1
     shapes: Array | None = None
-    ids: Sequence[int] = ()
+    ids: Array = field(default_factory=lambda: np.empty(0, int))
 
 
-def _features(source: VectorSource) -> Iterator[QgsFeature]:
-    found = iter(source.features.getFeatures(source.request)) if source.features else iter(())
-    if (selected := source.selected) is not None:
-        found = (feature for feature in found if feature.id() in selected)
-    return islice(found, source.limit) if source.limit >= 0 else found
+class _Growing:
+    """An array filled batch by batch. Joining batches at the end would need twice the memory."""
+
+    def __init__(self, expected: int) -> None:
+        self._values, self._expected, self._count = np.empty(0), expected, 0
+
+    def add(self, values: Array) -> None:
+        held, end = self._values, self._count + len(values)
+        dtype = np.result_type(held, values) if self._count else values.dtype
+        if end > len(held) or dtype != held.dtype:
+            size = self._expected if end <= self._expected else 2 * end
+            self._values = np.empty((size, *values.shape[1:]), dtype)
+            if self._count:
+                self._values[: self._count] = held[: self._count]
+        self._values[self._count : end], self._count = values, end
+
+    def take(self) -> Array:
+        values, self._values = self._values[: self._count], np.empty(0)
+        return values
 
 
-def _clock(value: Any) -> tuple[float, float]:
-    """Milliseconds on the clock, and their offset from UTC if there is one.
-
-    QGIS puts a time without an offset in the computer's zone, so only its clock is believed.
-    """
-    if not isinstance(value, QDateTime) or not value.date().isValid():
-        return np.nan, 0
-    wall = (
-        value.date().toJulianDay() - _EPOCH_DAY
-    ) * 86_400_000 + value.time().msecsSinceStartOfDay()
-    return (
-        wall,
-        np.nan if value.timeSpec() == Qt.TimeSpec.LocalTime else 1000 * value.offsetFromUtc(),
-    )
-
-
-def _text(value: Any) -> str | None:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, QDate | QTime | QDateTime):
-        return value.toString(Qt.DateFormat.ISODateWithMs) or None
-    return str(value) if isinstance(value, int | float | list | dict) else None
-
-
-def _converted(values: Sequence[Any], field: QgsField) -> Array:
-    if field.type() == _TYPE.QDateTime:
-        return np.array([_clock(value) for value in values], float)
-    if field.type() in _NUMERIC:
-        if field.type() != _TYPE.Double and all(isinstance(value, int) for value in values):
-            return np.array(values, np.int64)
-        return np.array(
-            [value if isinstance(value, int | float) else np.nan for value in values], float
-        )
-    seen: dict[str | None, str | None] = {}  # one object for each distinct text saves memory
-    return np.array([seen.setdefault(text, text) for text in map(_text, values)], object)
-
-
-def _column(parts: list[Array]) -> pd.Series:
-    values = np.concatenate(parts)
+def _column(values: Array) -> pd.Series:
     if values.ndim == 1:
-        return pd.Series(values, dtype=values.dtype)
+        return pd.Series(values, dtype=values.dtype, copy=False)
     wall, offset = values.T
-    local = np.isnan(offset)
-    times = pd.Series(pd.to_datetime(wall - np.nan_to_num(offset), unit="ms", errors="coerce"))
+    local, instants = np.isnan(offset), wall - np.nan_to_num(offset)
+    # Beyond the years 1700 to 2250, older versions of pandas hold no time.
+    times = pd.Series(stamps(np.where(np.abs(instants) < 8.8e12, instants, np.nan) / 1000))
     if not local.any():
         return times.dt.tz_localize("UTC")
     if (local | np.isnan(wall)).all():
@@ -97,42 +73,64 @@ def _column(parts: list[Array]) -> pd.Series:
     return times.dt.strftime("%Y-%m-%d %H:%M:%S.%f").astype(object) + np.where(local, "", "Z")
 
 
-def _wkb(feature: QgsFeature) -> bytes | None:
-    geometry = feature.geometry()
-    if geometry.isNull():
-        return None
-    if geometry.requiresConversionToStraightSegments():
-        geometry.convertToStraightSegment()
-    return bytes(geometry.asWkb())
+def _simple_ends(blobs: Array) -> tuple[Array, int] | None:
+    """(rows, 4) and the dimension, straight from the bytes of points or of two-vertex lines."""
+    for kind in (POINT, LINE):
+        if blobs.dtype.kind == "V" and blobs.itemsize == wkb_layout(kind).itemsize:
+            records = blobs.view(wkb_layout(kind))
+            if (records["order"] == 1).all() and (records["kind"] == kind).all():
+                return records["xy"][:, [0, 1, -2, -1]], kind - 1
+    return None
 
 
 def _ends(shapes: Array) -> Array:
     vertices, counts = shapely.get_coordinates(shapes), shapely.get_num_coordinates(shapes)
     vertices, last = np.vstack([vertices, [np.nan, np.nan]]), counts.cumsum()
-    return np.hstack([vertices[np.where(counts > 0, at, -1)] for at in (last - counts, last - 1)]).T
+    return np.hstack([vertices[np.where(counts > 0, at, -1)] for at in (last - counts, last - 1)])
+
+
+def _valid(run: Run, source: VectorSource, batch: Batch, shapes: Array) -> Array:
+    """By Processing's setting. Only polygons count: a step of no length is no invalid line."""
+    valid = np.ones(len(shapes), bool)
+    if source.invalid != Qgis.InvalidGeometryCheck.NoCheck:
+        areas = shapely.get_dimensions(shapes) == 2
+        valid[areas] = shapely.is_valid(shapes[areas])
+    if not valid.all() and source.invalid == Qgis.InvalidGeometryCheck.AbortOnInvalid:
+        raise MoveHabError(
+            f"Feature {batch.ids[~valid][0]} of '{source.name}' has an invalid geometry. Run 'Fix "
+            "geometries' on the layer, or change 'Invalid features filtering' in its options."
+        )
+    return valid
 
 
 def read_layer(run: Run, source: VectorSource, keep_shapes: bool = False) -> Features:
-    limits.FIXES.check(0 if source.partial else source.count)
-    remaining = ((own.id(), own.attributes(), _wkb(own)) for own in _features(source))
-    columns: list[list[Array]] = [[] for _ in source.fields]
-    ids: list[int] = []
-    ends, kept, dimension, most = [], [], 0, 1
-    while batch := list(islice(remaining, _BATCH)):
+    expected = 0 if source.partial else source.count
+    limits.FIXES.check(expected)
+    columns = {name: _Growing(expected) for name in source.fields.names()}
+    ids, ends, kept = (_Growing(expected) for _ in range(3))
+    count = skipped = dimension = 0
+    most_vertices = 1
+    for batch in batches(source):
         run.poll()
-        own_ids, rows, blobs = zip(*batch, strict=True)
-        ids += own_ids
-        limits.FIXES.check(len(ids))
-        for parts, values, field in zip(
-            columns, zip(*rows, strict=True), source.fields, strict=False
-        ):
-            parts.append(_converted(values, field))
-        shapes = shapely.from_wkb(blobs, on_invalid="ignore")
-        ends.append(_ends(shapes))
-        kept.append(shapes if keep_shapes else shapes[:0])
-        dimension = max(dimension, shapely.get_dimensions(shapes).max())
-        most = max(most, shapely.get_num_coordinates(shapes).max())
-    if not ids:
+        limits.FIXES.check(count := count + len(batch.ids))
+        if not keep_shapes and (simple := _simple_ends(batch.geometries)):
+            ends.add(simple[0])
+            dimension, most_vertices = max(dimension, simple[1]), max(most_vertices, simple[1] + 1)
+        elif source.spatial:
+            shapes = shapely.from_wkb(batch.geometries.astype(object), on_invalid="ignore")
+            valid = _valid(run, source, batch, shapes)
+            batch, shapes, skipped = batch.take(valid), shapes[valid], skipped + (~valid).sum()
+            ends.add(_ends(shapes))
+            if keep_shapes:
+                kept.add(shapes)
+            dimension = shapely.get_dimensions(shapes).max(initial=dimension)
+            most_vertices = shapely.get_num_coordinates(shapes).max(initial=most_vertices)
+        ids.add(batch.ids)
+        for column, values in zip(columns.values(), batch.columns, strict=False):
+            column.add(values)
+    if skipped:
+        run.journal.warn(f"Invalid geometries of '{source.name}' were skipped: {skipped:,}.")
+    if count == skipped:
         gpx = source.path is not None and source.path.suffix.lower() == ".gpx"
         remedy = (
             "A GPX file's fixes are in its layer 'track_points'."
@@ -140,15 +138,16 @@ def read_layer(run: Run, source: VectorSource, keep_shapes: bool = False) -> Fea
             else "Check its filter and selection."
         )
         raise MoveHabError(f"'{source.table or source.name}' is empty. {remedy}")
+    if source.spatial and {"animal", "time"} <= set(columns):  # an earlier tool's file
+        columns = {name: column for name, column in columns.items() if name not in _ROW_NUMBERS}
     table = pd.DataFrame(
-        {field.name(): _column(parts) for field, parts in zip(source.fields, columns, strict=True)},
-        index=range(len(ids)),
+        {name: _column(column.take()) for name, column in columns.items()},
+        index=pd.RangeIndex(count - skipped),
+        copy=False,
     )
     if not source.spatial:
-        return Features(_with_real_header(table), ids=ids)
-    if {"animal", "time", "fid"} <= set(table.columns):  # the row number of an earlier tool's file
-        table = table.drop(columns="fid")
-    return Features(table, np.hstack(ends), dimension, most, np.concatenate(kept), ids)
+        return Features(_with_real_header(table), ids=ids.take())
+    return Features(table, ends.take().T, dimension, most_vertices, kept.take(), ids.take())
 
 
 def _with_real_header(table: pd.DataFrame) -> pd.DataFrame:
@@ -161,6 +160,31 @@ def _with_real_header(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_features(run: Run, source: VectorSource) -> Features:
+    """A table without geometry that an earlier tool wrote gets its points or steps back."""
+    features = _read_table(run, source)
+    table = features.table
+    # A table of steps that was given points, as by 'Add delimited text layer', is still steps.
+    placed = features.ends is not None and "x_start" not in table
+    if placed or run.given("X_FIELD") or not {CRS_FIELD, "x", "y"} <= set(table.columns):
+        return features
+    systems = [text for text in stripped(table[CRS_FIELD]).unique() if text]
+    crs = QgsCoordinateReferenceSystem(systems[0] if len(systems) == 1 else "")
+    if not crs.isValid():
+        raise MoveHabError(
+            f"'{CRS_FIELD}' of '{source.name}' holds {listed(systems, 3)}, but must name the one "
+            "CRS of x and y, like EPSG:32633. Mend it, or make the table again."
+        )
+    source.crs, lines = crs, {"time_end", *ENDS} <= set(table.columns)
+    names = ENDS if lines else ENDS[2:]
+    places = run.wait(restored, table[names], run.journal).to_numpy(float)
+    table = run.wait(as_typed, table.drop(columns=[CRS_FIELD, *names]).reset_index(drop=True))
+    for name in ("time", "time_end"):  # a spreadsheet's times have lost their zone
+        if name in table and "animal" in table and pd.api.types.is_datetime64_dtype(table[name]):
+            table[name] = table[name].dt.tz_localize("UTC")
+    return Features(table, places[:, [0, 1, -2, -1]].T, int(lines), 1 + lines)
+
+
+def _read_table(run: Run, source: VectorSource) -> Features:
     """A text file's own values, for the rows that its layer shows."""
     if not (source.text and source.path):
         return read_layer(run, source)

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,26 +23,23 @@ from ..core.errors import MoveHabError
 from ..core.maps.surface import Surface
 from ..core.report import page as pages
 from ..core.types import Array
-from . import styles
+from . import sinks, styles
+from .destinations import Claims, Place, Staged
+from .formats import FORMATS
 from .geotiff import write_raster
+from .rows import LINE, POINT, POLYGONS, Rows
 from .run import Run
-from .sinks import Rows
+from .vector_files import write_file
 
 _DATABASE = re.compile(r"[A-Za-z]\w+:")  # memory:, ogr:, postgres: and the like, but not C:
-# What an earlier file of the same name may have left, and would wrongly describe the new one.
-_STALE = (".aux.xml", ".ovr", "-wal", "-shm")
-_SHAPEFILE_PARTS = (".shp", ".dbf", ".shx", ".prj", ".cpg")
+_KINDS = {
+    Qgis.ProcessingSourceType.VectorLine: LINE,
+    Qgis.ProcessingSourceType.VectorPolygon: POLYGONS,
+}
 
 
-@dataclass(frozen=True)
-class _Staged:
-    final: Path
-    folder: Path
-    temporary: bool
-
-    @property
-    def path(self) -> Path:
-        return self.folder / self.final.name
+def _extension(text: str) -> str:
+    return Path(text).suffix.lower().removeprefix(".")
 
 
 class Outputs(ExitStack):
@@ -55,14 +49,16 @@ class Outputs(ExitStack):
         super().__init__()
         self._run, self.results = run, dict[str, Any]()
         self.styles: list[Callable[[QgsProcessingContext], None]] = []
-        self._files: dict[str, _Staged] = {}
-        self._databases: set[str] = set()
+        self._files: dict[str, Staged] = {}
+        self._databases: dict[str, bool] = {}  # whether each is a new temporary layer
+        self._announced: dict[str, str] = {}
+        self._claims = Claims(run)
         self._deferred: list[Callable[[], None]] = []
 
     def __enter__(self) -> Outputs:
         with ExitStack() as undo:
             undo.push(self)
-            self.callback(self._forget_unwritten)
+            self.callback(self._update_loads)
             for own in self._run.algorithm.destinationParameterDefinitions():
                 if own.name() not in self._run.parameters and own.createByDefault():
                     self._run.parameters[own.name()] = QgsProcessing.TEMPORARY_OUTPUT
@@ -79,87 +75,57 @@ class Outputs(ExitStack):
         )
         if not text:
             return
-        appended = defined and value.useRemapping()
-        if kind == "sink" and (
-            appended or text == QgsProcessing.TEMPORARY_OUTPUT or _DATABASE.match(text)
-        ):
-            if layer := re.match(r"""ogr:dbname='(.*)' table="(.*?)\"""", text):
-                self._refuse_input(name, Path(layer[1]), layer[2])
-            self._databases.add(name)
+        temporary, appended = (
+            text == QgsProcessing.TEMPORARY_OUTPUT,
+            defined and value.useRemapping(),
+        )
+        if kind == "sink" and (appended or temporary or _DATABASE.match(text)):
+            self._databases[name] = not appended and (temporary or text.startswith("memory:"))
+            if appended:
+                file, _, table = text.partition("|layername=")
+                self._claims.refuse_input(name, Place(Path(file), table))
+            elif not self._databases[name]:
+                self._claims.claim(name, Place.of_database(text))
             return
         layered = kind in ("sink", "rasterDestination")
         resolve = (
             run.algorithm.parameterAsOutputLayer if layered else run.algorithm.parameterAsFileOutput
         )
-        final = Path(resolve(run.parameters, name, run.context))
-        if kind == "rasterDestination" and final.suffix.lower() not in (".tif", ".tiff"):
+        text = resolve(run.parameters, name, run.context)
+        self._announced[name], extension = text, _extension(text)
+        if kind == "rasterDestination" and extension not in ("tif", "tiff"):
             raise MoveHabError(
-                f"{name} is '{final}', but maps are written as GeoTIFF. End it in .tif."
+                f"{name} is '{text}', but maps are written as GeoTIFF. End it in .tif."
             )
-        self._refuse_input(name, final)
-        if twin := [
-            other for other, own in self._files.items() if own.final.resolve() == final.resolve()
-        ]:
-            raise MoveHabError(f"{name} and {twin[0]} are both '{final}'. Give each its own file.")
-        try:
-            if final.exists() and (
-                final.is_dir() != (kind == "folderDestination") or not os.access(final, os.W_OK)
-            ):
-                raise PermissionError(0, "it is read-only, or a folder where a file should be")
-            folder = tempfile.mkdtemp(
-                prefix=".movehab-", dir=final if final.is_dir() else final.parent
-            )
-        except OSError as error:
+        if kind == "sink" and extension not in FORMATS:
             raise MoveHabError(
-                f"{name} cannot be written to '{final}': {error.strerror}. Choose a folder that "
-                "exists and that you may write to."
-            ) from error
-        self.callback(shutil.rmtree, folder, ignore_errors=True)
-        self._files[name] = _Staged(final, Path(folder), text == QgsProcessing.TEMPORARY_OUTPUT)
+                f"{name} is '{text}', a format that would lose fields or precision. End it in "
+                f".{', .'.join(FORMATS)}; QGIS can export the result to any other."
+            )
+        self._claims.claim(name, Place(Path(text)))
+        self._files[name] = Staged.reserve(name, text, kind == "folderDestination", temporary)
+        self.callback(shutil.rmtree, self._files[name].folder, ignore_errors=True)
 
-    def _inputs(self) -> Iterator[tuple[Path, str]]:
-        """Each input's file, and its layer within that file."""
-        run = self._run
-        yield from (
-            (own.path, own.table) for group in run.vectors.values() for own in group if own.path
-        )
-        yield from ((own.path, "") for group in run.rasters.values() for own in group if own.path)
-        model = run.algorithm.parameterDefinition("MODEL")
-        files = [run.value("MODEL")] if model and not model.isDestination() else run.value("MODELS")
-        yield from ((Path(own), "") for own in files or [] if own)
-
-    def _refuse_input(self, name: str, final: Path, table: str = "") -> None:
-        def whole(path: Path) -> Path:
-            return path.with_suffix(".shp") if path.suffix.lower() in _SHAPEFILE_PARTS else path
-
-        for path, own_table in self._inputs():
-            one, other = whole(path), whole(final)
-            same = one.exists() and other.exists() and one.samefile(other)
-            if same and not (table and own_table and table.lower() != own_table.lower()):
-                raise MoveHabError(
-                    f"{name} is '{final}', which would overwrite an input. Choose another file."
-                )
-
-    def _forget_unwritten(self) -> None:
-        """QGIS was told to load each destination; it must not look for those that never came."""
+    def _update_loads(self) -> None:
+        """QGIS was told to load each destination; some never came, or came under another name."""
         loads = self._run.context.layersToLoadOnCompletion()
-        gone = {own.final for name, own in self._files.items() if name not in self.results}
-        self._run.context.setLayersToLoadOnCompletion(
-            {key: own for key, own in loads.items() if Path(key) not in gone}
-        )
+        for name, text in self._announced.items():
+            if (details := loads.pop(text, None)) is not None and name in self.results:
+                loads[self.results[name]] = details
+        self._run.context.setLayersToLoadOnCompletion(loads)
 
     def wants(self, name: str) -> bool:
         return name in self._files or name in self._databases
 
     def _staged(self, name: str) -> Path:
-        self.results[name] = str(self._files[name].final)
+        self.results[name] = self._files[name].text
         return self._files[name].path
 
     def lasting_folder(self, name: str) -> Path:
         """For results that are saved as they come, and must outlive a cancelled run."""
         if not self.wants(name):
             raise MoveHabError(f"{name} is required. Choose a folder, or a temporary one.")
-        self.results[name] = str(self._files[name].final)
+        self.results[name] = self._files[name].text
         return self._files.pop(name).final
 
     def text(self, name: str, content: str) -> None:
@@ -181,7 +147,10 @@ class Outputs(ExitStack):
                 yield batch
 
         write_raster(self._staged(name), surface, windows(), run.poll)
-        self.styles.append(partial(styles.raster, self.results[name], surface.kind, preview, title))
+        kind, results = surface.kind, self.results
+        self.styles.append(
+            lambda context: styles.raster(results[name], kind, preview, title, context)
+        )
 
     def layer(
         self,
@@ -191,19 +160,23 @@ class Outputs(ExitStack):
         style: styles.Vector | None = None,
         shapes: Array | None = None,
     ) -> None:
-        """With a `crs`: points from x and y, lines for steps, or the given `shapes`."""
+        """With a `crs`: points from x and y, lines for steps, or the given `shapes`.
+
+        These are shapely geometries, or the coordinates of points (rows, 2) or steps (rows, 4).
+        """
         if not self.wants(name):
             return
-        run = self._run
+        run, results = self._run, self.results
+        declared = run.algorithm.parameterDefinition(name).dataType()
+        rows = replace(Rows.of(table, crs, shapes), kind_if_empty=_KINDS.get(declared, POINT))
         if name in self._files:
-            rows = Rows(table, crs, shapes, self._files[name].final.suffix.lower())
-            rows.to_file(self._staged(name), run)
+            write_file(rows, self._staged(name), FORMATS[_extension(self._files[name].text)], run)
         else:
-            self._deferred.append(
-                lambda: self.results.update({name: Rows(table, crs, shapes).to_sink(name, run)})
-            )
+            large = self._databases[name] and len(table) > sinks.MOST_SCRATCH_ROWS
+            write = sinks.to_temporary_file if large else sinks.to_sink
+            self._deferred.append(lambda: results.update({name: write(rows, name, run)}))
         if style is not None:
-            self.styles.append(lambda context: styles.vector(self.results[name], style, context))
+            self.styles.append(lambda context: styles.vector(results[name], style, context))
 
     def report(self, page: pages.Page) -> None:
         run, hide = self._run, bool(self._run.value("HIDE_LOCATIONS"))
@@ -214,29 +187,24 @@ class Outputs(ExitStack):
         if self.wants("FIGURES"):
             self._staged("FIGURES").mkdir()
             for file, content in run.wait(pages.exported, page, journal, hide).items():
-                self._refuse_input("FIGURES", self._files["FIGURES"].final / file)
+                self._claims.refuse_input("FIGURES", Place(self._files["FIGURES"].final / file))
                 (self._files["FIGURES"].path / file).write_bytes(content)
         for sentence in page.summary:
             run.feedback.pushInfo(sentence)
 
     def commit(self) -> dict[str, Any]:
         self._run.poll()
-        for write in self._deferred:
-            write()
+        while self._deferred:
+            self._deferred.pop(0)()
         for name, staged in self._files.items():
-            if name not in self.results:
-                continue
-            if staged.path.is_dir():
-                staged.final.mkdir(exist_ok=True)
-                source, target = staged.path, staged.final
-            else:
-                source, target = staged.folder, staged.final.parent
-                stale = [Path(f"{staged.final}{ending}") for ending in _STALE]
-                stale += [staged.final.with_suffix(".qix")] * (staged.final.suffix == ".shp")
-                for file in stale:
-                    file.unlink(missing_ok=True)
-            for file in source.iterdir():
-                file.replace(target / file.name)
+            if name in self.results:
+                staged.deliver()
+                if staged.text != self.results[name]:
+                    self._run.feedback.pushWarning(
+                        f"'{self.results[name]}' is open in a program, so {name} was written to "
+                        f"'{staged.text}'."
+                    )
+                self.results[name] = staged.text
         self._run.feedback.setProgress(100)
         declared = {own.name() for own in self._run.algorithm.outputDefinitions()}
         return {name: value for name, value in self.results.items() if name in declared}

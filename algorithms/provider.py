@@ -6,6 +6,7 @@ from qgis.PyQt.QtGui import QIcon
 from .. import __version__
 from .algorithm import RESOURCES, Algorithm
 from .catalogue import TOOLS
+from .formats import FORMATS
 
 
 class Provider(QgsProcessingProvider):
@@ -26,6 +27,16 @@ class Provider(QgsProcessingProvider):
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """What QGIS 4 asks instead."""
+        return [("GTiff", extension) for extension in self.supportedOutputRasterLayerExtensions()]
+
+    def supportedOutputVectorLayerExtensions(self) -> list[str]:
+        return list(FORMATS)
+
+    def supportedOutputTableExtensions(self) -> list[str]:
+        return list(FORMATS)
 
     def loadAlgorithms(self) -> None:
         for tool in TOOLS:

@@ -19,7 +19,9 @@ from qgis.core import (
     QgsProcessingParameterDefinition,
     QgsProcessingParameters,
     QgsProviderRegistry,
+    QgsVariantUtils,
     QgsVectorLayerFeatureSource,
+    QgsWkbTypes,
 )
 from qgis.PyQt.QtCore import QUrl, QUrlQuery
 
@@ -48,10 +50,14 @@ class VectorSource:
     count: int = 0
     fields: QgsFields = field(default_factory=QgsFields)
     added: list[str] = field(default_factory=list)  # joined and virtual fields
+    joined: list[tuple[Path | None, str]] = field(default_factory=list)  # their files and tables
     crs: QgsCoordinateReferenceSystem = field(default_factory=QgsCoordinateReferenceSystem)
     spatial: bool = False
     x_field: str = ""
     y_field: str = ""
+    stored: str | int | None = None  # its layer in the file, if the file holds all that it shows
+    subset: str = ""
+    invalid: Qgis.InvalidGeometryCheck = Qgis.InvalidGeometryCheck.NoCheck
 
 
 def text_file(value: Any) -> Path | None:
@@ -120,7 +126,30 @@ def vectors(
         raise MoveHabError(
             f"{definition.name()} is '{value}', which QGIS cannot open as a table or layer."
         )
-    return [_snapshot(_name(layer, value), layer, options, context)]
+    source = _snapshot(_name(layer, value), layer, options, context)
+    source.invalid = context.invalidGeometryCheck()
+    overriding = Qgis.ProcessingFeatureSourceDefinitionFlag.OverrideDefaultGeometryCheck
+    if options is not None and options.flags & overriding:
+        source.invalid = options.geometryCheck
+    return [source]
+
+
+def _stored(layer: Any) -> str | int | None:
+    """Edits, joins, curves and options are known only to QGIS."""
+    if layer.providerType() != "ogr" or layer.isEditable():
+        return None
+    parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
+    given = {key: part for key, part in parts.items() if not QgsVariantUtils.isNull(part)}
+    if (
+        not set(given) <= {"path", "layerName", "layerId", "subset"}
+        or not os.path.isfile(given["path"])
+        or layer.subsetString().lstrip().lower().startswith("select")
+        or layer.dataProvider().encoding() != "UTF-8"
+        or layer.wkbType() == Qgis.WkbType.Unknown
+        or QgsWkbTypes.isCurvedType(layer.wkbType())
+    ):
+        return None
+    return given.get("layerName") or int(given.get("layerId", 0))
 
 
 def _snapshot(
@@ -149,11 +178,14 @@ def _snapshot(
             for at, own in enumerate(fields)
             if fields.fieldOrigin(at) != Qgis.FieldOrigin.Provider
         ],
+        joined=[file_of(join.joinLayer()) for join in layer.vectorJoins() if join.joinLayer()],
         crs=layer.crs(),
         spatial=layer.isSpatial(),
         x_field=QUrl.fromPercentEncoding(query.queryItemValue("xField").encode()),
         y_field=QUrl.fromPercentEncoding(query.queryItemValue("yField").encode()),
     )
+    if not source.added:
+        source.stored, source.subset = _stored(layer), layer.subsetString()
     if options is not None:
         source.limit = options.featureLimit
         if options.filterExpression:

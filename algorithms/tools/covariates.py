@@ -14,26 +14,23 @@ from ..styles import Vector
 
 def add_covariates(run: Run, out: Outputs) -> None:
     inputs = Inputs(run)
-    source, timed = inputs.source("INPUT"), run.value("SUN") or run.given("DATED")
-    ours = {"animal", "time"} <= set(source.fields.names())
-    if source.spatial and not source.text and (ours or not timed):
-        found = read_layer(run, source, keep_shapes=True)
-        if found.dimension > 1 or found.ends is None:
+    features, source = inputs.features(), inputs.source("INPUT")
+    ours = {"animal", "time"} <= set(features.table.columns)
+    if features.ends is not None and (ours or not (run.value("SUN") or run.given("DATED"))):
+        if features.dimension > 1:
             raise MoveHabError(f"'{source.name}' holds polygons. Give points or steps.")
-        table = run.wait(restored, found.table, run.journal) if ours else found.table
-        (places, frame), crs, shapes = (
-            inputs.placed(source, found.ends, found.dimension == 1),
-            source.crs,
-            found.shapes,
-        )
+        lines = features.dimension == 1
+        table = run.wait(restored, features.table, run.journal, names_only=not ours)
+        places, frame = inputs.placed(source, features.ends, lines)
+        crs, shapes = source.crs, features.ends.T if lines else features.ends[:2].T
+        if features.most_vertices > 1 + lines:
+            shapes = read_layer(run, source, keep_shapes=True).shapes
     else:
         track = inputs.track()
         table, frame, places, shapes = track.fixes, track.frame, {}, None
         crs = inputs.projections.crs(frame.crs)
-    landscape, journal = (
-        inputs.landscape(frame),
-        run.journal.part(0.3, 0.7, "Sampling the covariates"),
-    )
+    landscape = inputs.landscape(frame)
+    journal = run.journal.part(0.3, 0.7, "Sampling the covariates")
     table = run.wait(
         annotated, table, places, landscape, run.value("WHERE"), run.value("SUN"), journal
     )

@@ -1,39 +1,74 @@
 """A table that an earlier tool wrote, as it was before a file format got hold of it."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
+from .. import shapefiles
+from ..errors import MoveHabError
 from ..journal import Journal
-from .numbers import typed
+from .columns import BLANKS
+from .numbers import to_numbers, typed
 from .text import stripped
 from .times import in_utc, read_times, stamps
 
-_OWN_NAMES = ("step_length", "duration_before", "interpolated")
-_SHAPEFILE_WIDTH = 10
+_OWN_NAMES = ("step_length", "duration_before", "interpolated", "used_weight", "segment_type")
+_TERM = re.compile(r"(factor\()?(?:`((?:[^`]|``)+)`|([^\W\d][\w.]*))")
+_NUMBERS = ("x", "y", "x_start", "y_start", "step_length", "turn_angle", "weight", "duration")
 
 
 def restored(table: pd.DataFrame, journal: Journal, names_only: bool = False) -> pd.DataFrame:
     """Shapefiles cut names short and hold times as text; CSV files hold everything as text."""
-    recorded = stripped(table.covariates).iloc[0] if "covariates" in table and len(table) else ""
-    covariates = [
-        name.removeprefix("factor(").removesuffix(")").strip("`") for name in recorded.split(" + ")
-    ]
-    whole = [*_OWN_NAMES, *covariates, *(f"{name}_start" for name in covariates)]
-    cut = {
-        name[:_SHAPEFILE_WIDTH]: name
-        for name in whole[::-1]
-        if name[:_SHAPEFILE_WIDTH] not in whole
-    }
-    table = table.rename(columns={short: name for short, name in cut.items() if name not in table})
+    whole = shapefiles.with_whole_names(table)
+    table = _with_guessed_names(table) if whole is None else whole
     if names_only:
         return table
+    continuous = [name for name, classes in _covariates(table).items() if not classes]
+    numeric = {*_NUMBERS, *continuous, *(f"{name}_start" for name in continuous)}
     columns = {}
-    for name, column in table.reset_index(drop=True).items():
+    for name in table.columns:
         journal.tick()
-        if name in ("time", "time_end"):
-            columns[name] = stamps(
-                read_times(column, np.zeros(len(column)), "UTC", "auto", journal.aside())
-            )
+        column = pd.Series(table[name].array, name=name, copy=False)
+        if name in ("time", "time_end") and column.dtype.kind != "M":
+            seconds = read_times(column, np.zeros(len(column)), "UTC", "auto", journal.aside())
+            columns[name] = stamps(seconds)
+        elif name == "animal":
+            codes, names = pd.factorize(column, use_na_sentinel=False)
+            columns[name] = pd.Series(stripped(pd.Series(names)).to_numpy()[codes], dtype=object)
         else:
-            columns[name] = stripped(column) if name == "animal" else in_utc(typed(column))
-    return pd.DataFrame(columns)
+            columns[name] = _numbers(column) if name in numeric else in_utc(typed(column))
+    return pd.DataFrame(columns, copy=False)
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    """One stray word must not turn a covariate into thousands of classes."""
+    if column.dtype.kind in "fiub":
+        return column
+    texts = stripped(column)
+    numbers = pd.Series(to_numbers(texts)[0], name=column.name)
+    unread = texts[numbers.isna() & ~texts.isin(BLANKS)]
+    if len(unread):
+        raise MoveHabError(
+            f"'{column.name}' holds '{unread.iloc[0][:80]}' in row {unread.index[0] + 1:,}, which "
+            "is no number. Mend that value, or leave it empty."
+        )
+    return numbers
+
+
+def _covariates(table: pd.DataFrame) -> dict[str, bool]:
+    """The names in the recorded formula, and whether each holds classes."""
+    recorded = table.covariates.head(100).dropna() if "covariates" in table else []
+    return {
+        plain or quoted.replace("``", "`"): bool(factor)
+        for factor, quoted, plain in _TERM.findall(str(next(iter(recorded), "")))
+    }
+
+
+def _with_guessed_names(table: pd.DataFrame) -> pd.DataFrame:
+    """'Add covariates' writes each layer's value at the end, or at the end and at the start."""
+    ends = list(_covariates(table))
+    both = [name + suffix for name in ends for suffix in ("", "_start")]
+    orders = [[*_OWN_NAMES, *names] for names in (both, ends)]
+    renamed = shapefiles.guessed_names(list(map(str, table.columns)), orders)
+    return table.rename(columns=renamed) if renamed else table

@@ -1,0 +1,192 @@
+"""Rows as files, in bulk: SQLite fills a GeoPackage, and GDAL copies that to other formats."""
+
+from __future__ import annotations
+
+import sqlite3
+import struct
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from osgeo import gdal, ogr, osr
+from qgis.core import Qgis
+
+from ..core import shapefiles
+from ..core.errors import MoveHabError
+from ..core.spreadsheets import as_text
+from ..core.table import COVARIATES, recorded_covariates
+from .datasets import gdal_errors
+from .formats import GEOJSON, GEOPACKAGE, SHAPEFILE, Format
+from .rows import NO_GEOMETRY, POINT, Rows, cells, iso_times
+from .run import Run
+
+_TYPES = {"f": ogr.OFTReal, "M": ogr.OFTDateTime} | dict.fromkeys("iub", ogr.OFTInteger64)
+_MOST_VARIABLES = 999  # of one statement, in any SQLite
+_MOST_DECIMALS = 40
+
+
+def write_file(rows: Rows, path: Path, kind: Format, run: Run, indexed: bool = True) -> None:
+    if kind.most_rows and len(rows.table) > kind.most_rows:
+        raise MoveHabError(
+            f"'{path.name}' would have {len(rows.table):,} rows, and a spreadsheet holds "
+            f"{kind.most_rows:,}. End its name in .gpkg or .csv."
+        )
+    with gdal_errors(OSError):
+        if kind is GEOPACKAGE:
+            _write_geopackage(rows, path, run.poll, indexed)
+            return
+        rows = _fitted_to(kind, rows, run)
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            source = Path(folder) / "rows.gpkg"
+            _write_geopackage(rows, source, run.poll, indexed=False)
+            _copy(rows, source, path, kind, run)
+
+
+def _fitted_to(kind: Format, rows: Rows, run: Run) -> Rows:
+    rows = rows if kind.geometry else rows.without_geometry()
+    table = as_text(rows.table) if kind.runs_formulas else rows.table
+    if not kind.times:
+        times = [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
+        table = table.assign(**{name: iso_times(table[name]) for name in times})
+    if kind is SHAPEFILE:
+        names, record = shapefiles.shortened(list(table.columns), recorded_covariates(table))
+        for name, column in table.items():
+            if name != COVARIATES and _text_bytes(column) > shapefiles.TEXT_BYTES:
+                run.journal.warn(
+                    f"A shapefile cuts the long text in '{name}'. Prefer a GeoPackage."
+                )
+        goes_on = rows.shapes is not None  # a table of results is no tool's input
+        table = table.set_axis(names, axis=1).assign(**record if goes_on else {})
+    return replace(rows, table=table)
+
+
+def _text_bytes(column: pd.Series) -> int:
+    texts = [] if column.dtype.kind in _TYPES else column.dropna().unique()
+    return max((len(str(text).encode()) for text in texts), default=0)
+
+
+def _system(rows: Rows) -> osr.SpatialReference | None:
+    if rows.shapes is None or not rows.crs.isValid():
+        return None
+    system = osr.SpatialReference(rows.crs.toWkt(Qgis.CrsWktVariant.PreferredGdal))
+    system.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+    return system
+
+
+def _field(name: str, column: pd.Series, kind: Format) -> ogr.FieldDefn:
+    field = ogr.FieldDefn(name, _TYPES.get(column.dtype.kind, ogr.OFTString))
+    if kind is SHAPEFILE and column.dtype.kind == "f":
+        # Its numbers are text with fixed decimals: enough for all digits of the smallest.
+        sizes = np.abs(cells(column))
+        powers = np.log10(sizes[np.isfinite(sizes) & (sizes > 0)])
+        decimals = int(np.clip(17 - powers.min(initial=1), 1, _MOST_DECIMALS))
+        field.SetWidth(min(int(powers.max(initial=0)) + 4 + decimals, shapefiles.TEXT_BYTES))
+        field.SetPrecision(decimals)
+    elif kind is SHAPEFILE and column.dtype.kind not in _TYPES:
+        field.SetWidth(int(np.clip(_text_bytes(column), 1, shapefiles.TEXT_BYTES)))
+    return field
+
+
+def _create(path: Path, kind: Format, spatial: bool = True) -> gdal.Dataset:
+    options = list(kind.spatial_options) if spatial else []
+    return gdal.GetDriverByName(kind.driver).Create(str(path), 0, 0, 0, gdal.GDT_Unknown, options)
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _write_geopackage(rows: Rows, path: Path, poll: Callable[[], None], indexed: bool) -> None:
+    with _create(path, GEOPACKAGE) as dataset:
+        # A table may not begin with "gpkg".
+        title = f"_{path.stem}" if path.stem.lower().startswith("gpkg") else path.stem
+        layer = dataset.CreateLayer(title, _system(rows), rows.kind, ["SPATIAL_INDEX=NO"])
+        for name, column in rows.table.items():
+            layer.CreateField(_field(name, column, GEOPACKAGE))
+        title = layer.GetName()
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            _fill(database, title, rows, poll)
+    except sqlite3.Error as error:
+        raise OSError(str(error)) from error
+    if indexed and rows.shapes is not None:
+        with gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE) as dataset:
+            literal = title.replace("'", "''")
+            dataset.ReleaseResultSet(
+                dataset.ExecuteSQL(f"SELECT CreateSpatialIndex('{literal}', 'geom')")
+            )
+
+
+def _fill(database: sqlite3.Connection, title: str, rows: Rows, poll: Callable[[], None]) -> None:
+    """The file is new and is thrown away on any failure, so it needs no journal."""
+    database.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+    # GDAL's triggers count the rows one by one.
+    triggers = database.execute(
+        "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?", [title]
+    ).fetchall()
+    for name, _ in triggers:
+        database.execute(f"DROP TRIGGER {_quoted(name)}")
+    names, header = list(rows.table.columns), b""
+    if rows.shapes is not None:
+        (system,) = database.execute("SELECT srs_id FROM gpkg_geometry_columns").fetchone()
+        names, header = [*names, "geom"], struct.pack("<2sBBi", b"GP", 0, 1, system)
+    start = f"INSERT INTO {_quoted(title)} ({', '.join(map(_quoted, names))}) VALUES "
+    one_row, together = f"({', '.join('?' * len(names))})", max(_MOST_VARIABLES // len(names), 1)
+    for batch in rows.batches():
+        poll()
+        part = rows.table.iloc[batch]
+        values = np.empty((len(part), len(names)), object)
+        for place, (_, column) in enumerate(part.items()):
+            values[:, place] = cells(column)  # SQLite stores NaN as NULL
+        if rows.shapes is not None:
+            values[:, -1] = rows.wkb(batch, header)
+        whole = len(values) // together * together
+        database.executemany(
+            start + ", ".join([one_row] * together),
+            values[:whole].reshape(-1, together * len(names)).tolist(),
+        )
+        database.executemany(start + one_row, values[whole:].tolist())
+    database.execute("UPDATE gpkg_ogr_contents SET feature_count = ?", [len(rows.table)])
+    database.execute(
+        "UPDATE gpkg_contents SET min_x = ?, min_y = ?, max_x = ?, max_y = ?", rows.bounds()
+    )
+    for _, definition in triggers:
+        database.execute(definition)
+    database.commit()
+
+
+def _copy(rows: Rows, source: Path, path: Path, kind: Format, run: Run) -> None:
+    system, geometry = _system(rows), rows.kind
+    if kind is SHAPEFILE and geometry == NO_GEOMETRY:
+        geometry = POINT  # or there would be only a .dbf file
+    moved = {}
+    if kind is GEOJSON and system is not None and system.GetAuthorityName(None) != "EPSG":
+        system = osr.SpatialReference(osr.SRS_WKT_WGS84_LAT_LONG)  # it can name no other CRS
+        system.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+        moved = {"dstSRS": "EPSG:4326"}
+    try:
+        with _create(path, kind, geometry != NO_GEOMETRY) as dataset:
+            layer = dataset.CreateLayer(path.stem, system, geometry, list(kind.layer_options))
+            for name, column in rows.table.items():
+                layer.CreateField(_field(name, column, kind))
+            gdal.VectorTranslate(
+                dataset,
+                str(source),
+                options=["-unsetFid"],
+                accessMode="append",
+                layerName=layer.GetName(),
+                callback=lambda *_: not run.feedback.isCanceled(),
+                **moved,
+            )
+    finally:
+        run.poll()  # a cancelled copy looks like a failed one
+    # Some drivers say nothing if their last write fails, as on a full disk.
+    if len(rows.table):
+        with gdal.OpenEx(str(path), gdal.OF_VECTOR) as dataset:
+            written = dataset.GetLayer(0).GetFeatureCount() if dataset.GetLayerCount() else 0
+        if written < len(rows.table):
+            raise OSError(f"'{path.name}' did not receive all its rows")
