@@ -11,16 +11,17 @@ _SHEET_ROWS = 1_048_575
 @dataclass(frozen=True)
 class Format:
     driver: str
-    spatial_options: tuple[str, ...] = ()  # of a file that gets geometries
+    dataset_options: tuple[str, ...] = ()
     layer_options: tuple[str, ...] = ()
     geometry: bool = True
+    needs_geometry: bool = False  # a plain table gets empty points, or QGIS would not open it
     times: bool = True  # else they are written as text
     runs_formulas: bool = False
     most_rows: int | None = None
 
 
 GEOPACKAGE = Format("GPKG")
-SHAPEFILE = Format("ESRI Shapefile", (), ("ENCODING=UTF-8",), times=False)
+SHAPEFILE = Format("ESRI Shapefile", (), ("ENCODING=UTF-8",), needs_geometry=True, times=False)
 GEOJSON = Format("GeoJSON", (), ("COORDINATE_PRECISION=15",))
 FORMATS = {
     "gpkg": GEOPACKAGE,
@@ -31,5 +32,7 @@ FORMATS = {
     "geojson": GEOJSON,
     # Its index would reorder the rows, and refuses those without a geometry.
     "fgb": Format("FlatGeobuf", (), ("SPATIAL_INDEX=NO",)),
-    "sqlite": Format("SQLite", ("SPATIALITE=YES", "INIT_WITH_EPSG=NO"), ("LAUNDER=NO",)),
+    "sqlite": Format(
+        "SQLite", ("SPATIALITE=YES", "INIT_WITH_EPSG=NO"), ("LAUNDER=NO",), needs_geometry=True
+    ),
 }

@@ -91,8 +91,8 @@ def _field(name: str, column: pd.Series, kind: Format) -> ogr.FieldDefn:
     return field
 
 
-def _create(path: Path, kind: Format, spatial: bool = True) -> gdal.Dataset:
-    options = list(kind.spatial_options) if spatial else []
+def _create(path: Path, kind: Format) -> gdal.Dataset:
+    options = list(kind.dataset_options)
     return gdal.GetDriverByName(kind.driver).Create(str(path), 0, 0, 0, gdal.GDT_Unknown, options)
 
 
@@ -161,15 +161,15 @@ def _fill(database: sqlite3.Connection, title: str, rows: Rows, poll: Callable[[
 
 def _copy(rows: Rows, source: Path, path: Path, kind: Format, run: Run) -> None:
     system, geometry = _system(rows), rows.kind
-    if kind is SHAPEFILE and geometry == NO_GEOMETRY:
-        geometry = POINT  # or there would be only a .dbf file
+    if kind.needs_geometry and geometry == NO_GEOMETRY:
+        geometry = POINT
     moved = {}
     if kind is GEOJSON and system is not None and system.GetAuthorityName(None) != "EPSG":
         system = osr.SpatialReference(osr.SRS_WKT_WGS84_LAT_LONG)  # it can name no other CRS
         system.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
         moved = {"dstSRS": "EPSG:4326"}
     try:
-        with _create(path, kind, geometry != NO_GEOMETRY) as dataset:
+        with _create(path, kind) as dataset:
             layer = dataset.CreateLayer(path.stem, system, geometry, list(kind.layer_options))
             for name, column in rows.table.items():
                 layer.CreateField(_field(name, column, kind))
