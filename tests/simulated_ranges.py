@@ -1,8 +1,10 @@
-"""Residents with a known Gaussian range, simulated without any of the product's code."""
+"""Residents with a known Gaussian range."""
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import expm
+
+from movehab.core.landscape.grid import Grid
 
 SIGMA = np.array([[1.0e6, 2.0e5], [2.0e5, 5.0e5]])
 HOUR = 3600.0
@@ -34,3 +36,12 @@ def as_track(times, places, animal="a", centre=(500_000, 6_650_000)):
     x, y = (places + centre).T
     time = pd.Timestamp("2021-03-01") + pd.to_timedelta(np.round(times), unit="s")
     return pd.DataFrame({"animal": animal, "time": time, "x": x, "y": y})
+
+
+def held_out_score(utilisation, places, held_out):
+    """Mean log density over a flat map of the track's box plus 500 m, mixed with 1 % flat."""
+    low, high = places.min(axis=0) - 500, places.max(axis=0) + 500
+    grid = Grid.of_size((*low, *high), 300**2)
+    use, (rows, columns) = utilisation.on(grid), grid.position(*held_out.T)
+    density = use[rows.astype(int), columns.astype(int)] / use.mean()
+    return float(np.log(0.99 * density + 0.01).mean())

@@ -15,7 +15,8 @@ from ..types import Array
 from .bandwidth import Bandwidth, choose_bandwidth, is_uneven
 from .barriers import Barriers
 from .density import Kernels, NoRange
-from .movement import Fitter, MovementModel
+from .fitter import Fitter
+from .movement import MovementModel
 from .process import Likelihood
 
 FEWEST_FIXES = 10
@@ -64,7 +65,10 @@ def fit_range(
     if across <= max(_THINNEST * along, 0.01):
         raise NoRange("its fixes lie on one line or at one place, so they span no area")
     likelihood = Likelihood(times, places, errors)
-    models = Fitter(likelihood, journal).select()
+    try:
+        models = Fitter(likelihood, journal).select()
+    except np.linalg.LinAlgError as error:
+        raise NoRange("no movement model fits; try LOCATION_ERROR=none") from error
     model = models[0]
     if model.n_effective < FEWEST_CROSSINGS:
         raise NoRange(

@@ -122,8 +122,21 @@ class Kernels:
         return suitability * smooth(counts / totals)
 
     def utilisation(self, suitability: Array | None = None) -> Utilisation:
-        use, outside = debiased(self.density(suitability), self.bias), ~self.shares.any(axis=0)
-        return Utilisation(self.grid, use, self.walls, int(outside.sum()))
+        density, bias = self.density(suitability), self.bias
+        if self.walls or suitability is not None:
+            # Smoothing inflates a range less where walls or poor habitat hold it in.
+            fixes = self._covariance(self.counts(self.weights))
+            bare, held, free = (
+                sqrt(max(np.linalg.det(covariance), 0))
+                for covariance in (fixes, self._covariance(density), fixes + self.spread)
+            )
+            bias = 1 + (bias - 1) * min(max((held - bare) / (free - bare), 0), 1)
+        outside = ~self.shares.any(axis=0)
+        return Utilisation(self.grid, debiased(density, bias), self.walls, int(outside.sum()))
+
+    def _covariance(self, values: Array) -> Array:
+        cells = np.indices(values.shape).reshape(2, -1)
+        return np.cov(cells, aweights=values.ravel(), bias=True)
 
     def _corners(self, places: Array) -> tuple[Array, Array]:
         """(4, fixes) nearest cells, and each fix's shares in those on its side of the walls."""

@@ -69,12 +69,17 @@ class Process:
 
 
 class Score(NamedTuple):
-    """Log-likelihoods at the generalised least-squares mean."""
+    """Log-likelihoods at the generalised least-squares mean.
+
+    With location error, `terms` has the standardised innovations and the logs of their SDs. The
+    products of their slopes add up to the Fisher information.
+    """
 
     full: float
     restricted: float  # REML
     mean: Array
     mean_covariance: Array
+    terms: Array = np.empty(0)
 
 
 class _Sums(NamedTuple):
@@ -145,6 +150,8 @@ class Likelihood:
         covariance = np.linalg.inv(products[1:, 1:])
         mean = covariance @ products[0, 1:]
         misfit = products[0, 0] - mean @ products[0, 1:]
-        full = -self.count * log(2 * pi) - np.log(factor.root[0]).sum() - misfit / 2
+        log_sds = np.log(factor.root[0])
+        full = -self.count * log(2 * pi) - log_sds.sum() - misfit / 2
         restricted = full + np.linalg.slogdet(covariance)[1] / 2
-        return Score(full, restricted, self.origin + mean, covariance)
+        terms = np.append(innovations @ np.append(1, -mean), log_sds)
+        return Score(full, restricted, self.origin + mean, covariance, terms)

@@ -114,7 +114,7 @@ def _habitat_section(ranges: list[Range]) -> list[Section]:
     text = (
         "Each range leans towards the habitat that its animal selects. 'Applied' is the estimate "
         "shrunk by its uncertainty; at 0 the term leaves the range as it is. The range keeps out "
-        "of NoData as far as the animal did, and is unchanged beyond a raster's edge."
+        "of NoData as far as the animal did, but does not stop at a raster's edge."
     )
     table = pd.concat(tables, ignore_index=True)[["range", "term", "estimate", "se", "applied"]]
     return [Section("Habitat", [text], [], {"selection": table})]

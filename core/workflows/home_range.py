@@ -20,6 +20,7 @@ from ..ranges.detail import with_detail
 from ..ranges.results import Range, Stay
 from ..report.page import Page
 from ..report.ranges import ranges_page
+from ..segments.animals import recorded_types
 from ..segments.periods import label_periods
 from ..settings.ranges import HomeRange
 from ..tracks.times import seconds
@@ -63,11 +64,14 @@ def map_home_range(
     errors = None
     if settings.location_error == "auto":
         errors = stated_errors(fixes, landscape.frame, settings.error_field, journal)
-    stays = _stays(fixes, times, settings, journal.part(0, 0.05, "Looking for settled periods"))
+    labels = _labels(fixes, settings, journal.part(0, 0.05, "Looking for settled periods"))
+    stays = _stays(fixes, times, labels, journal)
+    # Weights would make up for the time at a central place, which was left out on purpose.
+    weights = settings.weighting == "auto" and not (labels.segment_type == "trip").any()
     work = journal.part(0.05, 0.85, "Fitting movement models and ranges")
 
     def estimate(stay: Stay) -> tuple[Range | str, Journal]:
-        remarks, rows, weights = work.aside(), stay.rows, settings.weighting == "auto"
+        remarks, rows = work.aside(), stay.rows
         try:
             fit = fit_range(
                 times[rows], places[rows], errors and errors.part(rows), remarks, weights
@@ -106,20 +110,28 @@ def map_home_range(
     return HomeRanges(ranges, polygons, parameters, overlap, mean_area, surface, page)
 
 
-def _stays(fixes: pd.DataFrame, times: Array, settings: HomeRange, journal: Journal) -> list[Stay]:
-    """An animal that never settles keeps its whole track, on which its model will say so."""
+def _labels(fixes: pd.DataFrame, settings: HomeRange, journal: Journal) -> pd.DataFrame:
+    """Each fix's segment and segment_type: those of a split track, or else found here."""
     if settings.periods == "none":
-        labels = pd.DataFrame({"segment": 1, "segment_type": "range"}, fixes.index)
-    elif {"segment", "segment_type"} <= set(fixes.columns) and (
-        fixes.segment_type == "range"
-    ).any():
-        labels = fixes
-        journal.method("Settled periods were those of the split track.")
-    else:
-        labels = label_periods(fixes, journal)
-    segment, settled = pd.factorize(labels.segment)[0], (labels.segment_type == "range").to_numpy()
+        return pd.DataFrame({"segment": 1, "segment_type": "range"}, fixes.index)
+    if (types := recorded_types(fixes)) is None:
+        return label_periods(fixes, journal)
+    journal.method("Segments were those of the split track.")
+    return pd.DataFrame({"segment": fixes.segment, "segment_type": types})
+
+
+def _stays(fixes: pd.DataFrame, times: Array, labels: pd.DataFrame, journal: Journal) -> list[Stay]:
+    """An animal that never settles keeps its whole track, on which its model will say so."""
+    trip, central = ((labels.segment_type == kind).to_numpy() for kind in ("trip", "central_place"))
+    segment = np.where(trip, -1, pd.factorize(labels.segment)[0])  # all trips share one range
+    settled = trip | (labels.segment_type == "range").to_numpy()
+    journal.drop(central.sum(), "fixes", "at the central place")
     stays, movers, travelling = [], [], 0
-    for animal, rows in fixes.groupby("animal", sort=False).indices.items():
+    for animal, every in fixes.groupby("animal", sort=False).indices.items():
+        rows = every[~central[every]]
+        if not len(rows):
+            journal.warn(f"No range for '{animal}': it never left the central place.")
+            continue
         at_home = rows[settled[rows]] if settled[rows].any() else rows
         periods = [at_home[segment[at_home] == number] for number in pd.unique(segment[at_home])]
         whole = len(periods) == 1 and len(at_home) == len(rows) and settled[rows].any()

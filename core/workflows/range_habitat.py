@@ -55,7 +55,10 @@ def habitat_suitability(
     # Beyond the habitat that the animal met, its selection is not extrapolated.
     met = log_weight[known & (used > 0)]
     weight = np.exp(log_weight.clip(met.min(), met.max()) - met.max())
-    weight = np.where(known, weight / np.average(weight[known], weights=plain.use[known]), 1.0)
+    weight = np.where(known, weight / np.average(weight[known], weights=plain.use[known]), 0)
+    # Where the rasters end, the habitat is taken to go on like that nearby.
+    smooth = kernels.smoother(walled=False)
+    weight = np.where(known, weight, (smooth(weight) + 1e-6) / (smooth(known * 1.0) + 1e-6))
     unused = np.broadcast_to(model.design.unused(columns), weight.shape)
     blank = ~known & ~unused & _on_all_rasters(landscape, grid)
     # Ground without a coefficient weighs as its use does against that expected. NoData that the
