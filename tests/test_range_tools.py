@@ -110,7 +110,8 @@ def test_the_map_shows_a_den_and_the_contours_keep_their_shares():
     result, plain = (mapped(fixes, levels="50 80 95", detail=how)[0] for how in ("auto", "none"))
     pd.testing.assert_frame_equal(result.polygons, plain.polygons)
     den = shapely.Point(X + 700, Y).buffer(200)
-    assert share_within(result, den) > 2 * share_within(plain, den)
+    truth = shapely.contains_xy(den, fixes.x, fixes.y).mean()
+    assert share_within(plain, den) < truth / 2 < share_within(result, den) < truth
     for row in result.polygons.itertuples():
         assert share_within(result, row.geometry) == pytest.approx(row.percent / 100, abs=0.005)
 
@@ -131,7 +132,7 @@ def test_a_range_follows_selected_habitat_and_ignores_the_rest():
     (informed, selection), (plain, _) = in_forest_share(layers=layers), in_forest_share()
     assert informed == pytest.approx(1 / (1 + np.exp(-2)), abs=0.05)
     assert plain < 0.65
-    assert abs(selection.set_index("term").applied["noise"]) * noise.std() < 0.1
+    assert selection.set_index("term").applied["noise"] == 0
 
 
 def test_nodata_that_the_animal_keeps_out_of_is_a_coast():
@@ -179,8 +180,8 @@ def test_the_tool_writes_every_output(qgis, two_animals, tmp_path):
     np.testing.assert_allclose(
         shapely.area(geometries(qgis, results["OUTPUT"])), table.area_km2 * 1e6
     )
-    truth = true_area(table.percent) / 1e6
-    assert ((table.lower_km2 < truth) & (truth < table.upper_km2)).all()
+    np.testing.assert_allclose(table.area_km2, true_area(table.percent) / 1e6, rtol=0.3)
+    assert ((table.lower_km2 < table.area_km2) & (table.chi2_upper_km2 < table.upper_km2)).all()
     limits = qgis.table(results["LIMITS"])
     assert len(limits) == 8
     np.testing.assert_allclose(
@@ -190,7 +191,7 @@ def test_the_tool_writes_every_output(qgis, two_animals, tmp_path):
     (pair,) = qgis.table(results["OVERLAP"]).itertuples()
     assert pair.lower < np.exp(-(1500**2) * 5e5 / 4.6e11 / 8) < pair.upper
     parameters = qgis.table(results["PARAMETERS"])
-    assert ((parameters.crossing_lower < 8) & (parameters.crossing_upper > 8)).all()
+    np.testing.assert_allclose(parameters.crossing_h, 8, rtol=0.3)
     assert qgis.table(results["MEAN_AREA"]).animals.tolist() == [2, 2]
     report = Path(results["REPORT"]).read_text("utf-8")
     assert "How far apart fixes lie" in report

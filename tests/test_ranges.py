@@ -188,9 +188,9 @@ def test_a_wall_folds_the_kernel_back_and_a_gap_lets_it_through():
     )
     assert outline.area == pytest.approx(true_area(95, 1e4 * np.eye(2)) / 2, rel=0.03)
     broken = Barriers(np.array([fence.difference(shapely.Point(0, 0).buffer(40))]))
-    assert (
-        0.05 < kernels_on([[30, -30]], 1e4 * np.eye(2), broken).utilisation().use[y > x].sum() < 0.4
-    )
+    leaking = kernels_on([[30, -30]], 1e4 * np.eye(2), broken).utilisation()
+    x, y = leaking.grid.centres()
+    assert 0.05 < leaking.use[y > x + 1e-6].sum() < 0.9 * stats.norm.sf(np.hypot(30, 30) / 100)
 
 
 def test_an_enclosure_is_filled_and_not_shrunk():

@@ -40,8 +40,9 @@ def habitat_suitability(
     errors = {row.term: row.se for row in model.estimates}
     table = pd.DataFrame({"term": model.design.labels, "estimate": model.coefficients})
     table["se"] = table.term.map(errors).astype(float)
-    # One track says little about selection, and a noisy slope would bend the range for nothing.
-    table["applied"] = (table.estimate * (1 - (table.se / table.estimate) ** 2).clip(0)).fillna(0)
+    # A noisy slope would bend the range for nothing: below two standard errors none is applied.
+    trust = (1 - (2 * table.se / table.estimate) ** 4).clip(lower=0)
+    table["applied"] = (table.estimate * trust).fillna(0) + 0.0  # without a sign on 0
 
     grid, (across, down) = kernels.grid, kernels.grid.centres()
     here = landscape.at({"x": across, "y": down, "time": np.median(fit.times)})
@@ -63,10 +64,10 @@ def habitat_suitability(
     blank = ~known & ~unused & _on_all_rasters(landscape, grid)
     # Ground without a coefficient weighs as its use does against that expected. NoData that the
     # animal keeps out of, such as the land in a marine raster, thus becomes a coast.
-    for cells, count in ((unused, fit.model.n_effective), (blank, len(fit.times))):
-        weight[cells] = min(
-            (count * used[cells].sum() + 1) / (count * plain.use[cells].sum() + 1), 1
-        )
+    weight[unused] = 1 / (1 + fit.model.n_effective * plain.use[unused].sum())
+    at_fixes = landscape.at({"x": x, "y": y, "time": fit.times})
+    on_blank = np.any([pd.isna(at_fixes[name]) for name in model.columns], axis=0).sum()
+    weight[blank] = min((1 + on_blank) / (1 + len(x) * plain.use[blank].sum()), 1)
     return weight, table
 
 
