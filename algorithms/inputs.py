@@ -29,6 +29,7 @@ from ..core.tracks.steps import fixes_of
 from ..core.tracks.text import stripped
 from ..core.tracks.track import Placement, Track, can_be_degrees, clean
 from ..core.types import Array
+from .containers import layer_with_fixes, with_dates_as_shown
 from .features import Features, read_features
 from .landscapes import read_landscape, read_shapes
 from .outputs import Outputs
@@ -57,7 +58,10 @@ class Inputs:
         """Read once, and kept only until `track` or `table` takes it."""
         if name not in self._read:
             self.journal.part(0, 0, f"Reading '{self.source(name).name}'")
-            self._read[name] = read_features(self.run, self.source(name))
+            source = layer_with_fixes(self.run, name, self.source(name))
+            self.run.vectors[name], features = [source], read_features(self.run, source)
+            table = with_dates_as_shown(features.table, source.path)
+            self._read[name] = replace(features, table=table)
         return self._read[name]
 
     def _taken(self, name: str) -> Features:
@@ -93,14 +97,14 @@ class Inputs:
 
     def track(self, name: str = "INPUT", frame: Frame | None = None) -> Track:
         """Fixes, from a table, from points, or from the steps of an earlier tool."""
-        run, source, found = self.run, self.source(name), self._taken(name)
-        reading, table, points = run.settings(Reading), found.table, None
-        if found.ends is None:
+        run, features, source = self.run, self._taken(name), self.source(name)
+        reading, table, points = run.settings(Reading), features.table, None
+        if features.ends is None:
             x_field, y_field = reading.x_field or source.x_field, reading.y_field or source.y_field
             reading = replace(reading, x_field=x_field, y_field=y_field)
         elif not (reading.x_field or reading.y_field):
-            table, points = self._points(source, found)
-        del found
+            table, points = self._points(source, features)
+        del features
         if {"case", "stratum"} <= set(table.columns):
             raise MoveHabError(
                 f"'{source.name}' is a sample with available places, not a track. Use the fixes."
@@ -136,12 +140,15 @@ class Inputs:
         return partial(self.projections.into, frame, key)
 
     def _points(
-        self, source: VectorSource, found: Features
+        self, source: VectorSource, features: Features
     ) -> tuple[pd.DataFrame, tuple[Array, Array]]:
-        table, ends = found.table, found.ends if found.ends is not None else np.empty((4, 0))
-        if found.most_vertices == 1:
+        table, ends = (
+            features.table,
+            features.ends if features.ends is not None else np.empty((4, 0)),
+        )
+        if features.most_vertices == 1:
             return restored(table, self.journal, names_only=True), (ends[0], ends[1])
-        if found.dimension != 1 or found.most_vertices > 2 or "time_end" not in table:
+        if features.dimension != 1 or features.most_vertices > 2 or "time_end" not in table:
             raise MoveHabError(
                 f"'{source.name}' does not hold single points. Choose the fixes themselves; in a "
                 "GPX file they are the layer 'track_points'."
@@ -168,11 +175,11 @@ class Inputs:
 
     def table(self, frame: Frame | None = None) -> tuple[pd.DataFrame, Frame]:
         """An earlier tool's steps or sample, row for row."""
-        source, found = self.source("INPUT"), self._taken("INPUT")
-        table = self.run.wait(restored, found.table, self.journal)
-        if found.ends is None:
+        features, source = self._taken("INPUT"), self.source("INPUT")
+        table = self.run.wait(restored, features.table, self.journal)
+        if features.ends is None:
             return table, frame or Frame()
-        places, frame = self.placed(source, found.ends, found.dimension == 1, frame)
+        places, frame = self.placed(source, features.ends, features.dimension == 1, frame)
         return table.assign(**places), frame
 
     def sample(self, frame: Frame | None = None) -> tuple[Sample, Frame]:

@@ -96,7 +96,7 @@ def read_track(
     reading, filters = settings.Reading(**options), settings.Filters(**screens)
     with _logged() as journal:
         if not isinstance(table, pd.DataFrame):
-            table = TextTable(Path(table)).table
+            table = TextTable(Path(table), reading.encoding, journal).table
         fixes = read_fixes(table, reading, journal)
         if can_be_degrees(fixes) and not in_metres:
             raise MoveHabError(

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import lru_cache
 
 import pandas as pd
 
@@ -11,14 +12,14 @@ from ..errors import MoveHabError, listed
 # Each role lists tiers of names, best first. Two columns in one tier leave doubt.
 _NAMES = {
     "animal": (
-        "individuallocalidentifier",
+        "individuallocalidentifier indident",
         "animal animalid animalname individual individualid individualname indid ind "
         "tier tierid tiername individu individuo djur dyr dier",
         "deployid deploymentid trackfid trackid birdid",
         "id",
         "name devicename",
         "taglocalidentifier collarid collar idcollar collarserial tagid tag tagserialnumber "
-        "deviceid device ptt ctn halsband sender",
+        "deviceid device ptt ctn halsband sender tagident loggerid platformid platformidno",
     ),
     "time": (
         "timestampoffix gpsfixtime",
@@ -33,11 +34,11 @@ _NAMES = {
     ),
     "date": (
         "utcdate dateutc gmtdate dategmt",
-        "date fixdate gpsdate acquisitiondate datum fecha dato",
+        "date fixdate gpsdate locdate locationdate acquisitiondate datum fecha dato",
         "lmtdate localdate",
     ),
     "x": (
-        "locationlong",
+        "locationlong locationlon",
         "longitude lon long lng gpslongitude decimallongitude longitud laengengrad langengrad "
         "lange",
         "x easting east utmx xutm utme utmeasting gpsutmeasting xcoord coordx pointx rechtswert",
@@ -63,16 +64,43 @@ _NAMES = {
     "valid": ("manuallymarkedvalid",),
 }
 _TIERS = {role: [set(tier.split()) for tier in tiers] for role, tiers in _NAMES.items()}
-_PARAMETERS = {"animal": "ID_FIELD", "time": "TIME_FIELD", "date": "TIME_FIELD", "dop": "DOP_FIELD"}
-_PARAMETERS |= {"x": "X_FIELD", "y": "Y_FIELD"}
+_DBASE_TYPE = re.compile(r",[CNFDL](,\d+){0,2}$")  # as in 'LATITUDE,N,12,7'
+_OFFSET = re.compile(
+    r"(?:utc|gmt)[ _]*([-+−–]|plus|minus)[ _]*(1[0-4]|0?\d)(?:[:h]?([034][05])|[.,](5))?(?!\d)"
+)
 BLANKS = ["", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "n/a", "na", "#N/A", "-"]
 
 
+class Doubt(MoveHabError):
+    """Several columns could play a role, and their values differ."""
+
+    def __init__(self, role: str, names: Iterable[str], parameter: str) -> None:
+        super().__init__(
+            f"The {role} column could be any of {listed(names)}. Name it in {parameter}."
+        )
+
+
+@lru_cache(4096)
 def key(name: object) -> str:
     """A name without case, accents, punctuation or units. 'UTC', 'GMT' and 'local' stay."""
-    text = unicodedata.normalize("NFKD", str(name)).lower()
+    text = _OFFSET.sub("", _plain(name))
     text = re.sub(r"[\[(](?!\s*(?:utc|gmt|local)\s*[\])])[^\])]*[\])]", "", text)
     return re.sub(r"[^a-z0-9]", "", re.sub(r"[ _](m|dd|deg|wgs84)$", "", text.strip()))
+
+
+def _plain(name: object) -> str:
+    return unicodedata.normalize("NFKD", _DBASE_TYPE.sub("", str(name))).lower()
+
+
+def words(name: object) -> list[str]:
+    """'CollarSerialNumber' and 'collar_serial_number' have the same three."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|º", " ", str(name))
+    return re.findall(r"[a-z]+", re.sub(r"[\u0300-\u036f]", "", _plain(spaced)))
+
+
+def names_degrees(name: str) -> bool:
+    """Whether it is one of the usual headings of a longitude or a latitude."""
+    return any(key(name) in tier for axis in "xy" for tier in _TIERS[axis][:2])
 
 
 def roles_among(names: Iterable[object]) -> set[str]:
@@ -80,10 +108,13 @@ def roles_among(names: Iterable[object]) -> set[str]:
     return {role for role, tiers in _TIERS.items() if any(tier & keys for tier in tiers)}
 
 
-def is_utc(name: str, table: pd.DataFrame) -> bool:
-    """Whether the column's name, or Movebank's layout, says that its times are UTC."""
+def stated_zone(name: str, table: pd.DataFrame) -> str:
+    """The zone that a column's heading, or Movebank's layout, gives its times; else empty."""
+    if offset := _OFFSET.search(name.lower()):
+        sign = "+" if offset[1] in ("+", "plus") else "-"
+        return f"UTC{sign}{offset[2]}:{offset[3] or ('30' if offset[4] else '00')}"
     movebank = key(name) == "timestamp" and "locationlong" in map(key, table.columns)
-    return movebank or bool(re.search(r"(utc|gmt)(?!\s*[+-]\s*0?[1-9])", name.lower()))
+    return "UTC" if movebank or re.search("utc|gmt", name.lower()) else ""
 
 
 def candidates(role: str, table: pd.DataFrame) -> list[list[str]]:
@@ -99,7 +130,8 @@ def all_of(role: str, table: pd.DataFrame) -> list[str]:
 
 
 def _is_filled(column: pd.Series) -> bool:
-    return bool((column.notna() & ~column.astype(object).isin(BLANKS)).any())
+    parts = (column.iloc[:100], column)  # the first rows nearly always settle it
+    return any((part.notna() & ~part.astype(object).isin(BLANKS)).any() for part in parts)
 
 
 def named(name: str, table: pd.DataFrame, parameter: str) -> str:
@@ -117,38 +149,28 @@ def named(name: str, table: pd.DataFrame, parameter: str) -> str:
 
 
 def recognise(role: str, table: pd.DataFrame, given: str = "") -> str | None:
+    """For the roles that a heading alone settles."""
     if given:
-        return named(given, table, _PARAMETERS[role])
-    tiers = candidates(role, table)
-    if role == "animal" and len(table) > 3:
-        # A column called 'id' or 'name' often numbers the rows, not the animals.
-        tiers = [[name for name in tier if not table[name].is_unique] for tier in tiers]
-    for tier in filter(None, tiers):
-        _refuse_doubt(role, tier, table)
-        return tier[0]
-    return None
+        return named(given, table, f"{role.upper()}_FIELD")
+    return next(iter(all_of(role, table)), None)
 
 
 def require(role: str, table: pd.DataFrame, given: str = "") -> str:
-    found = recognise(role, table, given)
-    if found is None:
-        raise MoveHabError(
-            f"No {role} column with values was recognised among {listed(table.columns, 40)}. "
-            f"Name it in {_PARAMETERS[role]}."
+    name = recognise(role, table, given)
+    if name is None:
+        raise MoveHabError(missing(role, table))
+    return name
+
+
+def missing(role: str, table: pd.DataFrame) -> str:
+    """The message for a column that was not recognised."""
+    remedy = f"Name it in {role.upper()}_FIELD."
+    if len(table) and all(re.fullmatch(r"field_?\d+", str(name).lower()) for name in table.columns):
+        shown = [f"{name} ({str(table[name].iloc[0])[:30]})" for name in table.columns[:20]]
+        return (
+            f"The file has no header row, so the {role} column cannot be recognised. Its columns "
+            f"are {', '.join(shown)}. {remedy}"
         )
-    return found
-
-
-def _refuse_doubt(role: str, names: Sequence[str], table: pd.DataFrame) -> None:
-    def content(name: str) -> bytes:
-        values = pd.factorize(table[name])[0] if role == "animal" else table[name].to_numpy(str)
-        return bytes(values.tobytes())
-
-    if (
-        len(names) > 1
-        and role in ("animal", "time", "date", "x", "y")
-        and len({content(name) for name in names}) > 1
-    ):
-        raise MoveHabError(
-            f"The {role} column could be any of {listed(names)}. Name it in {_PARAMETERS[role]}."
-        )
+    return (
+        f"No {role} column with values was recognised among {listed(table.columns, 40)}. {remedy}"
+    )

@@ -58,6 +58,14 @@ def read_dates(texts: Sequence[str], order: str, field: str, journal: Journal) -
     return days
 
 
+def is_date(text: str) -> bool:
+    """Whether it can be read as a date, in either order."""
+    (year, first, second), settled = _split(text)
+    if np.isfinite(_days(year, first, second)):
+        return True
+    return not settled and bool(np.isfinite(_days(year, second, first)))
+
+
 def _split(text: str) -> tuple[Parts, bool]:
     """(year, month, day) and True, or (year, first, second) and False if the order is open."""
     tokens = re.findall(r"\d+|[^\W\d_]+", _NOISE.sub(" ", text.lower().strip()))

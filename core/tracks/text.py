@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,27 +12,40 @@ from charset_normalizer import from_bytes
 
 from .. import limits
 from ..errors import MoveHabError
+from ..journal import Journal
 from ..types import Array
-from .columns import roles_among
+from . import layout
+from .columns import BLANKS
+from .layout import header_row
 
-_SEPARATORS = (",", ";", "\t", "|", " ")
-_PREAMBLE = 100  # Telonics exports, the longest, have some 25 lines above the header
+# Western and Central European Windows, beside Unicode with or without a byte-order mark.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1250"]
 
 
 class TextTable:
     """A text file's table. `table` is indexed by record, counting from 0 and blank ones too."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, encoding: str = "", journal: Journal | None = None) -> None:
+        journal, encoding = journal or Journal(), encoding.strip()
         limits.TEXT_BYTES.check(path.stat().st_size)
         decoded = from_bytes(
-            path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+            path.read_bytes(), cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1.0
         ).best()
         if decoded is None:
-            raise MoveHabError(f"'{path.name}' is not readable text. Save it as CSV (UTF-8).")
+            raise MoveHabError(
+                f"'{path.name}' is not readable text{f' in {encoding!r}' if encoding else ''}. "
+                "Set ENCODING to a name such as utf-8, utf-16-le, cp1250 or shift_jis, or save "
+                "the file as CSV (UTF-8)."
+            )
+        journal.note(
+            f"Encoding: {decoded.encoding.replace('_', '-')}, "
+            + ("as set." if encoding else "recognised. If names look wrong, set ENCODING.")
+        )
         self._bytes = decoded.output().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        limits.FIXES.check(self._bytes.count(b"\n") - _PREAMBLE)
+        limits.FIXES.check(self._bytes.count(b"\n") - layout.PREAMBLE)
         if not self._bytes.strip(b"\xef\xbb\xbf \t\n"):
             raise MoveHabError(f"'{path.name}' is empty. Choose a file with a header and fixes.")
+        layout.refuse_raw_text(self._bytes[:20_000], path.name)
         try:
             self._separator, header, width = self._layout()
             cells = pd.read_csv(
@@ -52,6 +64,10 @@ class TextTable:
                 "Mend that line, or save the file again as CSV."
             ) from error
         self.table = below_header(cells, header)
+        if header == layout.NO_HEADER:
+            journal.note(
+                "The file has no header row, so its columns are field_1, field_2 and so on."
+            )
 
     def _records(self, separator: str) -> Any:
         stream = io.TextIOWrapper(io.BytesIO(self._bytes), encoding="utf-8-sig")
@@ -59,18 +75,16 @@ class TextTable:
 
     def _layout(self) -> tuple[str, int, int]:
         """The separator, the header's record and the number of columns."""
-        best = ((0, 0), ",", 0, 1)
-        for separator in _SEPARATORS:
-            rows = list(islice(self._records(separator), 2 * _PREAMBLE))
-            header = header_row(rows)
+        options = []
+        for separator in layout.SEPARATORS:
             # Spaces also occur within names, so they separate only when nothing else does.
-            if separator == " " and best[0][1] > 2:
+            if separator == " " and max(options)[0][2] > 2:
                 continue
-            named = sum(bool(cell.strip()) for cell in rows[header])
-            score = (len(roles_among(rows[header])), named)
-            if score > best[0]:
-                best = (score, separator, header, max(map(len, rows)))
-        return best[1:]
+            rows = list(islice(self._records(separator), 2 * layout.PREAMBLE))
+            header = header_row(rows)
+            fitness = layout.fitness(rows, header, separator)
+            options.append((fitness, -len(options), separator, header, max(map(len, rows))))
+        return max(options)[2:]
 
     def record_numbers(self) -> tuple[Array, Array]:
         """For each record, its first line and its rank among non-empty records, both from 1."""
@@ -79,30 +93,20 @@ class TextTable:
         return np.concatenate([[0], ends[:-1]]) + 1, np.cumsum(filled)
 
 
-def header_row(rows: Sequence[Sequence[object]]) -> int:
-    """The row that names the most of animal, time and coordinates, else the first full one."""
-    filled = [
-        [str(cell) for cell in row if not pd.isna(cell) and str(cell).strip()] for row in rows
-    ]
-    filled = filled[:_PREAMBLE]
-    widest = max(map(len, filled))
-    scores = [len(roles_among(cells)) if 2 * len(cells) >= widest else 0 for cells in filled]
-    if max(scores) >= 2:
-        return scores.index(max(scores))
-    return next(number for number, cells in enumerate(filled) if 2 * len(cells) > widest - 1)
-
-
 def below_header(cells: pd.DataFrame, header: int) -> pd.DataFrame:
     """Name the columns after a row, and keep the rows below it that are not empty."""
     columns: dict[str, pd.Series] = {}
     for position, (_, column) in enumerate(cells.items(), 1):
-        values = stripped(column.iloc[header:])
-        name = values.iloc[0]
-        if name or values.ne("").any():
+        name = "" if header == layout.NO_HEADER else stripped(column.iloc[[header]]).iloc[0]
+        values = stripped(column.iloc[header + 1 :])
+        if name or values.to_numpy().any():
             name = name or f"field_{position}"
-            columns[f"{name}_{position}" if name in columns else name] = values.iloc[1:]
-    table = pd.DataFrame(columns)
-    return table[table.ne("").any(axis=1)]
+            columns[f"{name}_{position}" if name in columns else name] = values
+    table = pd.DataFrame(columns, copy=False)
+    empty = np.arange(len(table))
+    for values in columns.values():
+        empty = empty[values.to_numpy()[empty] == ""]
+    return table.drop(table.index[empty]) if len(empty) else table
 
 
 def stripped(column: pd.Series) -> pd.Series:
@@ -121,6 +125,16 @@ def distinct_texts(column: pd.Series) -> tuple[Array, pd.Series]:
     """Each row's number among the column's distinct values, and these as text."""
     codes, values = pd.factorize(column, use_na_sentinel=False)
     return codes, stripped(pd.Series(values))
+
+
+def sample_texts(column: pd.Series) -> list[str]:
+    """Some filled values from all over a column."""
+    rows = np.unique(np.linspace(0, len(column) - 1, min(len(column), 200)).astype(int))
+    texts = [text for text in stripped(column.iloc[rows]) if text not in BLANKS]
+    if len(texts) < 10 and len(rows) < len(column):  # it is mostly blank
+        filled = column[column.notna() & ~column.astype(object).isin(BLANKS)]
+        return stripped(filled.iloc[:: 1 + len(filled) // 200]).tolist()
+    return texts
 
 
 def holds(column: pd.Series, pattern: str) -> Array:

@@ -1,6 +1,7 @@
 """Times of fixes as seconds since 1970 in UTC, never through the computer's own zone."""
 
 import re
+from datetime import timedelta, timezone
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -12,7 +13,7 @@ from ..journal import Journal
 from ..types import Array
 from .dates import read_dates
 from .numbers import to_numbers
-from .text import stripped
+from .text import distinct_texts
 
 DAY = 86400.0
 CLOCK = re.compile(
@@ -25,6 +26,8 @@ _WITHOUT_COLONS = re.compile(
     r"^(\d{8}T?|.{6,}?[\sT])(\d\d|\d(?=[.h]))[.h-]?(\d\d)(?:[.-]?(\d\d))?(Z|[-+]\d{4})?$"
 )
 _ZONE_NAME = re.compile(r"\b([A-Z]{1,3}[SDE]T)\s*$")
+_FIXED_ZONE = re.compile(r"(?:UTC|GMT|Z)?\s*([-+](?:1[0-4]|0?\d)(?::?[0-5]\d)?)?", re.IGNORECASE)
+_ANY_DIGIT = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def seconds(times: pd.Series | Array) -> Array:
@@ -46,30 +49,49 @@ def in_utc(column: pd.Series) -> pd.Series:
 
 def read_times(column: pd.Series, animals: Array, zone: str, order: str, journal: Journal) -> Array:
     """Seconds since 1970, NaN where blank or unreadable. `zone` serves times without offset."""
-    field = str(column.name)
-    time_zone = find_zone(zone)
+    return to_utc(*read_clocks(column, order, journal), animals, zone, str(column.name), journal)
+
+
+def read_clocks(column: pd.Series, order: str, journal: Journal) -> tuple[Array, Array]:
+    """Seconds since 1970 on the clock, and the offset from UTC where the value has one."""
     if isinstance(column.dtype, pd.DatetimeTZDtype):
-        return seconds(in_utc(column))
+        return seconds(in_utc(column)), np.zeros(len(column))
     if pd.api.types.is_datetime64_dtype(column):
-        clock, offset = seconds(column), np.full(len(column), np.nan)
-    else:
-        codes, texts = pd.factorize(stripped(column))
-        clock, offset = (part[codes] for part in _read(texts.tolist(), order, field, journal))
+        return seconds(column), np.full(len(column), np.nan)
+    codes, texts = distinct_texts(column)
+    clock, offset = _read(texts.tolist(), order, str(column.name), journal)
+    return clock[codes], offset[codes]
+
+
+def to_utc(
+    clock: Array, offset: Array, animals: Array, zone: str, field: str, journal: Journal
+) -> Array:
+    time_zone = find_zone(zone)
     local = np.isnan(offset) & ~np.isnan(clock)
     times = clock - np.nan_to_num(offset)
     if local.any():
-        journal.note(f"Times in '{field}' carry no offset and were taken as {time_zone.key}.")
-        if time_zone.key != "UTC":
+        journal.note(f"Times in '{field}' carry no offset and were taken as {time_zone}.")
+        if isinstance(time_zone, ZoneInfo):
             times[local] = _from_local(clock[local], animals[local], time_zone, field, journal)
+        else:
+            times[local] -= time_zone.utcoffset(None).total_seconds()
     return times
 
 
-def find_zone(name: str) -> ZoneInfo:
-    wanted = name.strip().replace(" ", "_").lower() or "utc"
+def find_zone(name: str) -> ZoneInfo | timezone:
+    """UTC and fixed offsets from it need no database of zones, which Windows may lack."""
+    if fixed := _FIXED_ZONE.fullmatch(name.strip()):
+        return timezone(timedelta(seconds=_offset(fixed[1] or "Z")))
+    wanted = name.strip().replace(" ", "_").lower()
+    if not _zones():
+        raise MoveHabError(
+            f"TIME_ZONE is '{name}', but this Python has no database of time zones. Install the "
+            "package tzdata, or give a fixed offset such as UTC+1."
+        )
     if wanted not in _zones():
         raise MoveHabError(
             f"TIME_ZONE is '{name}', which is no known zone. Use an IANA name such as UTC, "
-            "Europe/Stockholm or America/Denver; Etc/GMT-1 is one hour ahead of UTC all year."
+            "Europe/Stockholm or America/Denver, or a fixed offset such as UTC+1."
         )
     return ZoneInfo(_zones()[wanted])
 
@@ -79,54 +101,75 @@ def _zones() -> dict[str, str]:
     return {name.lower(): name for name in available_timezones() - {"localtime"}}
 
 
+def parted(text: str) -> tuple[str, str, str]:
+    """A time's date, its clock and its zone, as text. The last two may be empty."""
+    match = CLOCK.search(text)
+    if match is None and (bare := _WITHOUT_COLONS.match(text)):
+        day, hour, minute, second, zone = bare.groups("")
+        return day.rstrip("T").strip(), f"{hour}:{minute}:{second or '00'}", zone
+    if match is None:
+        return text, "", ""
+    return f"{text[: match.start()]} {text[match.end() :]}".strip(), match[1], match[2] or ""
+
+
+def _parted_columns(texts: list[str], journal: Journal) -> Array:
+    """(3, texts): `parted` for many. Texts that differ only in their digits are cut alike."""
+    parts, every = np.empty((3, len(texts)), object), np.array(texts, object)
+    shapes = [text.encode(errors="replace").translate(_ANY_DIGIT) for text in texts]
+    codes = pd.factorize(np.array(shapes, object))[0]
+    order = np.argsort(codes, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+        journal.tick()
+        alike = every[rows].tolist()
+        match = CLOCK.search(alike[0]) if alike else None
+        if match is None or match.end() < len(alike[0]):
+            parts[:, rows] = np.array([parted(text) for text in alike], object).reshape(-1, 3).T
+            continue
+        for part, (start, end) in zip(
+            parts, ((0, match.start()), match.span(1), match.span(2)), strict=True
+        ):
+            part[rows] = [text[start:end] for text in alike] if end > start else ""
+    return parts
+
+
 def _read(texts: list[str], order: str, field: str, journal: Journal) -> tuple[Array, Array]:
-    """Seconds on the clock, and the offset from UTC where the text has one."""
-    counted = _read_counts(texts, field, journal)
-    if counted is not None:
-        return counted
-    dates, clocks, zones = [], [], []
-    for number, text in enumerate(texts):
-        if number % 50_000 == 0:
-            journal.tick(number / len(texts))
-        match = CLOCK.search(text)
-        if match is None and (bare := _WITHOUT_COLONS.match(text)):
-            day, hour, minute, second, zone = bare.groups("")
-            text = f"{day.rstrip('T')} {hour}:{minute}:{second or '00'}{zone}"
-            match = CLOCK.search(text)
-        dates.append(f"{text[: match.start()]} {text[match.end() :]}".strip() if match else text)
-        clocks.append(match[1] if match else "0:00")
-        zones.append(match[2] or "" if match else "")
-    date_codes, distinct = pd.factorize(np.array(dates, dtype=object))
-    if abbreviation := next(filter(None, map(_ZONE_NAME.search, distinct)), None):
+    if unit := counted_unit(texts[:: 1 + len(texts) // 100]):
+        return _read_counts(texts, unit, field, journal)
+    (date_codes, dates), (clock_codes, clocks), (zone_codes, zones) = map(
+        pd.factorize, _parted_columns(texts, journal)
+    )
+    if abbreviation := next(filter(None, map(_ZONE_NAME.search, dates)), None):
         raise MoveHabError(
             f"Times in '{field}' end in '{abbreviation[1]}', and such abbreviations name "
             "different zones in different countries. Remove it and set TIME_ZONE."
         )
-    days = read_dates(list(distinct), order, field, journal)[date_codes]
-    of_day, offset = (
-        np.fromiter(map(cache(read), values), float, len(values))
-        for read, values in ((_seconds_of_day, clocks), (_offset, zones))
-    )
-    return days * DAY + of_day, offset
+    days = read_dates(list(dates), order, field, journal)[date_codes]
+    of_day = np.array([_seconds_of_day(clock or "0:00") for clock in clocks])[clock_codes]
+    return days * DAY + of_day, np.array([_offset(zone) for zone in zones])[zone_codes]
 
 
-def _read_counts(texts: list[str], field: str, journal: Journal) -> tuple[Array, Array] | None:
-    """Times written as one number: Unix seconds or milliseconds, or a spreadsheet's days."""
-    (probe,) = to_numbers(pd.Series(texts[:: 1 + len(texts) // 100], dtype=object))
-    if np.isfinite(probe).mean() < 0.5:
-        return None
-    middle = np.nanmedian(probe)
-    (values,) = to_numbers(pd.Series(texts, dtype=object))
-    compact_date = middle > 1.9e11 and all(len(text) in (0, 12) for text in texts)
+def counted_unit(texts: list[str]) -> str:
+    """For times written as one number, what it counts: days, seconds or milliseconds."""
+    (numbers,) = to_numbers(pd.Series(texts, dtype=object))
+    if 2 * np.isfinite(numbers).sum() < max(len(texts), 1):
+        return ""
+    middle = np.median(numbers[np.isfinite(numbers)])
+    compact_date = 1.9e11 < middle < 2.2e11 and all(len(text) in (0, 12) for text in texts)
     if 20_000 < middle < 80_000:
+        return "days"
+    if 1e8 < middle < 5e9:
+        return "seconds"
+    return "milliseconds" if 1e11 < middle < 5e12 and not compact_date else ""
+
+
+def _read_counts(texts: list[str], unit: str, field: str, journal: Journal) -> tuple[Array, Array]:
+    (values,) = to_numbers(pd.Series(texts, dtype=object))
+    if unit == "days":
         journal.note(f"'{field}' was read as a spreadsheet's day numbers.")
         clock, offset = np.round((values - 25569) * DAY), np.nan
-    elif 1e8 < middle < 5e9 or (1e11 < middle < 5e12 and not (compact_date and middle < 2.2e11)):
-        unit, per_second = ("seconds", 1) if middle < 5e9 else ("milliseconds", 1000)
-        journal.note(f"'{field}' was read as {unit} since 1970 in UTC.")
-        clock, offset = values / per_second, 0.0
     else:
-        return None
+        journal.note(f"'{field}' was read as {unit} since 1970 in UTC.")
+        clock, offset = values / (1 if unit == "seconds" else 1000), 0.0
     return np.where((clock > 0) & (clock < 7e9), clock, np.nan), np.full(len(texts), offset)
 
 
@@ -165,7 +208,7 @@ def _from_local(
         raise MoveHabError(
             f"The time {wall[np.isnan(one)][0]} in '{field}' does not exist in {zone.key}: "
             "the clocks skipped that hour. The collar probably ignores daylight saving; set "
-            "TIME_ZONE to UTC or to a fixed zone (Etc/GMT-1 is one hour ahead of UTC)."
+            "TIME_ZONE to UTC or to a fixed offset such as UTC+1."
         )
     early, late = np.minimum(one, other), np.maximum(one, other)
     twice = np.flatnonzero(early != late)
