@@ -109,7 +109,8 @@ def test_trips_are_found_and_measured(rng, minutes, error):
     assert list(trips.distance_km) == pytest.approx(reaches, abs=0.1)
     assert list(trips.bearing) == pytest.approx(bearings, abs=1)
     assert trips.complete.all()
-    assert 3 * error < result.summary.radius_m[0] < 1000
+    assert 3 * error < result.places.radius_m[0] < 1000
+    assert list(result.places.loc[0, ["centre_x", "centre_y"]]) == pytest.approx(ORIGIN, abs=error)
 
 
 def test_a_trip_on_paper():

@@ -67,6 +67,13 @@ TOOLS = [
                 "The trips of each animal, or the class of each animal-year.",
                 usual=False,
             ),
+            sink(
+                "PLACES",
+                "Central places",
+                "For trips: each animal's circle, with its centre and radius.",
+                Source.VectorPolygon,
+                usual=False,
+            ),
             *g.REPORT,
         ],
         numbers=g.TRACK_NUMBERS[:2],

@@ -44,6 +44,13 @@ def _edited_segments(inputs: Inputs) -> pd.DataFrame | None:
     return inputs.features("EDITED_SEGMENTS").table if inputs.run.given("EDITED_SEGMENTS") else None
 
 
+def _write_polygons(
+    out: Outputs, name: str, table: pd.DataFrame, crs: QgsCoordinateReferenceSystem, field: str
+) -> None:
+    style = Vector.by(field, table[field].tolist())
+    out.layer(name, table.drop(columns="geometry"), crs, style, table.geometry.to_numpy())
+
+
 def split_track(run: Run, out: Outputs) -> None:
     inputs = Inputs(run)
     track = inputs.track()
@@ -58,6 +65,7 @@ def split_track(run: Run, out: Outputs) -> None:
     out.layer("OUTPUT", split.fixes, crs, style)
     out.layer("SEGMENTS", split.segments, crs, style, split.lines)
     out.layer("SUMMARY", split.summary)
+    _write_polygons(out, "PLACES", split.places, crs, "animal")
     shared.count(run, out, track.fixes, track.frame)
     out.report(split.page)
 
@@ -69,12 +77,8 @@ def map_corridors(run: Run, out: Outputs) -> None:
     result = run.wait(corridors.map_corridors, track.fixes, track.frame, *settings, edited)
     out.raster("MAP", result.surface, "Corridor map", (0.8, 0.88))
     crs = inputs.projections.crs(track.frame.crs)
-    for name, table, field in (
-        ("CORRIDORS", result.corridors, "level"),
-        ("ROUTES", result.routes, "animal"),
-        ("STOPOVERS", result.stopovers, "animal"),
-    ):
-        style = Vector.by(field, table[field].tolist())
-        out.layer(name, table.drop(columns="geometry"), crs, style, table.geometry.to_numpy())
+    _write_polygons(out, "CORRIDORS", result.corridors, crs, "level")
+    _write_polygons(out, "ROUTES", result.routes, crs, "animal")
+    _write_polygons(out, "STOPOVERS", result.stopovers, crs, "animal")
     shared.count(run, out, track.fixes, track.frame)
     out.report(result.page)

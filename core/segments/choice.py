@@ -19,7 +19,8 @@ _REASONS = {
     "range": "not in a range",
     "migration": "not on migration",
 }
-_MOST_FIXES_JUDGED = 20_000  # of one animal; every so many are enough to see its habit
+# Every so many fixes are enough to see an animal's habit.
+_FIXES_JUDGED, _FEWEST_JUDGED = 100_000, 2000  # of the whole track; of one animal
 
 
 def choose_segments(track: Track, choice: SegmentChoice, journal: Journal) -> Track:
@@ -64,7 +65,7 @@ def choose_segments(track: Track, choice: SegmentChoice, journal: Journal) -> Tr
 
 def _advise_splitting(fixes: pd.DataFrame, journal: Journal) -> None:
     groups = fixes.groupby("animal", sort=False)
-    every = 1 + groups.x.transform("size") // _MOST_FIXES_JUDGED
+    every = 1 + groups.x.transform("size") // max(_FIXES_JUDGED // groups.ngroups, _FEWEST_JUDGED)
     animals = animals_of(fixes.loc[groups.cumcount() % every == 0, ["animal", "time", "x", "y"]])
     foraging = into_trips(animals, Splitting(), journal)
     migrating = into_migrations(animals, Splitting(), journal)

@@ -129,6 +129,22 @@ def segment_lines(animals: list[Animal]) -> Array:
     return np.array([line(animal, period) for animal in animals for period in animal.periods])
 
 
+def place_table(animals: list[Animal]) -> pd.DataFrame:
+    """The central places, with their circles in `geometry`."""
+    places = {animal.name: animal.place for animal in animals if animal.place is not None}
+    x, y, radii = np.reshape([(p.x, p.y, p.radius) for p in places.values()], (-1, 3)).T
+    circles = shapely.buffer(shapely.points(x, y), radii, quad_segs=16)
+    return pd.DataFrame(
+        {
+            "animal": list(places),
+            "centre_x": x,
+            "centre_y": y,
+            "radius_m": radii,
+            "geometry": circles,
+        }
+    )
+
+
 def year_table(animals: list[Animal]) -> pd.DataFrame:
     table = pd.DataFrame(
         {

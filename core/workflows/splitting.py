@@ -26,6 +26,7 @@ class SplitTrack:
     segments: pd.DataFrame  # one row for each segment
     lines: Array  # the path of each segment
     summary: pd.DataFrame  # trips: a row for each animal; migration: for each animal and year
+    places: pd.DataFrame  # each animal's central place, with its circle in `geometry`
     page: Page
 
 
@@ -47,6 +48,10 @@ def split_track(
     segments = tables.segment_table(animals, into, frame)
     if into == "trips":
         summary = tables.forager_table(animals, segments)
+        if settings.radius is None and summary.radius_m.notna().any():
+            journal.method(
+                f"The median radius of the central place was {summary.radius_m.median():,.0f} m."
+            )
         for animal in animals:
             _explain_trips(animal, centre is not None, journal)
         page = trips_page(animals, segments, summary, settings, centre is not None)
@@ -54,8 +59,8 @@ def split_track(
         summary = tables.year_table(animals)
         _explain_years(summary, journal)
         page = migration_page(animals, segments, summary, settings)
-    lines = tables.segment_lines(animals)
-    return SplitTrack(into, with_segments(fixes, animals), segments, lines, summary, page)
+    lines, places = tables.segment_lines(animals), tables.place_table(animals)
+    return SplitTrack(into, with_segments(fixes, animals), segments, lines, summary, places, page)
 
 
 def _explain_trips(animal: Animal, centre_given: bool, journal: Journal) -> None:

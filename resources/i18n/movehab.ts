@@ -284,6 +284,8 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>One line for each, with its dates and measures.</source><translation type="unfinished"/></message>
 <message><source>Summary</source><translation type="unfinished"/></message>
 <message><source>The trips of each animal, or the class of each animal-year.</source><translation type="unfinished"/></message>
+<message><source>Central places</source><translation type="unfinished"/></message>
+<message><source>For trips: each animal's circle, with its centre and radius.</source><translation type="unfinished"/></message>
 <message><source>Whole tracks as the collar exported them, or fixes from 'Split track'.</source><translation type="unfinished"/></message>
 <message><source>Parts of the track to map</source><translation type="unfinished"/></message>
 <message><source>auto maps the migrations or trips, or whole tracks if there are none. all maps whole tracks.</source><translation type="unfinished"/></message>
