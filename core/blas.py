@@ -38,7 +38,7 @@ def _library_files() -> list[Path]:
     Linux and macOS look a function up in all that a module links to. Windows does not, so the
     libraries that the two packages bring along are named too.
     """
-    files = [Path(module.__file__) for module in (_umath_linalg, cython_blas)]
+    files = [Path(module.__file__ or "") for module in (_umath_linalg, cython_blas)]
     for package in (np, scipy):
         folder = Path(package.__file__ or "").parent
         files += folder.with_suffix(".libs").glob("*openblas*")

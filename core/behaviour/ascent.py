@@ -46,11 +46,11 @@ def ascend(
 ) -> Optimum:
     """Climb from zero, in units in which the curvature is about 1. Survives infinite values."""
     at, inverse = np.zeros(size), np.eye(size)
-    (value, gradient), stalls = objective(at), 0
+    (value, gradient), stalls, measured = objective(at), 0, False
     lessons, renewal = deque[tuple[Array, Array]](maxlen=_REMEMBERED), _FIRST_RENEWAL
     for number in range(_MOST_STEPS if np.isfinite(value) else 0):
         if number == renewal:
-            renewal += _FIRST_RENEWAL + renewal // 2
+            renewal, measured = renewal + _FIRST_RENEWAL + renewal // 2, True
             curvature = curvature_at(at)
             if np.isfinite(curvature).all() and np.diag(curvature).min() > 0:
                 axes = whitening(curvature)
@@ -59,8 +59,12 @@ def ascend(
                     _learn(inverse, *lesson)
         step = inverse @ gradient
         if step @ gradient < tolerance and gradient @ gradient < 10 * tolerance:
-            return Optimum(value, at, True)
-        step *= min(1.0, (reach + (at @ at) ** 0.5 / 2) / (step @ step) ** 0.5)
+            if measured or tolerance > PRECISE:
+                return Optimum(value, at, True)
+            # A logit on its way to infinity only looks settled, until its curvature is measured.
+            renewal = number + 1
+            continue
+        step *= min(1.0, float((reach + (at @ at) ** 0.5 / 2) / (step @ step) ** 0.5))
         for _ in range(25):
             new_value, new_gradient = objective(at + step)
             if new_value >= value + 1e-4 * (step @ gradient) - 1e-13 * abs(value):
@@ -76,6 +80,6 @@ def ascend(
             _learn(inverse, step, change)
             lessons.append((step, change))
         else:  # a straight or convex stretch: stride on
-            inverse += np.outer(step, step) / max(step @ gradient, 1e-300)
+            inverse += np.outer(step, step) / max(float(step @ gradient), 1e-300)
         at, value, gradient = at + step, new_value, new_gradient
     return Optimum(value, at, bool(np.isfinite(value) and np.abs(gradient).max() < 0.02))

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import qr
 
 from ..fitting.newton import maximise
 from ..journal import Journal
@@ -21,6 +20,7 @@ from .model import INITIAL, SELECTION, TRANSITIONS, Predictor, Stream, Structure
 from .recursions import forward_backward
 
 _PART_ROWS = 30_000
+_FEWEST_SWITCHES = 1e-3  # gives a switch that never happens some curvature
 
 
 class Evaluated(NamedTuple):
@@ -46,8 +46,13 @@ def _choose_anchors(stream: Stream, data: Observed, seen: Array) -> _Anchors | N
         return None
     statistics = np.array([np.ones(len(seen)), *stream.family.statistics(data)])
     statistics /= np.abs(statistics).max(axis=1, keepdims=True) + 1e-300
-    # Pivoting picks the values that are least alike, which keeps the mix well conditioned.
-    chosen = qr(statistics, mode="r", pivoting=True, check_finite=False)[1][: len(statistics)]
+    # Each anchor is the value least like those before it, which keeps the mix well conditioned.
+    chosen, unexplained = [], statistics.copy()
+    for _ in statistics:
+        sizes = np.einsum("st,st->t", unexplained, unexplained)
+        chosen.append(sizes.argmax())
+        anchor = unexplained[:, chosen[-1]]
+        unexplained -= np.outer(anchor / (sizes.max() + 1e-300), anchor @ unexplained)
     mix = np.linalg.pinv(statistics[:, chosen], 1e-13) @ statistics
     return _Anchors(Observed(data.y[chosen]), mix * seen)
 
@@ -245,13 +250,13 @@ class Likelihood:
             # short where either is near 0.
             expected = switches.sum(axis=1, keepdims=True) * evaluated.transitions
             weights = (switches + expected) / 2 * (1 - evaluated.transitions)
-            matrix, floor = self.matrices[TRANSITIONS], 0.1 * self._grams[TRANSITIONS]
+            matrix, floor = self.matrices[TRANSITIONS], _FEWEST_SWITCHES * self._grams[TRANSITIONS]
             for switch, at in zip(structure.switches, places[TRANSITIONS], strict=True):
                 curvature[at[:, None], at] = (matrix * weights[switch]) @ matrix.T + floor
             self._fill_selection(curvature, coefficients, states.sum(axis=1) + 1)
         if not structure.stationary:
             chances, at = evaluated.initial[:, 1:], places[INITIAL][:, 0]
-            curvature[at, at] = np.sum(chances * (1 - chances), axis=0) + 0.1
+            curvature[at, at] = np.sum(chances * (1 - chances), axis=0) + _FEWEST_SWITCHES
         return curvature
 
     def _fill_stream(

@@ -142,7 +142,7 @@ def _solve_forward(band: Array, forward: Array) -> Iterator[tuple[int, float]]:
         _solve(band[first : first + window + 1], solved)
         kept = len(solved) - 1
         if solved[kept].sum() < _LOWEST:
-            kept = max(np.count_nonzero(solved.sum(axis=1) >= _LOWEST) - 1, 1)
+            kept = max(int(np.count_nonzero(solved.sum(axis=1) >= _LOWEST)) - 1, 1)
             solved[kept + 1 :] = 0
         total = float(solved[kept].sum())
         if not total > 0:  # these observations are impossible, or a parameter is not a number

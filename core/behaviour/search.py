@@ -207,20 +207,30 @@ def _starts_wanted(
     return max(min(many - agreed, batch - tried % batch), 0)
 
 
-def _finalists(
-    structure: Structure, optima: list[Optimum], from_given: list[Optimum], given: Sequence[Array]
-) -> list[Array]:
-    """Starts for the whole of a long chain. Covariate effects can be overfitted on its pieces, so
-    the first given start competes as it is, and only optima that beat it join."""
-    to_beat = from_given[0].value + SAME if from_given else -np.inf
-    finalists = [o.coefficients.copy() for o in _contenders(optima) if o.value > to_beat]
-    for start in finalists:
-        # What never happens on the pieces may happen elsewhere, but no climb leaves a flat logit.
-        start[structure.places[INITIAL]] = 0
-        if structure.transitions.constant:
-            switches = structure.places[TRANSITIONS]
-            start[switches] = start[switches].clip(-_RARE_SWITCH, _RARE_SWITCH)
-    return [*given[:1], *finalists]
+def _reopen(structure: Structure, coefficients: Array) -> Array:
+    """What never happens on the pieces may happen elsewhere, but no climb leaves a flat logit."""
+    start, switches = coefficients.copy(), structure.places[TRANSITIONS]
+    start[structure.places[INITIAL]] = 0
+    if structure.transitions.constant:
+        start[switches] = start[switches].clip(-_RARE_SWITCH, _RARE_SWITCH)
+    return start
+
+
+def _climb_on_all_rows(
+    likelihood: Likelihood,
+    optima: list[Optimum],
+    from_given: list[Optimum],
+    given: Sequence[Array],
+    penalty: Array,
+) -> list[Optimum]:
+    """From the best optima of a long chain's pieces. Slopes can be overfitted there, so the first
+    given start competes as it is; if that holds, it need only be challenged by what beat it."""
+    structure, finalists = likelihood.structure, _contenders(optima)
+    on_all_rows = _sound_optima(likelihood, given[:1], penalty)
+    if on_all_rows and from_given and structure.columns:
+        finalists = [rival for rival in finalists if rival.value > from_given[0].value + SAME]
+    origins = [_reopen(structure, finalist.coefficients) for finalist in finalists]
+    return on_all_rows + _sound_optima(likelihood, origins, penalty)
 
 
 def _refine_best(likelihood: Likelihood, optima: list[Optimum], penalty: Array) -> list[Optimum]:
@@ -265,8 +275,7 @@ def search(
         origins = [start for best in _contenders(optima) for start in _neighbours(small, best)]
         optima += _sound_optima(small, origins, penalty)
     if small is not likelihood:
-        finalists = _finalists(structure, optima, from_given, given)
-        optima = _sound_optima(likelihood, finalists, penalty)
+        optima = _climb_on_all_rows(likelihood, optima, from_given, given, penalty)
     optima = _refine_best(likelihood, optima, penalty)
     if not optima:
         covariates = structure.places[TRANSITIONS].shape[1] > 1
