@@ -17,7 +17,7 @@ _OTHER_PLACES = re.compile("err|sd$|se$|acc|colony|home|nest|deploy|release|capt
 _MOST_DEGREES = {"x": 360, "y": 90}
 # The words for the hemisphere with positive degrees, and for the one with negative.
 _HEMISPHERES = {"x": ("e|east|est|ost", "w|west|ouest"), "y": ("n|north|nord", "s|south|sud|sur")}
-_HEMISPHERE_HEADING = re.compile(r"(^|lat|lon|long|itude)(ns|ew|we)|hemi|(lat|lon).*(dir|ref|ind)")
+_HEMISPHERE_HEADING = re.compile(r"(^|lat|lon|long|itude)(ns|ew|we)|hem|(lat|lon).*(dir|ref|ind)")
 
 
 def _sample_numbers(column: pd.Series) -> Array:

@@ -91,7 +91,8 @@ def _excursion(movement: Movement, anchor: int, way: int) -> Array:
     # Between two wild fixes, a good one is out and back too; but it is where the others are.
     reach = 2 * len(run) + 5
     home = np.median(places[max(0, run.min() - reach) : run.max() + reach + 1], axis=0)
-    return run if lengths(places[anchor] - home) < lengths(places[run] - home).min() else run[:0]
+    at_home = lengths(places[anchor] - home) < 0.3 * lengths(places[run] - home).min()
+    return run if at_home else run[:0]
 
 
 def _is_trip(offsets: Array) -> bool:

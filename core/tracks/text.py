@@ -28,9 +28,11 @@ class TextTable:
     def __init__(self, path: Path, encoding: str = "", journal: Journal | None = None) -> None:
         journal, encoding = journal or Journal(), encoding.strip()
         limits.TEXT_BYTES.check(path.stat().st_size)
-        decoded = from_bytes(
+        readings = from_bytes(
             path.read_bytes(), cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1.0
-        ).best()
+        )
+        # Its own best, but where it ranks two alike it would take the first in the alphabet.
+        decoded = min(sorted(readings, key=lambda match: match.encoding == "cp1250"), default=None)
         if decoded is None:
             raise MoveHabError(
                 f"'{path.name}' is not readable text{f' in {encoding!r}' if encoding else ''}. "
@@ -38,7 +40,7 @@ class TextTable:
                 "the file as CSV (UTF-8)."
             )
         journal.note(
-            f"Encoding: {decoded.encoding.replace('_', '-')}, "
+            f"Encoding: {' or '.join(decoded.could_be_from_charset).replace('_', '-')}, "
             + ("as set." if encoding else "recognised. If names look wrong, set ENCODING.")
         )
         self._bytes = decoded.output().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -112,13 +114,13 @@ def below_header(cells: pd.DataFrame, header: int) -> pd.DataFrame:
 def stripped(column: pd.Series) -> pd.Series:
     """Values as text without padding; missing ones are empty, and 7.0 from a number is '7'."""
     if pd.api.types.infer_dtype(column, skipna=False) == "string" and column.dtype == object:
-        return pd.Series(list(map(str.strip, column.to_numpy())), column.index, dtype=object)
+        return pd.Series(list(map(str.strip, column.to_numpy())), column.index, object, column.name)
     codes, values = pd.factorize(column)
     texts = [
         f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value).strip()
         for value in values.tolist()
     ]
-    return pd.Series(np.array([*texts, ""], dtype=object)[codes], column.index, dtype=object)
+    return pd.Series(np.array([*texts, ""], dtype=object)[codes], column.index, object, column.name)
 
 
 def distinct_texts(column: pd.Series) -> tuple[Array, pd.Series]:

@@ -47,7 +47,8 @@ def _kind(column: pd.Series) -> str:
         return ""
     kinds = Counter(map(_kind_of_text, texts))
     if 2 * kinds[TIME_OF_DAY] > len(texts):
-        return TIME_OF_DAY
+        brief = all(re.match(r"0?0:0\d", text) for text in texts) and texts != sorted(texts)
+        return "" if brief else TIME_OF_DAY  # how long a fix took
     if 2 * (kinds[MOMENT] + kinds[DATE]) > len(texts):
         return MOMENT if kinds[MOMENT] else DATE
     return COUNT if counted_unit(texts) else ""
@@ -179,13 +180,19 @@ class _Columns:
             raise columns.Doubt("time", names, "TIME_FIELD")
         return options[int(np.argmax((times % 60 > 0).sum(axis=1) - np.isnan(times).sum(axis=1)))]
 
+    def has_date(self, name: str) -> bool:
+        if self.kind(name) != TIME_OF_DAY:
+            return True
+        return bool(self.partner(name, DATE)) or self.date_of_parts() is not None
+
     def varies(self, name: str) -> bool:
         return len(set(sample_texts(self.table[name]))) > 1
 
     def choices(self) -> Iterator[pd.Series]:
         """Possible columns of times, the likeliest first."""
         for tier in [*self.tiers("time"), *self.tiers("date")]:
-            if names := [name for name in tier if self.kind(name) and self.varies(name)]:
+            names = [name for name in tier if self.kind(name) and self.varies(name)]
+            if names := list(filter(self.has_date, names)):
                 yield self.one_of(names)
         if (dates := self.date_of_parts()) is not None:
             clocks = self.clocks(None)
