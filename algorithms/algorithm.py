@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import re
 import sys
 import traceback
@@ -27,6 +28,7 @@ from ..core.errors import Cancelled, MoveHabError
 from .call import repeating_call
 from .parameters import Parameter, tr
 from .raster_sources import variables_of
+from .requirements import install_advice, require_packages
 from .run import Run
 from .sources import text_file
 
@@ -54,23 +56,6 @@ class Tool:
     help: str
     parameters: list[Parameter]
     numbers: tuple[str, ...] = ()
-
-
-def install_advice(package: str, platform: str = sys.platform) -> str:
-    package = {"charset_normalizer": "charset-normalizer"}.get(package, package)
-    if platform == "win32":
-        how = f"Run the OSGeo4W installer, choose Advanced Install and tick python3-{package}"
-    elif platform == "darwin":
-        how = (
-            "In Terminal, run the python in QGIS.app/Contents/MacOS with: -m pip install --user "
-            f"{package}"
-        )
-    else:
-        how = (
-            f"Run 'sudo apt install python3-{package}' (with conda: 'conda install -c conda-forge "
-            f"{package}')"
-        )
-    return f"{how}, then restart QGIS."
 
 
 class Algorithm(QgsProcessingAlgorithm):
@@ -166,6 +151,7 @@ class Algorithm(QgsProcessingAlgorithm):
         with self._explained(run.feedback), ExitStack() as ending:
             ending.callback(run.journal.cancel)  # after a failure, threads may still be at work
             ending.callback(run.side_outputs.clear)  # they refer back to the run
+            run.wait(require_packages)
             tools = run.wait(import_module, f"{__package__}.tools.{self.tool.module}")
             ending.enter_context(import_module("..core.blas", __package__).one_thread())
             if find_spec("numba") is None:
@@ -186,6 +172,7 @@ class Algorithm(QgsProcessingAlgorithm):
     ) -> dict[str, Any]:
         for style in getattr(self, "_styles", []):
             style(context)
+        _return_memory()
         return {}
 
     @contextmanager
@@ -229,6 +216,12 @@ class Algorithm(QgsProcessingAlgorithm):
             if re.search(rf"(?<![\w']){own.name}(?![\w'])", message) and own.name != "AIC"
         ]
         return f" (In the dialog, {'; '.join(named)}.)" if named else ""
+
+
+def _return_memory() -> None:
+    """Linux keeps what a thread has freed, so the steps of a chain would add up."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _refusal(definition: Any, value: Any) -> str:

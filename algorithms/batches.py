@@ -182,15 +182,20 @@ def _common_offsets(
         return {}
     table, *fields = ('"' + name.replace('"', '""') + '"' for name in (layer.GetName(), *names))
     offsets = {}
-    for name, field in zip(names, fields, strict=True):
-        tests = {f"substr({field}, -1) != 'Z'": 0, f"substr({field}, 11) GLOB '*[-+Z]*'": np.nan}
-        for exception, offset in tests.items():
-            # The names are quoted.
-            query = f"SELECT 1 FROM {table} WHERE {exception} LIMIT 1"  # nosec B608
-            with dataset.ExecuteSQL(query) as found:
-                if found.GetNextFeature() is None:
-                    offsets[name] = offset
-                    break
+    for offset, exception in (
+        (0, "substr({}, -1) != 'Z'"),
+        (np.nan, "{} GLOB '??????????*[-+Z]*'"),
+    ):
+        untold = {
+            name: field for name, field in zip(names, fields, strict=True) if name not in offsets
+        }
+        # One scan settles all the fields of a file that MoveHab wrote.
+        for group in [list(untold), *([name] for name in untold)]:
+            if tests := [exception.format(untold[name]) for name in group if name not in offsets]:
+                query = f"SELECT 1 FROM {table} WHERE {' OR '.join(tests)} LIMIT 1"  # nosec B608
+                with dataset.ExecuteSQL(query) as found:
+                    if found.GetNextFeature() is None:
+                        offsets |= dict.fromkeys(group, offset)
     return offsets
 
 

@@ -188,7 +188,7 @@ def _read_table(run: Run, source: VectorSource) -> Features:
     """A text file's own values, for the rows that its layer shows."""
     if not (source.text and source.path):
         return read_layer(run, source)
-    text = run.wait(TextTable, source.path)
+    text = run.wait(TextTable, source.path, run.value("ENCODING") or "", run.journal)
     table = text.table
     if source.spatial and not (source.x_field or {"x", "y"} <= roles_among(table.columns)):
         return read_layer(run, source)  # the positions are written as WKT

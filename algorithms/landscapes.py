@@ -10,31 +10,65 @@ from ..core.errors import MoveHabError
 from ..core.journal import Journal
 from ..core.landscape.dates import dates_in_names
 from ..core.landscape.directions import with_directions
+from ..core.landscape.grid import widened
 from ..core.landscape.landscape import CENTRE_DISTANCE, Landscape
 from ..core.landscape.rasters import Layer
 from ..core.landscape.series import Series, as_series
-from ..core.landscape.vectors import Distance, Zones
+from ..core.landscape.vectors import Distance, NearbyDistance, Zones
 from ..core.table import values_of
 from ..core.tracks import columns
 from ..core.tracks.ground import Frame
-from ..core.types import Array
+from ..core.types import Array, Bounds
 from .features import read_layer
 from .projections import Projections
 from .rasters import Band, open_bands
 from .run import Run
 from .sources import VectorSource
+from .wide_layers import WideLayer
+
+_REACH = 2_000_000  # metres around the track, within which a local plane serves
+_MANY_VERTICES = 200_000
+
+
+def _read_wide(
+    run: Run, projections: Projections, source: VectorSource, frame: Frame
+) -> tuple[WideLayer, pd.DataFrame]:
+    if not source.spatial or not source.crs.isValid():
+        raise MoveHabError(f"'{source.name}' has no geometries or no CRS. Give it both.")
+    features = read_layer(run, source, keep_shapes=True)
+    shapes = np.empty(0, object) if features.shapes is None else features.shapes
+    real = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
+    layer = WideLayer(projections, shapes[real], projections.key(source.crs), frame.crs)
+    return layer, features.table[real]
+
+
+def _reach_if_exceeded(projections: Projections, layer: WideLayer, frame: Frame) -> Bounds | None:
+    if frame.crs not in projections.tracked:
+        return None
+    reach = widened(projections.tracked[frame.crs], _REACH)
+    return None if layer.fits_in(reach) else reach
 
 
 def read_shapes(
     run: Run, projections: Projections, source: VectorSource, frame: Frame
 ) -> tuple[Array, pd.DataFrame]:
-    if not source.spatial or not source.crs.isValid():
-        raise MoveHabError(f"'{source.name}' has no geometries or no CRS. Give it both.")
-    found = read_layer(run, source, keep_shapes=True)
-    shapes = np.empty(0, object) if found.shapes is None else found.shapes
-    real = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
-    key = projections.key(source.crs)
-    return run.wait(projections.geometries, shapes[real], key, frame.crs), found.table[real]
+    """In the track's plane. Of a layer that reaches round the world, the part near the track."""
+    layer, table = _read_wide(run, projections, source, frame)
+    if reach := _reach_if_exceeded(projections, layer, frame):
+        shapes, rows = run.wait(layer.within, reach)
+        if len(shapes):
+            run.journal.note(
+                f"'{source.name}' was cut to about {_REACH // 1000:,} km around the track."
+            )
+            return shapes, table.iloc[rows]
+    return run.wait(layer.whole), table
+
+
+def _distance(run: Run, projections: Projections, source: VectorSource, frame: Frame) -> Layer:
+    name, (layer, _) = f"dist_{source.name}", _read_wide(run, projections, source, frame)
+    if layer.vertices > _MANY_VERTICES or _reach_if_exceeded(projections, layer, frame):
+        return NearbyDistance(name, lambda bounds: layer.within(bounds)[0], layer.whole)
+    return run.wait(Distance, name, run.wait(layer.whole))
 
 
 def read_rasters(run: Run, projections: Projections) -> list[Layer]:
@@ -97,11 +131,7 @@ def _as_layers(fixed: list[Band], dated: list[Band], journal: Journal) -> list[L
 def read_landscape(run: Run, projections: Projections, frame: Frame) -> Landscape:
     layers = read_rasters(run, projections)
     for source in run.vectors.get("DISTANCE_TO", []):
-        layers.append(
-            run.wait(
-                Distance, f"dist_{source.name}", read_shapes(run, projections, source, frame)[0]
-            )
-        )
+        layers.append(_distance(run, projections, source, frame))
     if zones := run.vector("ZONES"):
         shapes, table = read_shapes(run, projections, zones, frame)
         field = columns.named(run.value("ZONE_FIELD") or "", table, "ZONE_FIELD")

@@ -19,9 +19,10 @@ from qgis.core import (
 
 from ..core.errors import MoveHabError
 from ..core.journal import Journal
+from ..core.landscape.grid import bounds_of
 from ..core.tracks import ground
 from ..core.tracks.ground import Frame
-from ..core.types import Array
+from ..core.types import Array, Bounds
 from .run import Run
 
 _BATCH = 100_000  # points: QGIS holds Python's lock while it transforms them
@@ -33,6 +34,7 @@ class Projections:
     def __init__(self, run: Run) -> None:
         self._context, self._at_home = run.context.transformContext(), run.at_home
         self._known: dict[str, QgsCoordinateReferenceSystem] = {}
+        self.tracked: dict[str, Bounds] = {}  # where the points last placed in each plane lie
 
     def key(self, crs: QgsCoordinateReferenceSystem) -> str:
         """One text for one CRS, however its layers spell it."""
@@ -71,6 +73,10 @@ class Projections:
         shapes = shapely.segmentize(
             shapes, np.maximum(np.hypot(east - west, north - south) / 50, 1e-9)
         )
+        return self.vertices(shapes, source, target)
+
+    def vertices(self, shapes: Array, source: str, target: str) -> Array:
+        """The geometries with their vertices moved, and none added."""
 
         def moved(points: Array) -> Array:
             points = np.column_stack(self.reproject(source, target, *points.T))
@@ -112,6 +118,8 @@ class Projections:
             return self.reproject(key, degrees, x, y)
 
         known = np.isfinite(x + y)
+        if known.any():
+            self.tracked[key] = bounds_of(x[known], y[known])
         error = ground.scale_error(x[known], y[known], to_lonlat) if known.any() else np.inf
         return Frame(key, to_lonlat, error)
 

@@ -150,5 +150,8 @@ def cells(column: pd.Series) -> Array:
     if kind in "iub":
         whole = column.astype("Int64" if column.hasnans else "int64")
         return whole.to_numpy(object, na_value=None) if column.hasnans else whole.to_numpy()
+    texts = np.asarray(column, object)
+    if pd.api.types.infer_dtype(texts, skipna=False) == "string":
+        return texts
     codes, values = pd.factorize(column)
     return np.array([*map(str, values), None], object)[codes]

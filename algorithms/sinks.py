@@ -17,6 +17,7 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
+    QgsProject,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QDateTime, QMetaType, Qt
@@ -88,6 +89,8 @@ def to_temporary_file(rows: Rows, name: str, run: Run) -> str:
     options = QgsVectorLayer.LayerOptions(context.transformContext(), loadDefaultStyle=False)
     layer = QgsVectorLayer(path.as_posix(), title, "ogr", options)
     layer.setCrs(rows.crs)
+    # A file's layer that a script still holds when QGIS has ended would crash Python's exit.
+    QgsProject.instance().destroyed.connect(layer.deleteLater)
     context.temporaryLayerStore().addMapLayer(layer)
     if defined and value.destinationProject:
         details = QgsProcessingContext.LayerDetails(

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,14 +20,17 @@ from ..core import shapefiles
 from ..core.errors import MoveHabError
 from ..core.spreadsheets import as_text
 from ..core.table import COVARIATES, recorded_covariates
+from ..core.types import Array
 from .datasets import gdal_errors
 from .formats import GEOJSON, GEOPACKAGE, SHAPEFILE, Format
 from .rows import NO_GEOMETRY, POINT, Rows, cells, iso_times
 from .run import Run
 
 _TYPES = {"f": ogr.OFTReal, "M": ogr.OFTDateTime} | dict.fromkeys("iub", ogr.OFTInteger64)
-_MOST_VARIABLES = 999  # of one statement, in any SQLite
+_MOST_VARIABLES = 32_766  # of one statement
+_SHORTEST_RUN, _LONGEST_RUN = 24, 128  # rows
 _MOST_DECIMALS = 40
+_MANY_ROWS = 50_000  # from which large pages save more time than they waste room
 
 
 def write_file(rows: Rows, path: Path, kind: Format, run: Run, indexed: bool = True) -> None:
@@ -109,7 +113,7 @@ def _write_geopackage(rows: Rows, path: Path, poll: Callable[[], None], indexed:
             layer.CreateField(_field(name, column, GEOPACKAGE))
         title = layer.GetName()
     try:
-        with closing(sqlite3.connect(path)) as database:
+        with closing(sqlite3.connect(path, cached_statements=2 * _LONGEST_RUN)) as database:
             _fill(database, title, rows, poll)
     except sqlite3.Error as error:
         raise OSError(str(error)) from error
@@ -124,32 +128,24 @@ def _write_geopackage(rows: Rows, path: Path, poll: Callable[[], None], indexed:
 def _fill(database: sqlite3.Connection, title: str, rows: Rows, poll: Callable[[], None]) -> None:
     """The file is new and is thrown away on any failure, so it needs no journal."""
     database.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+    if len(rows.table) > _MANY_ROWS:
+        database.executescript("PRAGMA page_size = 65536; VACUUM")
     # GDAL's triggers count the rows one by one.
     triggers = database.execute(
         "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?", [title]
     ).fetchall()
     for name, _ in triggers:
         database.execute(f"DROP TRIGGER {_quoted(name)}")
-    names, header = list(rows.table.columns), b""
+    header = b""
     if rows.shapes is not None:
         (system,) = database.execute("SELECT srs_id FROM gpkg_geometry_columns").fetchone()
-        names, header = [*names, "geom"], struct.pack("<2sBBi", b"GP", 0, 1, system)
-    start = f"INSERT INTO {_quoted(title)} ({', '.join(map(_quoted, names))}) VALUES "
-    one_row, together = f"({', '.join('?' * len(names))})", max(_MOST_VARIABLES // len(names), 1)
+        header = struct.pack("<2sBBi", b"GP", 0, 1, system)
     for batch in rows.batches():
         poll()
-        part = rows.table.iloc[batch]
-        values = np.empty((len(part), len(names)), object)
-        for place, (_, column) in enumerate(part.items()):
-            values[:, place] = cells(column)  # SQLite stores NaN as NULL
+        columns = {name: cells(column) for name, column in rows.table.iloc[batch].items()}
         if rows.shapes is not None:
-            values[:, -1] = rows.wkb(batch, header)
-        whole = len(values) // together * together
-        database.executemany(
-            start + ", ".join([one_row] * together),
-            values[:whole].reshape(-1, together * len(names)).tolist(),
-        )
-        database.executemany(start + one_row, values[whole:].tolist())
+            columns["geom"] = rows.wkb(batch, header)
+        _insert(database, title, columns)
     database.execute("UPDATE gpkg_ogr_contents SET feature_count = ?", [len(rows.table)])
     database.execute(
         "UPDATE gpkg_contents SET min_x = ?, min_y = ?, max_x = ?, max_y = ?", rows.bounds()
@@ -157,6 +153,38 @@ def _fill(database: sqlite3.Connection, title: str, rows: Rows, poll: Callable[[
     for _, definition in triggers:
         database.execute(definition)
     database.commit()
+
+
+def _insert(database: sqlite3.Connection, title: str, columns: dict[str, Array]) -> None:
+    """Handing values to SQLite is the cost, so what a run of rows shares is handed over once.
+
+    A step's controls share most of their fields. SQLite stores NaN as NULL.
+    """
+    size = len(next(iter(columns.values())))
+    changes, shared = np.zeros(size - 1, bool), []
+    for name, values in list(columns.items())[:-1]:
+        bits = values.view(np.int64) if values.dtype == float else values  # so NaN equals NaN
+        differs = bits[1:] != bits[:-1]
+        if np.count_nonzero(changes | differs) < size / _SHORTEST_RUN:
+            changes, shared = changes | differs, [*shared, name]
+    varying = [name for name in columns if name not in shared]
+    longest = min(max((_MOST_VARIABLES - len(shared)) // len(varying), 1), _LONGEST_RUN)
+    edges = [0, *(np.flatnonzero(changes) + 1).tolist(), size]
+    firsts = [first for start, stop in pairwise(edges) for first in range(start, stop, longest)]
+
+    def python_values(names: list[str], rows: list[int] | slice, count: int) -> Array:
+        values = np.empty((count, len(names)), object)
+        for place, name in enumerate(names):
+            values[:, place] = columns[name][rows]
+        return values
+
+    once = python_values(shared, firsts, len(firsts)).tolist()
+    each = python_values(varying, slice(None), size)
+    fields, row = ", ".join(map(_quoted, shared + varying)), f"({', '.join('?' * len(varying))})"
+    start = f"INSERT INTO {_quoted(title)} ({fields}) SELECT {'?, ' * len(shared)}* FROM "
+    for constants, (first, stop) in zip(once, pairwise([*firsts, size]), strict=True):
+        statement = f"{start}(VALUES {', '.join([row] * (stop - first))})"
+        database.execute(statement, constants + each[first:stop].ravel().tolist())
 
 
 def _copy(rows: Rows, source: Path, path: Path, kind: Format, run: Run) -> None:

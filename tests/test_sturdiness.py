@@ -222,7 +222,7 @@ def in_fresh_qgis(code, **environment):
 
 
 def test_loading_imports_nothing_heavy_and_a_missing_package_gets_its_install_step(qgis):
-    from movehab.algorithms.algorithm import install_advice
+    from movehab.algorithms.requirements import install_advice
 
     said = in_fresh_qgis(
         "sys.modules.update(dict.fromkeys(['scipy', 'shapely', 'numba', 'matplotlib', 'jinja2']))\n"
@@ -311,3 +311,12 @@ def test_the_last_of_two_runs_gives_numpy_its_threads_back():
         assert threads() == {1}
         second.__exit__(None, None, None)
         assert threads() == {2}
+
+
+def test_a_script_may_hold_a_large_temporary_layer_to_its_end(qgis):
+    code = (
+        f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r}); import toolbox\n"
+        "from movehab.algorithms import sinks; sinks.MOST_SCRATCH_ROWS = 10\n"
+        f"layer = toolbox.run('build_steps', INPUT={str(SMALL['INPUT'])!r})['OUTPUT']"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0

@@ -1,12 +1,17 @@
 """Vector layers as covariates. Their geometries are in the plane of the track."""
 
+from collections.abc import Callable
+
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
 from ..errors import MoveHabError
-from ..types import Array
+from ..types import Array, Bounds
+from .grid import bounds_of, outline, widened
 from .rasters import Layer
+
+_LEAST_SIDE, _WIDEST_MARGIN, _FARTHEST = 10_000, 200_000, 4_000_000  # metres
 
 
 def _simple_parts(name: str, geometries: Array) -> Array:
@@ -51,6 +56,50 @@ class Distance(Layer):
             raise MoveHabError("CENTRE must be a layer of points. Use their centroids.")
         nearest = self._points.data[self._points.query(np.stack([x, y], axis=-1))[1]]
         return np.arctan2(nearest[..., 1] - y, nearest[..., 0] - x)
+
+
+class NearbyDistance(Layer):
+    """The same distances to a wide layer, of which only what can be nearest is indexed.
+
+    `within` gives at least the geometries within some bounds, and `whole` all of them.
+    """
+
+    def __init__(
+        self, name: str, within: Callable[[Bounds], Array], whole: Callable[[], Array]
+    ) -> None:
+        self.name, self._within, self._whole = name, within, whole
+        self._ready: tuple[Bounds, Distance] | None = None
+
+    def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
+        x, y = np.broadcast_arrays(x, y)
+        known = np.isfinite(x + y)
+        if not known.any():
+            return np.full(x.shape, np.nan)
+        # Threads may each widen it at once. That repeats work, but every index is right.
+        ready, asked = self._ready, bounds_of(x[known], y[known])
+        if ready is not None:
+            asked = bounds_of(*np.reshape([asked, ready[0]], (4, 2)).T)
+        if ready is None or asked != ready[0]:
+            ready = self._ready = self._indexed(asked)
+        return ready[1].sample(x, y, time)
+
+    def _indexed(self, asked: Bounds) -> tuple[Bounds, Distance]:
+        """Bounds around those asked for, and an index that is exact throughout them."""
+        side = max(asked[2] - asked[0], asked[3] - asked[1], _LEAST_SIDE)
+        margin = min(side / 2, _WIDEST_MARGIN)
+        bounds, reach = widened(asked, margin), margin
+        while reach < _FARTHEST:
+            geometries = self._within(widened(bounds, reach))
+            if len(geometries) == 0:
+                reach *= 4
+                continue
+            distance = Distance(self.name, geometries)
+            # No place is farther from the layer than the nearest lattice point is, plus a mesh.
+            needed = distance.sample(*outline(bounds, 21), np.zeros(())).max() + side / 10
+            if needed <= reach:
+                return bounds, distance
+            reach = 1.01 * needed
+        return (-np.inf, -np.inf, np.inf, np.inf), Distance(self.name, self._whole())
 
 
 class Zones(Layer):
