@@ -11,6 +11,7 @@ from movehab.core.errors import MoveHabError
 from movehab.core.journal import Journal
 from movehab.core.segments.choice import choose_segments
 from movehab.core.segments.periods import find_periods, label_periods
+from movehab.core.segments.trips import find_place
 from movehab.core.settings.segments import SegmentChoice, Splitting
 from movehab.core.tracks.ground import Frame
 from movehab.core.tracks.track import Track
@@ -243,3 +244,9 @@ def test_any_track_is_covered_by_its_segments_in_order(seed, count, interval, st
     assert result.fixes.segment.is_monotonic_increasing
     assert list(result.fixes.groupby("segment").size()) == list(result.segments.n_fixes)
     assert list(result.segments.segment) == list(range(1, len(result.lines) + 1))
+
+
+def test_a_short_random_walk_seldom_shows_a_central_place(rng):
+    times = clock(4, 1)
+    walks = rng.normal(0, 100, (60, len(times), 2)).cumsum(axis=1)
+    assert sum(find_place(times, walk) is not None for walk in walks) <= 3

@@ -68,7 +68,7 @@ def _check_centre(centre: Point, animals: list[Animal], radius: float | None) ->
 
 
 def into_migrations(animals: list[Animal], settings: Splitting, journal: Journal) -> list[Animal]:
-    split = []
+    split: list[Animal] = []
     for animal in animals:
         journal.tick(len(split) / len(animals))
         periods = find_periods(animal.times, animal.xy, settings.min_stay)
@@ -80,7 +80,7 @@ def into_trips(
     animals: list[Animal], settings: Splitting, journal: Journal, centre: Point | None = None
 ) -> list[Animal]:
     """An animal without a central place is all "central_place", and so has no trips."""
-    places = []
+    places: list[Place | None] = []
     for animal in animals:
         journal.tick(len(places) / len(animals))
         if centre is None:
@@ -121,7 +121,8 @@ def _shared_place(animal: Animal, others: list[Place], radius: float | None) -> 
     nearest = min(others, key=lambda place: place.distances(animal.xy).min(), default=None)
     if nearest is not None and nearest.distances(animal.xy).min() <= (radius or nearest.radius):
         return replace(nearest, distinct=False)
-    return Place(*animal.xy[0], radius, distinct=False) if radius else None
+    x, y = animal.xy[0]
+    return Place(x, y, radius, distinct=False) if radius else None
 
 
 def time_at_place(animal: Animal) -> float:

@@ -11,6 +11,7 @@ from ..types import Array
 from .periods import Period, fill_between
 
 FEWEST_FIXES = 10
+_FEWEST_AT_PLACE = 6
 _CELLS_ACROSS = 100
 _CANDIDATES = 3
 _BINS_PER_DECADE = 20
@@ -65,10 +66,18 @@ def find_place(times: Array, xy: Array) -> Place | None:
         place = place_around(centre, xy, weights)
         inside = place.distances(xy) <= place.radius
         visits = len(runs_of(inside))
-        if place.distinct and (visits > 1 or inside[0]):
+        # Any wandering track has a knot of a few fixes somewhere, or a slow start.
+        dwells = inside.sum() >= _FEWEST_AT_PLACE and (visits > 2 or _is_spot(place, xy))
+        if place.distinct and dwells and (visits > 1 or inside[0]):
             score = visits * weights[inside].sum()
             best, best_score = (place, score) if score > best_score else (best, best_score)
     return best or _silent_place(times, xy) or _start_of_loop(xy, weights)
+
+
+def _is_spot(place: Place, xy: Array) -> bool:
+    """Whether the fixes at the place are packed a hundred times tighter than the track reaches."""
+    distances = place.distances(xy)
+    return bool(100 * np.median(distances[distances <= place.radius]) < distances.max())
 
 
 def _silent_place(times: Array, xy: Array) -> Place | None:
@@ -83,7 +92,7 @@ def _silent_place(times: Array, xy: Array) -> Place | None:
     if (reaches > distances.max() / 3).sum() < 3:
         return None
     centre = np.median(xy[np.r_[silences, silences + 1]], axis=0)
-    return Place(*centre, float(f"{distances.max() / _SMALLEST_PLACE:.2g}"))
+    return Place(centre[0], centre[1], float(f"{distances.max() / _SMALLEST_PLACE:.2g}"))
 
 
 def _start_of_loop(xy: Array, weights: Array) -> Place | None:
@@ -95,7 +104,7 @@ def _start_of_loop(xy: Array, weights: Array) -> Place | None:
     out, back = np.flatnonzero(far)[[0, -1]]
     if distances[out : back + 1].min() <= 2 * HOME_SHARE * distances.max() or back - out < 3:
         return None
-    return Place(*xy[0], place_around(xy[0], xy, weights).radius, distinct=False)
+    return Place(xy[0, 0], xy[0, 1], place_around(xy[0], xy, weights).radius, distinct=False)
 
 
 def place_around(centre: Array, xy: Array, weights: Array) -> Place:
