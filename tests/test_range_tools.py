@@ -171,7 +171,7 @@ def geometries(qgis, output):
 
 
 def test_the_tool_writes_every_output(qgis, two_animals, tmp_path):
-    extras = {name: "TEMPORARY_OUTPUT" for name in ("LIMITS", "MEAN_AREA")}
+    extras = dict.fromkeys(("LIMITS", "MEAN_AREA"), "TEMPORARY_OUTPUT")
     results = qgis.run("map_home_range", **two_animals, **extras, OUTPUT=tmp_path / "ranges.gpkg")
     table = qgis.table(results["OUTPUT"])
     assert table.percent.tolist() == [95, 95, 50, 50]

@@ -113,7 +113,7 @@ def _habitat_section(ranges: list[Range]) -> list[Section]:
         return []
     text = (
         "Each range leans towards the habitat that its animal selects. 'Applied' is the estimate "
-        "shrunk by its uncertainty, and 0 if it is less than two standard errors. The range keeps out "
+        "shrunk by its uncertainty, and 0 if it is under two standard errors. The range keeps out "
         "of NoData as far as the animal did, but does not stop at a raster's edge."
     )
     table = pd.concat(tables, ignore_index=True)[["range", "term", "estimate", "se", "applied"]]
