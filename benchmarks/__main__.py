@@ -11,6 +11,8 @@ BENCHMARKS = {
     "scale": "scale.million_fixes",
     "rasters": "scale.large_rasters",
     "false_positives": "error_rates.false_positives",
+    "unrelated": "unrelated.false_positives",
+    "power": "power.with_effects",
     "coverage": "error_rates.coverage",
     "irregular_fixes": "error_rates.irregular_fixes",
     "optima": "recovery.optima",

@@ -68,6 +68,17 @@ def gathered(work, count, columns):
         )
 
 
+def with_interval(hits, studies=None):
+    """A percentage with its 95 % interval: Wilson's, widened if a study's tests agree."""
+    share, count = np.mean(hits), len(hits)
+    if studies is not None and 0 < share < 1:
+        sums = (hits - share).groupby(studies).sum()
+        count = min(count, share * (1 - share) * count**2 / np.sum(sums**2))
+    middle = (share + 1.92 / count) / (1 + 3.84 / count)
+    half = 1.96 * np.sqrt(share * (1 - share) / count + 0.96 / count**2) / (1 + 3.84 / count)
+    return f"{100 * share:.1f} ({100 * (middle - half):.1f}–{100 * (middle + half):.1f})"
+
+
 def false_positives():
     """500 tracks a case without selection, 100 with a slope of 0.5 on the first covariate."""
     keys, tables = ["question", "animal", "covariates", "method"], []

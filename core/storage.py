@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, astuple, fields, is_dataclass
 from math import isfinite, nan
 from pathlib import Path
 from types import NoneType, UnionType
@@ -19,7 +19,7 @@ from .errors import MoveHabError
 from .selection.model import SelectionModel
 from .types import Array
 
-FORMAT, FORMAT_VERSION = "movehab-model", 1
+FORMAT, FORMAT_VERSION = "movehab-model", 2
 _KINDS: dict[str, type[Model]] = {"selection": SelectionModel, "behaviour": BehaviourModel}
 
 
@@ -111,8 +111,10 @@ def parse_model(text: bytes | str, name: str = "the model") -> Model:
             f"to {FORMAT_VERSION}). Update the plugin."
         )
     try:
-        if version != FORMAT_VERSION or checksum(stored["model"]) != stored["checksum"]:
+        if version not in (1, FORMAT_VERSION) or checksum(stored["model"]) != stored["checksum"]:
             raise ValueError("it was changed after MoveHab wrote it")
+        if version == 1 and stored["kind"] == "selection":  # it knew only the textbook models
+            _expect(stored["model"]["settings"], dict).update(range_pull="none", weighting="fixes")
         model: Model = _decoded(stored["model"], _KINDS[stored["kind"]])
         with np.errstate(all="ignore"):
             _check(model)
@@ -141,7 +143,18 @@ def _check(model: Model) -> None:
             raise ValueError("its degrees of freedom do not match its coefficients")
     if model.coefficients.shape != (size,) or model.covariance.shape != (size, size):
         raise ValueError("its coefficients do not match its formula")
-    numbers = [*model.coefficients, *model.origin.tracked, model.origin.time]
+    shrunk = (
+        model.coefficients if model.support.coefficients is None else model.support.coefficients
+    )
+    numbers = [*model.coefficients + shrunk, *model.origin.tracked, model.origin.time]
+    for condition in model.origin.mix:
+        numbers += [np.log(condition.share), *condition.numbers.values()]
+    for pull in steppers[0].pulls.values() if steppers else ():
+        numbers.append(pull.homeward().log_weight(np.zeros(1), np.zeros(1)).item())
+    if steppers and (haunts := steppers[0].haunts):
+        numbers.append(np.stack(astuple(haunts)).sum(axis=1).reshape(6).sum())
+        if not 0 <= haunts.animal.min() <= haunts.animal.max() < len(model.origin.animals):
+            raise ValueError("its ranges do not match its animals")
     for kernel in model.kernels.values():
         numbers += [np.log(kernel.length_quantile(np.array(0.5))), kernel.kappa]
     if not np.isfinite(numbers).all():

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from .design.formula import parse
 from .tracks.steps import START
 from .tracks.times import seconds
 from .types import Array
@@ -31,6 +32,11 @@ def text_columns(frame: pd.DataFrame) -> set[str]:
 
 def recorded_covariates(frame: pd.DataFrame) -> str:
     return str(next(iter(frame[COVARIATES].dropna()), "")) if COVARIATES in frame else ""
+
+
+def recorded_names(frame: pd.DataFrame) -> set[str]:
+    """The columns that 'Add covariates' sampled from layers."""
+    return {term.values[0].name for term in parse(recorded_covariates(frame))}
 
 
 class Table(Mapping[str, Array]):

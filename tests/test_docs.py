@@ -20,6 +20,7 @@ LAYERS = [
     "ranges",
     "segments",
     "design",
+    "inference",
     "selection",
     "behaviour",
     "maps",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import pandas as pd
 
 from ...core.behaviour.decode import chain_for, decode
@@ -12,6 +14,7 @@ from ...core.maps.weights import class_map
 from ...core.report import effects
 from ...core.report.checks import curves_page
 from ...core.selection.sample import Sample
+from ...core.settings import Mapping
 from ...core.storage import load_model
 from ..inputs import Inputs
 from ..outputs import Outputs
@@ -25,9 +28,12 @@ def predict_raster(run: Run, out: Outputs) -> None:
     scene = inputs.scene(
         model, inputs.landscape(frame), inputs.area(frame), mapped_design(model).columns
     )
+    scene = replace(scene, whole_rasters=True)
     surface = shared.write_map(inputs, out, model, scene)
     if out.wants("SE"):
-        out.raster("SE", run.wait(standard_errors, model, scene))
+        out.raster(
+            "SE", run.wait(standard_errors, model, scene, run.settings(Mapping), run.journal)
+        )
     if out.wants("CLASSES"):
         out.raster("CLASSES", run.wait(class_map, surface, run.value("N_CLASSES")))
 

@@ -30,8 +30,6 @@ from ..outputs import Outputs
 from ..run import Run
 from ..styles import Vector
 
-_USUAL_PATHS = 100
-
 
 def count(
     run: Run, out: Outputs, fixes: pd.DataFrame, frame: Frame, in_bursts: pd.DataFrame | None = None
@@ -88,8 +86,7 @@ def write_paths(inputs: Inputs, out: Outputs, name: str, model: Model, scene: Sc
     if out.wants(name):
         run = inputs.run
         settings, journal = run.settings(Mapping), run.journal.part(0.85, 0.9, "Simulating paths")
-        wanted = settings.n_paths or _USUAL_PATHS, settings.path_steps, settings.seed
-        fixes = paths.as_fixes(run.wait(paths.simulate, model, scene, *wanted, journal))
+        fixes = run.wait(paths.simulate_tracks, model, scene, settings, journal)
         write_track(inputs, out, name, fixes, scene.landscape.frame)
 
 

@@ -85,8 +85,8 @@ def with_covariates(
     for name in names:
         if count := np.count_nonzero(~Table.of(fixes).complete([name])):
             journal.warn(
-                f"{count:,} fixes have no value of '{name}'. Their steps stay in the model, with "
-                "a typical value."
+                f"{count:,} fixes have no value of '{name}'. Their steps stay in the model, but "
+                "say nothing about the covariates."
             )
     return fixes
 

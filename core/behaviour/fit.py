@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..design.design import columns_of
+from ..design.names import class_naming, written_terms
 from ..errors import MoveHabError, listed
+from ..fitting.newton import Fit
+from ..inference.result import Inference
 from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..origin import Origin
@@ -18,6 +21,8 @@ from ..selection.fit import with_values
 from ..selection.sample import Sample, designed
 from ..selection.terms import candidates, comparable, selection_terms
 from ..settings import Behaviour, Selection
+from ..settings.pairs import entries
+from ..table import Table
 from ..tracks.numbers import to_numbers
 from ..tracks.steps import START
 from ..tracks.times import seconds
@@ -25,11 +30,13 @@ from ..types import Array
 from . import uncertainty
 from .chain import KNOWN, Chain, lay_out
 from .distributions import LINKS
+from .estimates import estimates, support_of
+from .inference import infer
 from .likelihood import Likelihood
 from .model import BehaviourModel, Structure
 from .regular import regular_fixes
 from .search import SAME, Optimum, calmed, climb, embedded, search
-from .structure import entries, specify, state_names
+from .structure import specify, state_names
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,8 @@ class BehaviourResult:
     model: BehaviourModel
     chain: Chain
     tables: dict[str, pd.DataFrame]
+    fit: Fit
+    inference: Inference
 
 
 def fit_hmm(
@@ -71,7 +80,9 @@ def fit_hmm_ssf(
     if any(term.random for term in terms):
         raise MoveHabError("An HMM-SSF takes re() only in FORMULA, for the transitions.")
     sample = with_values(sample, columns_of(terms), landscape, journal.part(0, 0.05))
-    sample, design = designed(sample, comparable(sample, terms), journal)
+    switching = written_terms(settings.formula or "1", Table.of(steps_as_fixes(sample)), landscape)
+    naming = class_naming(landscape, [*terms, *switching], settings.reference_classes)
+    sample, design = designed(sample, comparable(sample, terms), journal, naming)
     structure, fixes = specify(steps_as_fixes(sample), settings, landscape, journal, design)
     result = fit_chain(
         structure, lay_out(fixes, sample), settings, landscape, journal.part(0.05, 1)
@@ -103,37 +114,30 @@ def fit_chain(
         f"Of {found.starts} starts, {found.agreed} agreed on the best optimum; {found.unsound} "
         "ended with an empty state, a spike or no optimum."
     )
-    rows = uncertainty.estimates(structure, fit)
-    if flat := [row for row in rows if row.note]:
-        wild = any(
-            row.estimate and "->" in row.term and "(Intercept)" not in row.term for row in flat
-        )
-        (journal.warn if wild else journal.note)(
-            f"The data do not identify {listed((row.term for row in flat), 6)}; no standard error "
-            "is given."
-            + " Curves and maps may be far too sharp there; use fewer covariates."
-            * wild
-        )
+    tests = journal.part(0.82, 0.9)
+    inference = infer(likelihood, fit, landscape, settings.seed, tests)
+    rows = estimates(structure, fit, inference)
+    for reason in dict.fromkeys(row.note for row in rows if row.note):
+        terms = listed((row.term for row in rows if row.note == reason), 6)
+        journal.note(f"No p-value for {terms}: {reason}.")
     fixes = chain.fixes
     content = [chain.observed(stream.name) for stream in structure.streams]
     content += [] if chain.sample is None else [chain.sample["x"][::7], chain.sample.sizes]
     content += [chain.observed(KNOWN)] if KNOWN in fixes else []
-    columns = structure.columns
-    if structure.selection and chain.sample:
-        columns += [name for name in structure.selection.columns if chain.sample.source(name)]
-    pooled = fixes.animal.nunique() > 1 and not any(own.varying for own in structure.predictors)
+    places = fixes[["x", "y"]].to_numpy().T
+    origin, _ = Origin.of(Table.of(fixes), structure.whole_design, landscape, places, *content)
     model = BehaviourModel(
-        settings,
-        Origin.of(chain.table, columns, landscape, fixes[["x", "y"]].to_numpy().T, *content),
-        structure,
-        state_names(fixes, settings),
-        fit.coefficients,
-        fit.covariance,
-        rows,
-        fit.log_likelihood,
-        float(fit.freedom.sum()),
-        "Intervals come from the curvature of the likelihood."
-        + " The animals share all parameters, so they describe these animals only." * pooled,
+        settings=settings,
+        origin=origin,
+        structure=structure,
+        names=state_names(fixes, settings),
+        coefficients=fit.coefficients,
+        covariance=inference.covariance,
+        estimates=rows,
+        log_likelihood=fit.log_likelihood,
+        parameters=float(fit.freedom.sum()),
+        inference=inference.method,
+        support=support_of(structure, fit, inference),
     )
     if plain.size < structure.size:
         compared = [("without covariates", float(plain.size), null.value)]
@@ -141,7 +145,7 @@ def fit_chain(
         tables["covariates"] = _criteria(compared, len(fixes))
     if settings.compare_states:
         tables["states"] = _by_states(simple, settings, journal.part(0.9, 1, "Comparing states"))
-    return BehaviourResult(model, chain, tables)
+    return BehaviourResult(model, chain, tables, fit, inference)
 
 
 def _doubt_states(simple: Likelihood, found: Optimum, journal: Journal) -> None:

@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..design.design import Design
+from ..design.design import Design, joined
 from ..fitting.estimates import Estimate
 from ..fitting.penalties import Penalty
+from ..inference.support import Support
 from ..origin import Origin
 from ..selection.kernel import Kernel
 from ..selection.model import SelectionModel
@@ -27,6 +28,7 @@ class Predictor:
 
     `kind` is "linear" (an intercept, the design, then each animal's random effects), "zero",
     or "biased": the direction of the previous heading plus a pull along each of `pulls`.
+    With a `gap_term`, rows that lack a covariate have a level of their own and inform no slope.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Predictor:
     design: Design = field(default_factory=Design)
     animals: list[str] = field(default_factory=list)
     pulls: list[str] = field(default_factory=list)
+    gap_term: bool = False
 
     @cached_property
     def varying(self) -> list[int]:
@@ -46,7 +49,9 @@ class Predictor:
     @cached_property
     def labels(self) -> list[str]:
         """Of the population's coefficients."""
-        return ["(Intercept)", *self.design.labels] if self.kind == "linear" else self.pulls
+        if self.kind != "linear":
+            return self.pulls
+        return ["(Intercept)", *self.design.labels, *(["(no value)"] if self.gap_term else [])]
 
     @property
     def size(self) -> int:
@@ -67,9 +72,14 @@ class Predictor:
             angles = [np.broadcast_to(columns.get(name, np.nan), count) for name in self.pulls]
             return np.nan_to_num(np.exp(1j * np.array(angles)))
         matrix = np.vstack([np.ones(count), self.design.matrix(columns, count)])
-        if typical and not np.isfinite(matrix).all():
+        known = np.isfinite(matrix)
+        if self.gap_term:
+            known = known.all(axis=0, keepdims=True)
+        if typical and not known.all():
             usual = np.append(1, self.design.matrix(self.design.typical(), 1))
-            matrix = np.where(np.isfinite(matrix), matrix, usual[:, None])
+            matrix = np.where(known, matrix, usual[:, None])
+        if self.gap_term:
+            matrix = np.vstack([matrix, ~known])
         if not self.varying or "animal" not in columns:
             return matrix
         own = columns["animal"] == np.array(self.animals, object)[:, None]
@@ -155,6 +165,21 @@ class Structure:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for own in self.predictors for name in own.design.columns))
 
+    @cached_property
+    def whole_design(self) -> Design:
+        designs = [predictor.design for predictor in self.predictors]
+        return joined([self.selection or Design(), *designs])
+
+    @property
+    def covariate_places(self) -> list[tuple[Design, Array]]:
+        """Each design that has terms, and its (states or switches, columns) coefficients."""
+        parts = [
+            (p.design, self.places[p.name][:, 1 : 1 + len(p.design.labels)])
+            for p in self.predictors
+        ]
+        parts += [(self.selection, self.places[SELECTION])] if self.selection else []
+        return [(design, places) for design, places in parts if places.size]
+
     @property
     def pulls(self) -> list[str]:
         return [name for own in self.predictors for name in own.pulls]
@@ -170,7 +195,7 @@ class Structure:
 
     def without_covariates(self) -> Structure:
         def plain(own: Predictor) -> Predictor:
-            return replace(own, design=Design(), animals=[])
+            return replace(own, design=Design(), animals=[], gap_term=False)
 
         streams = [
             replace(own, predictors=list(map(plain, own.predictors))) for own in self.streams
@@ -226,6 +251,7 @@ class BehaviourModel:
     parameters: float
     inference: str
     kernels: dict[str, Kernel] = field(default_factory=dict)
+    support: Support = field(default_factory=Support)
 
     @property
     def aic(self) -> float:
@@ -243,10 +269,12 @@ class BehaviourModel:
         selection = self.structure.selection
         return self.structure.columns + (selection.columns if selection else [])
 
+    @property
+    def whole_design(self) -> Design:
+        return self.structure.whole_design
+
     def typical(self) -> dict[str, Array]:
-        designs = [self.structure.selection or Design()]
-        designs += [own.design for own in self.structure.predictors]
-        return {name: value for own in designs for name, value in own.typical().items()}
+        return self.whole_design.typical()
 
     def state_models(self) -> list[SelectionModel]:
         """Each state's own step-selection function; none for a plain HMM."""
@@ -255,7 +283,7 @@ class BehaviourModel:
             return []
         return [
             SelectionModel(
-                Selection("issf"),
+                Selection("issf", range_pull="none", weighting="fixes"),
                 self.origin,
                 design,
                 self.coefficients[places],

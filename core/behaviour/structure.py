@@ -10,13 +10,15 @@ import pandas as pd
 
 from .. import limits
 from ..design import design as designs
+from ..design.classes import Naming
 from ..design.design import Design
 from ..design.formula import Term
-from ..design.names import written_terms
+from ..design.names import class_naming, written_terms
 from ..errors import MoveHabError, listed
 from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..settings import Behaviour
+from ..settings.pairs import entries
 from ..table import Table
 from ..tracks.columns import named
 from ..tracks.numbers import to_numbers
@@ -26,21 +28,6 @@ from .distributions import FAMILIES, POSITIVE, with_zero_mass
 from .model import TRANSITIONS, Predictor, Stream, Structure
 
 _FEWEST_VALUES = 10  # for each state
-
-
-def entries(
-    text: str, sign: str, parameter: str, example: str, commas: bool = False
-) -> dict[str, str]:
-    """Pairs such as 'depth: gamma', one to a line or parted by semicolons."""
-    found = {}
-    for entry in filter(str.strip, re.split(r"[;\n,]" if commas else r"[;\n]", text)):
-        name, separator, value = entry.partition(sign)
-        if not (separator and name.strip() and value.strip()):
-            raise MoveHabError(
-                f"{parameter} has '{entry.strip()[:80]}'. Write it like '{example}'."
-            )
-        found[name.strip().strip("`")] = value.strip()
-    return found
 
 
 def stream_families(fixes: pd.DataFrame, settings: Behaviour) -> dict[str, str]:
@@ -78,7 +65,9 @@ def checked_streams(fixes: pd.DataFrame, families: dict[str, str]) -> pd.DataFra
     return fixes
 
 
-def predictor(name: str, link: str, terms: Sequence[Term], fixes: pd.DataFrame) -> Predictor:
+def predictor(
+    name: str, link: str, terms: Sequence[Term], fixes: pd.DataFrame, naming: Naming
+) -> Predictor:
     table = Table.of(fixes)
     table = table.part(table.complete(designs.columns_of(terms)))
     if table.count < _FEWEST_VALUES:
@@ -86,7 +75,7 @@ def predictor(name: str, link: str, terms: Sequence[Term], fixes: pd.DataFrame) 
             f"Only {table.count} fixes have values of {listed(designs.columns_of(terms))}. Check "
             "that the covariates cover the track."
         )
-    design = designs.build(terms, table)
+    design = designs.build(terms, table, naming=naming)
     _refuse_redundant(design, table)
     animals = fixes.animal.unique().tolist() if any(term.random for term in terms) else []
     if 0 < len(animals) < 3:
@@ -94,7 +83,8 @@ def predictor(name: str, link: str, terms: Sequence[Term], fixes: pd.DataFrame) 
             f"Too few animals for a random effect: there are {len(animals)}, and it takes at "
             "least 3. Remove re() from the formula."
         )
-    return Predictor(name, link, "linear", design, animals)
+    gap_term = len(fixes) - table.count >= _FEWEST_VALUES
+    return Predictor(name, link, "linear", design, animals, gap_term=gap_term)
 
 
 def _refuse_redundant(design: Design, table: Table) -> None:
@@ -145,10 +135,15 @@ def specify(
     fixes = with_inputs(
         fixes, names, _pulls(settings, landscape, families), settings, landscape, journal
     )
-    streams = [
-        _stream(name, own, terms, fixes, settings, landscape) for name, own in families.items()
+    every = [
+        term for part in (*terms.values(), selection.terms if selection else []) for term in part
     ]
-    transitions = predictor(TRANSITIONS, "identity", terms[TRANSITIONS], fixes)
+    naming = class_naming(landscape, every, settings.reference_classes)
+    streams = [
+        _stream(name, own, terms, naming, fixes, settings, landscape)
+        for name, own in families.items()
+    ]
+    transitions = predictor(TRANSITIONS, "identity", terms[TRANSITIONS], fixes, naming)
     structure = Structure(states, streams, transitions, settings.initial == "stationary", selection)
     open_to = [own.name for own in structure.predictors if own.link != "angle"]
     if unknown := [name for name in formulas if name not in open_to[:-1]]:
@@ -185,6 +180,7 @@ def _stream(
     name: str,
     distribution: str,
     terms: dict[str, list[Term]],
+    naming: Naming,
     fixes: pd.DataFrame,
     settings: Behaviour,
     landscape: Landscape,
@@ -206,7 +202,7 @@ def _stream(
         elif turning and settings.angle_mean == "zero":
             predictors.append(Predictor(own, link, "zero"))
         else:
-            predictors.append(predictor(own, link, terms.get(own, []), fixes))
+            predictors.append(predictor(own, link, terms.get(own, []), fixes, naming))
     return Stream(name, distribution, zero_mass, predictors)
 
 

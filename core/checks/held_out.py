@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..design.design import level_name
+from ..design.classes import level_name
 from ..fitting.estimates import critical
 from ..journal import Journal
 from ..parallel import run_all
-from ..selection.fit import fit_design, form_of, lasso_inference
+from ..selection.fit import form_of
 from ..selection.model import SelectionModel, is_movement
+from ..selection.pooled import fit_design
 from ..selection.sample import Sample
+from ..selection.uncertainty import lasso_inference
 from ..types import Array
 from .check import Check, block_mean, log_score_check
 

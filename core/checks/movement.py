@@ -60,9 +60,9 @@ def movement_check(
         np.tile(seconds(fixes.time)[rows[0]], _REPLICATES),
     )
     scene = scene_for(model, landscape)
-    paths = simulate(model, scene, len(starts), len(rows) - 1, seed, journal, starts, times)[
-        "place"
-    ]
+    animals = np.tile(fixes.animal.to_numpy()[rows[0]], _REPLICATES)
+    wanted = len(starts), len(rows) - 1, seed, journal
+    paths = simulate(model, scene, *wanted, starts, times, animals)["place"]
     observed = pd.Series(_measures(places))
     simulated = pd.DataFrame(map(_measures, np.split(paths, _REPLICATES, axis=1)))
     reach = special.stdtrit(_REPLICATES - 1, 1 - 0.025 / len(observed)) * np.sqrt(

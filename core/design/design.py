@@ -17,6 +17,7 @@ from ..errors import MoveHabError, listed
 from ..fitting.penalties import Penalty
 from ..types import Array, Columns
 from . import smooths
+from .classes import Classes, Naming, is_level
 from .formula import Factor, Term, Value, merged, parse, written
 from .smooths import Smooth
 
@@ -30,14 +31,6 @@ class Span:
     low: float
     high: float
     quantiles: list[float]  # 1, 25, 50, 75 and 99 %
-
-
-@dataclass(frozen=True)
-class Classes:
-    """The first level is the reference. `unused` ones were available but never used."""
-
-    levels: list[str]
-    unused: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -74,9 +67,12 @@ class Design:
                 text, own = factor.text(quote=False), []
                 if factor.kind == "factor":
                     # Without the rest of the term beside it, the reference needs a column too.
-                    own = self.classes[factor.values[0].column].levels
-                    own = own[1:] if term.key - {factor} in present else own
-                    names.append([f"{factor.values[0].text(False)}={level}" for level in own])
+                    classes, name = (
+                        self.classes[factor.values[0].column],
+                        factor.values[0].text(False),
+                    )
+                    own = classes.levels[1:] if term.key - {factor} in present else classes.levels
+                    names.append([f"{name}={classes.name_of(level)}" for level in own])
                 elif factor.smooth:
                     count = self.smooths[factor.text()].reduction.shape[1]
                     names.append([text] * count)
@@ -124,7 +120,7 @@ class Design:
         if factor.kind == "factor":
             name = factor.values[0].column
             values, known = np.asarray(columns[name]), self.classes[name].levels
-            marks = {level: _is(values, level) for level in known}
+            marks = {level: is_level(values, level) for level in known}
             unknown = np.where(reduce(np.logical_or, marks.values()), 0.0, np.nan)
             return np.array([marks[level] for level in levels]).reshape(-1, *values.shape) + unknown
         values_of = [value.of(columns) for value in factor.values]
@@ -169,14 +165,13 @@ class Design:
         found = {name: np.array(span.quantiles[2]) for name, span in self.spans.items()}
         return found | {name: np.array(own.levels[0], object) for name, own in self.classes.items()}
 
-    def unused(self, columns: Columns) -> Array:
-        """Where a class occurs that was available but never used."""
-        marks = [
-            _is(np.asarray(columns[name]), level)
-            for name, own in self.classes.items()
-            for level in own.unused
-        ]
-        return reduce(np.logical_or, marks, np.zeros((), bool))
+    def held(self, columns: Columns, free: Collection[str] = ()) -> dict[str, Array]:
+        """The columns, each within its fitted range unless it is `free`."""
+        held = dict(columns)
+        for name, span in self.spans.items():
+            if name in held and name not in self.classes and name not in free:
+                held[name] = np.clip(held[name], span.low, span.high)
+        return held
 
     def outside(self, columns: Columns) -> Array:
         """Where a value lies beyond what the model was fitted to."""
@@ -187,7 +182,7 @@ class Design:
         ]
         for name, own in self.classes.items():
             values = np.asarray(columns[name])
-            known = [_is(values, level) for level in own.levels + own.unused]
+            known = [is_level(values, level) for level in own.levels + own.unused]
             marks.append(~reduce(np.logical_or, known, pd.isna(values)))
         return reduce(np.logical_or, marks, np.zeros((), bool))
 
@@ -197,17 +192,13 @@ def _interacted(one: Array, other: Array) -> Array:
     return both.reshape(len(one) * len(other), *both.shape[2:])
 
 
-def level_name(value: object) -> str:
-    return f"{value:.12g}" if isinstance(value, float | np.floating) else str(value)
-
-
-def _is(values: Array, level: str) -> Array:
-    if values.dtype.kind in "OU":
-        return np.asarray(values == level)
-    try:
-        return values == np.array(float(level)).astype(np.result_type(values, np.float32))
-    except ValueError:
-        return np.zeros(values.shape, bool)
+def joined(designs: Sequence[Design]) -> Design:
+    """All their terms and columns, for looking things up; it belongs to no coefficients."""
+    return Design(
+        written(merged(term for design in designs for term in design.terms)),
+        {name: span for design in designs for name, span in design.spans.items()},
+        {name: classes for design in designs for name, classes in design.classes.items()},
+    )
 
 
 def columns_of(terms: Iterable[Term]) -> list[str]:
@@ -250,13 +241,9 @@ def class_columns(terms: Iterable[Term]) -> list[str]:
     return list(dict.fromkeys(factor.values[0].column for factor in factors))
 
 
-def levels_in(name: str, values: Array) -> Array:
-    levels = np.sort(pd.unique(values[~pd.isna(values)]))
-    replace(limits.LEVELS, what=f"classes of '{name}'").check(len(levels))
-    return levels
-
-
-def build(terms: Sequence[Term], columns: Columns, used: Array | None = None) -> Design:
+def build(
+    terms: Sequence[Term], columns: Columns, used: Array | None = None, naming: Naming | None = None
+) -> Design:
     """The design for complete rows. Each class must occur among the `used` ones."""
     names, categorical = columns_of(terms), class_columns(terms)
     spans, classes, some = {}, {}, {}
@@ -265,12 +252,7 @@ def build(terms: Sequence[Term], columns: Columns, used: Array | None = None) ->
         # An odd stride, so that it does not keep step with the controls of a stratum.
         some[name] = values[:: (1 + len(values) // _SUMMARY_ROWS) | 1]
         if name in categorical:
-            classes[name] = Classes([level_name(level) for level in levels_in(name, values)])
-            if len(classes[name].levels) < 2:
-                raise MoveHabError(
-                    f"'{name}' has only the class {classes[name].levels[0]} where the animals "
-                    "were, so there is nothing to compare. Remove it from the model."
-                )
+            classes[name] = (naming or Naming()).classes(name, values, used)
         if values.dtype != object:
             seen = np.asarray(values if used is None else values[used], float)
             inner = np.quantile(seen, [0.01, 0.25, 0.5, 0.75, 0.99], method="nearest")

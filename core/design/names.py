@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 
+from ..errors import MoveHabError, listed
 from ..landscape.landscape import Landscape
+from ..settings.pairs import entries
 from ..table import COVARIATES, Table, recorded_covariates, text_columns
 from ..tracks.schedule import RECORD
 from ..tracks.steps import START
 from ..tracks.sun import CLOCK_VARIABLES
-from .design import resolve
+from .classes import Naming, level_name
+from .design import class_columns, resolve
 from .formula import Term, parse, quoted
 
 _BOOKKEEPING = {"case", "owner", "stratum", "weight", "time", "time_end", COVARIATES, *RECORD}
@@ -35,3 +38,24 @@ def written_terms(
         *landscape.categorical,
     }
     return resolve(terms, sorted(names), categorical)
+
+
+def class_naming(landscape: Landscape, terms: Iterable[Term], references: str) -> Naming:
+    """The layers' class names, and REFERENCE_CLASSES with its covariates checked."""
+    columns = class_columns(terms)
+    names = {
+        column: {level_name(float(code)): name for code, name in layer.class_names.items()}
+        for column in columns
+        if (layer := landscape.layers.get(landscape.layer_of(column) or ""))
+    }
+    chosen = {}
+    pairs = entries(references, "=", "REFERENCE_CLASSES", "landcover = Forest")
+    for name, reference in pairs.items():
+        meant = [column for column in columns if column.removesuffix(START).lower() == name.lower()]
+        if not meant:
+            raise MoveHabError(
+                f"REFERENCE_CLASSES names '{name[:80]}', but the model's classes are those of "
+                f"{listed(columns)}. Mend the name, or remove it."
+            )
+        chosen |= dict.fromkeys(meant, reference)
+    return Naming(names, chosen)

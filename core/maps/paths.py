@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,18 +11,26 @@ from .. import limits
 from ..behaviour import engine
 from ..behaviour.chain import pull_angles
 from ..behaviour.model import BehaviourModel, Model
+from ..design.mix import Condition
 from ..errors import MoveHabError
 from ..journal import Journal
+from ..landscape.rasters import Raster
 from ..parallel import generator
 from ..selection.model import SelectionModel
+from ..settings import Mapping
 from ..tracks.times import stamps
 from ..types import Array, Columns
+from .conditions import Mix
+from .predict import mix_of_map
+from .release import starting_places
 from .surface import Scene
-from .use import Terrain, scattered, starting_places
-from .walker import Herd, Walker, released
+from .use import Terrain, scattered
+from .walker import Herd, Homing, Walker, released
 from .weights import weight_map
 
 CANDIDATES = 100
+_USUAL_PATHS = 100
+_AS_IT_IS = Mix([Condition(1.0)], [[]], "")
 
 
 def simulate(
@@ -32,8 +42,12 @@ def simulate(
     journal: Journal,
     starts: Array | None = None,
     times: Array | None = None,
+    animals: Array | None = None,
 ) -> dict[str, Array]:
-    """(steps + 1, paths) arrays: `place` (x + iy), `time`, and any states and streams."""
+    """(steps + 1, paths) arrays: `place` (x + iy), `time`, and any states and streams.
+
+    `animals` names the animal whose range pulls each path that has one of the `starts`.
+    """
     if min(paths, steps) < 1:
         raise MoveHabError("N_PATHS and PATH_STEPS must be at least 1.")
     limits.SIMULATED_FIXES.check(paths * (steps + 1))
@@ -42,7 +56,7 @@ def simulate(
     clock = clock + (np.full(paths, scene.time) if times is None else times)
     if isinstance(model, SelectionModel) and not model.moves:
         journal.note("An RSF knows no movement: each simulated fix is an independent draw.")
-        grid, chances = weight_map(model, scene, journal.aside()).preview
+        grid, chances = weight_map(model, scene, _AS_IT_IS, journal.aside()).preview
         drawn = scattered(grid, chances, clock.size, rng)
         x, y = scene.landscape.reproject(
             grid.crs, scene.landscape.frame.crs, drawn.real, drawn.imag
@@ -56,16 +70,69 @@ def simulate(
         starts = np.full(paths, complex(*(scene.start or ((west + east) / 2, (south + north) / 2))))
     herd, walkers = released(starts, rng), [Walker(own, scene, CANDIDATES, rng) for own in steppers]
     mind = _Mind(model, scene, rng) if isinstance(model, BehaviourModel) else None
-    rows = []
+    homing, rows = None if animals is None else _homing(model, animals), []
     for number, time in enumerate(clock):
         journal.tick(number / len(clock))
         rows.append({"place": herd.places})
         if mind is None:
-            herd = walkers[0].step(herd, time, rng)
+            herd = walkers[0].step(herd, time, rng, homing)
         else:
             herd, emitted = mind.step(herd, time, walkers)
             rows[-1] |= emitted
     return {name: np.array([row[name] for row in rows]) for name in rows[0]} | {"time": clock}
+
+
+def _homing(model: Model, animals: Array) -> Homing | None:
+    if not (isinstance(model, SelectionModel) and model.pulls):
+        return None
+    pulls = {name: pull.homeward() for name, pull in model.pulls.items() if name in set(animals)}
+    paths = {name: np.flatnonzero(animals == name) for name in pulls}
+
+    def log_weights(x: Array, y: Array) -> Array:
+        logs = np.zeros(x.shape)
+        for name, pull in pulls.items():
+            logs[paths[name]] = pull.log_weight(x[paths[name]], y[paths[name]])
+        return logs
+
+    return log_weights
+
+
+def simulate_tracks(
+    model: Model, scene: Scene, settings: Mapping, journal: Journal
+) -> pd.DataFrame:
+    """Paths for the fixes' own mix. Unless released at a start, each keeps to an animal's range."""
+    paths = _USUAL_PATHS if settings.n_paths is None else settings.n_paths
+    limits.SIMULATED_FIXES.check(paths * (settings.path_steps + 1))
+    mix = mix_of_map(model, scene, settings, walked=True)
+    scene = replace(scene, held=settings.map_effects == "supported")
+    counts, parts = np.diff(np.round(np.cumsum([0, *mix.shares]) * paths)).astype(int), []
+    for number, (condition, count) in enumerate(zip(mix.scenes(scene), counts, strict=True)):
+        if count or not paths:
+            seed = settings.seed + number
+            starts, animals = _haunted_starts(model, condition, mix.members[number], count, seed)
+            wanted = count, settings.path_steps, seed, journal
+            parts.append(simulate(model, condition, *wanted, starts, animals=animals))
+    return as_fixes({name: np.hstack([part[name] for part in parts]) for name in parts[0]})
+
+
+def _haunted_starts(
+    model: Model, scene: Scene, conditions: list[int], count: int, seed: int
+) -> tuple[Array | None, Array | None]:
+    """Places where the animals were, and whose they are; None unless their ranges are in play."""
+    if not (isinstance(model, SelectionModel) and model.pulls) or scene.start is not None:
+        return None, None
+    if (haunts := model.haunts) is None:
+        return None, None
+    terrain = Terrain.of(model, scene)
+    open_ground = (
+        Raster.of("", terrain.grid, terrain.weights).sample(haunts.x, haunts.y, np.zeros(())) > 0
+    )
+    shares = haunts.share * open_ground * np.isin(haunts.condition, conditions)
+    if not shares.any():
+        return None, None
+    picked = generator(seed, "starts").choice(len(shares), count, p=shares / shares.sum())
+    animals = np.array(model.origin.animals, object)[haunts.animal[picked].astype(int)]
+    return (haunts.x + 1j * haunts.y)[picked], animals
 
 
 class _Mind:

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import TypeVar
+
 import numpy as np
 import pandas as pd
 
 from ..behaviour.model import BehaviourModel, Model
-from ..design.design import Design, level_name
+from ..design.design import Design
 from ..errors import MoveHabError
 from ..journal import Journal
+from ..landscape.series import Series
 from ..selection.model import SelectionModel
 from ..settings import Mapping, Reading
-from ..tracks.times import read_times
+from ..tracks.sun import CLOCK_VARIABLES
+from ..tracks.times import read_times, stamps
+from ..types import Array
 from . import use, weights
+from .conditions import Mix, mix_for
+from .ranges import range_use
+from .release import release
 from .surface import Scene, Surface
 
 _TITLES = {
-    "use": "Long-run use",
-    "simulated_use": "Long-run use",
+    "use": "Use by these animals",
+    "potential_use": "Potential long-run use",
+    "simulated_use": "Potential long-run use",
     "transient": "Chance of being here after the last step",
     "corridor": "Share of paths that cross the cell",
 }
+_LEAST_MAPPED = 0.01  # of the animals' use; with less, the map lies elsewhere than their ranges
+Fitted = TypeVar("Fitted", SelectionModel, BehaviourModel)
 
 
 def map_time(settings: Mapping, journal: Journal) -> float | None:
@@ -39,44 +51,103 @@ def mapped_design(model: Model) -> Design:
     return model.structure.selection or model.structure.transitions.design
 
 
+def as_supported(model: Fitted) -> Fitted:
+    """With each effect shrunk as far as it is uncertain."""
+    shrunk = model.support.coefficients
+    return model if shrunk is None else replace(model, coefficients=shrunk)
+
+
+def mix_of_map(model: Model, scene: Scene, settings: Mapping, walked: bool) -> Mix:
+    """A walk lives through the whole day, and MAP_TIME settles the hour by itself."""
+    timed, design = bool(settings.map_time.strip()), mapped_design(model)
+    mix = mix_for(model, design, settings.map_at, CLOCK_VARIABLES if walked or timed else ())
+    dated = any(isinstance(layer, Series) for layer in scene.landscape.layers.values())
+    if dated or (timed and set(design.columns) & set(CLOCK_VARIABLES)):
+        when = pd.Timestamp(stamps(np.array([scene.time]))[0])
+        return replace(mix, words=f" on {when:%Y-%m-%d %H:%M} UTC{mix.words}")
+    return mix
+
+
 def predict(model: Model, scene: Scene, settings: Mapping, journal: Journal) -> Surface:
     """One band; or for a hidden-state model, one for each state."""
-    design = mapped_design(model)
-    if scene.fields:
-        held = ", ".join(f"{name} = {level_name(own.item())}" for name, own in scene.fields.items())
-        journal.note(f"The map holds the covariates that have no layer at typical values: {held}.")
+    design, scene = mapped_design(model), replace(scene, held=settings.map_effects == "supported")
+    if scene.held:
+        model = as_supported(model)  # type: ignore[type-var]
+        journal.method(
+            "The map holds each covariate within its fitted range, and shrinks each effect as far "
+            "as it is uncertain."
+        )
     steppers = [model] if isinstance(model, SelectionModel) else model.state_models()
-    names = model.names if isinstance(model, BehaviourModel) else []
-    if settings.map_type not in ("use", "habitat_weight") and not (steppers and steppers[0].moves):
+    moves = bool(steppers) and steppers[0].moves
+    if settings.map_type not in ("use", "potential_use", "habitat_weight") and not moves:
         raise MoveHabError(
             f"MAP_TYPE={settings.map_type} needs a step-selection model. Set it to use."
         )
+    walked = moves and settings.map_type != "habitat_weight"
+    mix = mix_of_map(model, scene, settings, walked)
+    scene = scene if walked else scene.cut_to_size(model.origin.tracked, journal)
     if isinstance(model, BehaviourModel) and not steppers:
-        surface = weights.state_map(model, scene)
+        surface = weights.state_map(model, scene, mix)
         if np.isnan(surface.preview[1]).all():
             raise weights.no_cell(design.columns)
-    elif not steppers[0].moves or settings.map_type == "habitat_weight":
-        each = [weights.weight_map(own, scene, journal) for own in steppers]
-        surface = _stacked(each, names)
     else:
-        each = []
-        for own in steppers:
-            terrain = use.Terrain.of(own, scene)
-            scene = terrain.scene  # so that all states share the first one's area
-            find = use.long_run_use if settings.map_type.endswith("use") else use.release
-            title = _TITLES[settings.map_type]
-            values = find(terrain, settings, journal)[None]
-            each.append(Surface.of(title, "use", terrain.cells, [title], values))
-        surface = _stacked(each, names)
+        if walked:  # all states and conditions share one area
+            scene = use.Terrain.of(steppers[0], scene).scene
+        maps = [
+            _walked(stepper, scene, mix, settings, journal)
+            if walked
+            else weights.weight_map(stepper, scene, mix, journal)
+            for stepper in steppers
+        ]
+        surface = _stacked(maps, model.names if isinstance(model, BehaviourModel) else [])
     beyond = weights.outside_map(design, scene, surface.grid).preview[1]
     if share := float(np.nansum(beyond) / max(np.isfinite(beyond).sum(), 1)):
+        how = "each keeps its value at that edge" if scene.held else "linear terms extrapolate"
         (journal.warn if share > 0.5 else journal.note)(
             f"In {100 * share:.2g} % of the map a covariate lies outside the range that the model "
-            "was "
-            "fitted to. There linear terms extrapolate, smooths keep their last value and "
-            "unknown classes are NoData; the OUTSIDE raster marks these cells."
+            f"was fitted to. There {how}, and unknown classes are NoData; the OUTSIDE raster marks "
+            "these cells."
         )
     return surface
+
+
+def _walked(
+    model: SelectionModel, scene: Scene, mix: Mix, settings: Mapping, journal: Journal
+) -> Surface:
+    kind, maps = settings.map_type, []
+    for number, condition in enumerate(mix.scenes(scene)):
+        part = journal.part(number / len(mix.shares), (number + 1) / len(mix.shares))
+        terrain = use.Terrain.of(model, condition)
+        maps.append(
+            (use.long_run_use if kind.endswith("use") else release)(terrain, settings, part)
+        )
+    values = np.tensordot(mix.shares, maps, 1)
+    if kind == "use":
+        ranged = _within_ranges(model, maps, mix, terrain, journal)
+        kind, values = ("potential_use", values) if ranged is None else (kind, ranged)
+    title = _TITLES[kind] + mix.words
+    return Surface.of(title, "use", terrain.cells, [title], values[None])
+
+
+def _within_ranges(
+    model: SelectionModel, potentials: list[Array], mix: Mix, terrain: use.Terrain, journal: Journal
+) -> Array | None:
+    """None if the model holds no ranges, or none on this map."""
+    if (haunts := model.haunts) is None:
+        return None
+    shares = [haunts.share * np.isin(haunts.condition, members) for members in mix.members]
+    values = np.sum(
+        [range_use(haunts, *pair, terrain.cells) for pair in zip(shares, potentials, strict=True)],
+        0,
+    )
+    if not values.sum() > _LEAST_MAPPED * np.sum(shares):
+        journal.note("The animals' ranges lie outside this map, so it shows potential use.")
+        return None
+    journal.method(
+        "Each animal's fixes were spread by kernels as wide as its other visits lie apart, and "
+        "within each kernel by long-run use."
+    )
+    return np.where(np.isnan(potentials[0]), np.nan, values / values.sum())
 
 
 def _stacked(surfaces: list[Surface], names: list[str]) -> Surface:
@@ -88,13 +159,15 @@ def _stacked(surfaces: list[Surface], names: list[str]) -> Surface:
         first.kind,
         first.grid,
         names,
-        lambda part: np.concatenate([own.evaluate(part) for own in surfaces]),
+        lambda part: np.concatenate([surface.evaluate(part) for surface in surfaces]),
     )
 
 
-def standard_errors(model: Model, scene: Scene) -> Surface:
+def standard_errors(model: Model, scene: Scene, settings: Mapping, journal: Journal) -> Surface:
+    mix = mix_of_map(model, scene, settings, walked=False)
+    scene = replace(scene, held=False).cut_to_size(model.origin.tracked, journal)
     if isinstance(model, SelectionModel):
-        return weights.weight_errors(model, scene)
+        return weights.weight_errors(model, scene, mix)
     if states := model.state_models():
-        return _stacked([weights.weight_errors(own, scene) for own in states], model.names)
-    return weights.state_map(model, scene, errors=True)
+        return _stacked([weights.weight_errors(state, scene, mix) for state in states], model.names)
+    return weights.state_map(model, scene, mix, errors=True)

@@ -22,6 +22,7 @@ from ..types import Array, Bounds, Columns
 
 _PREVIEW_CELLS = 600**2
 _CELLS_WITHOUT_RASTER = 400**2
+_USUAL_CELLS = 25_000_000
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class Scene:
     fields: Columns  # typical values of the covariates that have no layer
     area: shapely.Geometry | None = None
     start: tuple[float, float] | None = None
+    held: bool = True  # whether covariates keep to their fitted range
+    whole_rasters: bool = False  # else a continental raster is cut to the tracked area
 
     def at(self, known: Columns, crs: str | None = None) -> Surroundings:
         return self.landscape.at({"time": np.array(self.time), **self.fields, **known}, crs)
@@ -111,8 +114,9 @@ class Scene:
         grids = [grid for layer in landscape.layers.values() for grid in layer.grids]
         if not grids:
             return Grid.of_size(bounds, _CELLS_WITHOUT_RASTER, plane)
-        grid = min(grids, key=lambda own: round(landscape.cell_size(own, bounds), 6))
-        limiting = [(own.bounds, own.crs) for own in grids if own is not grid]
+        # Equal cells are told apart by their place, so that the layers' order does not matter.
+        grid = min(grids, key=lambda g: (round(landscape.cell_size(g, bounds), 6), g.crs, g.bounds))
+        limiting = sorted((other.bounds, other.crs) for other in grids if other is not grid)
         for own, crs in limiting + [(bounds, plane)] * (self.area is not None):
             moved = landscape.moved_bounds(own, crs, grid)
             cropped = grid.within(moved) if moved else grid
@@ -120,8 +124,25 @@ class Scene:
             grid = cropped if cropped.size or crs in (grid.crs, plane) else grid
         if grid.size == 0:
             raise MoveHabError("The covariates and the map's area do not overlap. Check their CRS.")
-        limits.MAP_CELLS.check(grid.size)
-        return grid
+        return grid.at_most(limits.MAP_CELLS.most)
+
+    def cut_to_size(self, tracked: Bounds, journal: Journal) -> Scene:
+        """With an area around the tracks, if the rasters are huge and reach far beyond them."""
+        grid, near = self.template(tracked), shapely.box(*with_margin(tracked, share=0.5))
+        most = limits.MAP_CELLS.most // 2 if self.whole_rasters else _USUAL_CELLS
+        if self.area is not None or grid.size <= most:
+            return self
+        cut = replace(self, area=near)
+        try:
+            if cut.template(tracked).size > grid.size / 2:
+                return self
+        except MoveHabError:  # the rasters are of another region
+            return self
+        journal.note(
+            "The rasters reach far beyond the tracks, so the map shows the tracked area and a "
+            "margin. Set AREA or EXTENT for more."
+        )
+        return cut
 
     def around(self, tracked: Bounds, least: float) -> Scene:
         """With the tracked area and a margin as its area, unless the user gave one."""
@@ -130,9 +151,9 @@ class Scene:
         return replace(self, area=shapely.box(*with_margin(tracked, least)))
 
 
-def with_margin(bounds: Bounds, least: float = 1.0) -> Bounds:
+def with_margin(bounds: Bounds, least: float = 1.0, share: float = 0.1) -> Bounds:
     west, south, east, north = bounds
-    margin = max(0.1 * max(east - west, north - south), least)
+    margin = max(share * max(east - west, north - south), least)
     return west - margin, south - margin, east + margin, north + margin
 
 

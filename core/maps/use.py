@@ -1,4 +1,4 @@
-"""Space use under a step-selection model: in the long run, after n steps, and on the way."""
+"""Space use under a step-selection model: the ground, and its use in the long run."""
 
 from __future__ import annotations
 
@@ -9,12 +9,11 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from .. import limits
-from ..errors import MoveHabError
 from ..journal import Journal
 from ..landscape.grid import Grid
 from ..landscape.rasters import Raster
 from ..parallel import generator, run_all
+from ..selection.habitat import log_habitat
 from ..selection.model import LENGTH, SelectionModel, is_movement
 from ..selection.movement import Movement
 from ..settings import Mapping
@@ -22,16 +21,16 @@ from ..tracks.times import DAY
 from ..types import Array
 from .steady import block_sums, steady_state
 from .surface import Scene, Surface
-from .walker import Herd, Walker, choose, is_static, released
-from .weights import cell_columns, log_weight, no_cell
+from .walker import Walker, choose, is_static, released
+from .weights import cell_columns, no_cell
 
 _MOST_CELLS = 1_100_000
 _MOST_REFINED = 200_000
+_MOST_SOLVED_ISLANDS = 50
 _CANDIDATES = 48
 _CHAIN_WALKERS = 512
 _LONGEST_CHAIN = 8192  # steps
 _AGREEMENT = 0.05  # total variation between two chains
-_USUAL_PATHS = 2000
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,8 @@ class Terrain:
         def static(part: Grid) -> Array:
             columns = cell_columns(model.design, scene, part)
             # Terms that are weighed step by step still decide where there are values.
-            known = ~np.isnan(log_weight(model, columns))
-            return np.where(known, log_weight(model, columns, blocks), np.nan)[None]
+            known = columns["inside"] & ~np.isnan(log_habitat(model, columns, scene.held))
+            return np.where(known, log_habitat(model, columns, scene.held, blocks), np.nan)[None]
 
         (logs,) = Surface("", "use", grid.finer(split), [""], static).array()
         if not np.isfinite(logs).any():
@@ -160,12 +159,9 @@ def long_run_use(terrain: Terrain, settings: Mapping, journal: Journal) -> Array
             "weight; compare cells only within an island, or map one with AREA."
         )
     if solvable and settings.map_type != "simulated_use":
-        solved = steady_state(terrain.weights, terrain.grid, terrain.kernel, journal)
-        if solved is not None:
-            journal.method(
-                "The use map was solved for its steady state; it has no simulation noise."
-            )
-            use = solved
+        use = _solved_use(
+            terrain, labels if islands <= _MOST_SOLVED_ISLANDS else labels > 0, journal
+        )
     if use is None:
         use = np.kron(
             _simulated_use(terrain, settings.seed, journal), np.ones((terrain.factor,) * 2)
@@ -175,6 +171,22 @@ def long_run_use(terrain: Terrain, settings: Mapping, journal: Journal) -> Array
         use = use * (shares[0] / np.maximum(shares[1], 1e-300))[labels]
     use = terrain.masked(block_sums(use, terrain.factor))
     return use / np.nansum(use)
+
+
+def _solved_use(terrain: Terrain, islands: Array, journal: Journal) -> Array | None:
+    """Each island by itself, since the solver may give all the use to one of several."""
+    use = np.zeros(islands.shape)
+    for number, (rows, columns) in enumerate(ndimage.find_objects(islands.astype(int)), 1):
+        weights = terrain.weights[rows, columns] * (islands[rows, columns] == number)
+        grid = terrain.grid.part(rows.start, columns.start, *weights.shape)
+        solved = (
+            weights if weights.size == 1 else steady_state(weights, grid, terrain.kernel, journal)
+        )
+        if solved is None:
+            return None
+        use[rows, columns] += solved
+    journal.method("Long-run use was solved for its steady state; it has no simulation noise.")
+    return use
 
 
 def _simulated_use(terrain: Terrain, seed: int, journal: Journal) -> Array:
@@ -209,7 +221,7 @@ def _simulated_use(terrain: Terrain, seed: int, journal: Journal) -> Array:
             break
         first, last = last, 2 * last
     text = (
-        f"The use map was simulated: two independent chains of {_CHAIN_WALKERS * last:,} steps "
+        f"Long-run use was simulated: two independent chains of {_CHAIN_WALKERS * last:,} steps "
         f"differ by {apart:.3f} in total variation."
     )
     if apart <= _AGREEMENT:
@@ -217,56 +229,3 @@ def _simulated_use(terrain: Terrain, seed: int, journal: Journal) -> Array:
     else:
         journal.warn(f"{text} They do not yet agree on the broad pattern; map a smaller AREA.")
     return (one + other) / 2
-
-
-def release(terrain: Terrain, settings: Mapping, journal: Journal) -> Array:
-    """Where animals released at the start are after n steps, or which cells they cross."""
-    cells, paths, start = terrain.cells, settings.n_paths or _USUAL_PATHS, terrain.scene.start
-    limits.SIMULATED_FIXES.check(paths * settings.path_steps)
-    corridor, rng = settings.map_type == "corridor", generator(settings.seed, "release")
-    if start is None and not corridor:
-        raise MoveHabError("A transient map needs the place of release. Set START.")
-    walker = terrain.walker(rng)
-    herd = released(starting_places(terrain, paths, rng), rng)
-    crossed, counts = [], np.zeros(cells.size)
-    for number in range(settings.path_steps):
-        journal.tick(number / settings.path_steps)
-        options = walker.options(
-            herd, np.array(terrain.scene.time + number * terrain.minutes * 60), rng
-        )
-        before, herd = herd, choose(herd, *options, rng)
-        if corridor:
-            crossed.append(_crossings(terrain, before, herd))
-            crossed = [np.unique(np.concatenate(crossed))] if number % 32 == 31 else crossed
-        elif number == settings.path_steps - 1:
-            counts = terrain.tally(*options)
-    journal.method(
-        f"The map comes from {paths:,} simulated paths of {settings.path_steps:,} steps."
-    )
-    if corridor:
-        visits = np.unique(np.concatenate(crossed)) % cells.size
-        return terrain.masked(np.bincount(visits, minlength=cells.size) / paths)
-    return terrain.masked(counts / counts.sum())
-
-
-def starting_places(terrain: Terrain, count: int, rng: np.random.Generator) -> Array:
-    start = terrain.scene.start
-    if start is None:
-        return scattered(terrain.grid, terrain.weights, count, rng)
-    ground = Raster.of("", terrain.grid, terrain.weights)
-    if not ground.sample(np.array(start[0]), np.array(start[1]), np.zeros(())) > 0:
-        raise MoveHabError(
-            "START lies on NoData, in a class that is never used, or outside the map. Move it, or "
-            "widen the map with AREA or EXTENT."
-        )
-    return np.full(count, complex(*start))
-
-
-def _crossings(terrain: Terrain, before: Herd, after: Herd) -> Array:
-    """path * cells + cell, for the cells under each step's straight line."""
-    moves, cells = after.places - before.places, terrain.cells
-    points = np.ceil(3 * np.abs(moves) / min(cells.dx, cells.dy)).astype(int) + 2
-    path = np.repeat(np.arange(len(moves)), points)
-    share = (np.arange(len(path)) - (points.cumsum() - points)[path]) / (points[path] - 1)
-    keys = path * cells.size + terrain.cell_of(before.places[path] + share * moves[path])
-    return keys[np.diff(keys, prepend=-1) != 0]

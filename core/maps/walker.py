@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..design.design import Block
 from ..landscape.landscape import ALONG, CENTRE_COS
 from ..landscape.rasters import Raster
+from ..selection.habitat import log_habitat
 from ..selection.model import DURATION, MOVEMENT, SelectionModel, is_movement
 from ..selection.movement import Movement, step_columns
 from ..tracks.steps import START
@@ -18,6 +20,7 @@ from ..types import Array
 from .surface import Scene
 
 _POOL = 2**16
+Homing = Callable[[Array, Array], Array]  # log weights of (animals, candidates) x and y
 
 
 def is_static(block: Block, scene: Scene) -> bool:
@@ -64,7 +67,9 @@ class Walker:
             pool["drawn"] = design.predict(usual, model.coefficients, mixed)
         self._pool = {name: sliding_window_view(own, candidates) for name, own in pool.items()}
 
-    def options(self, herd: Herd, time: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    def options(
+        self, herd: Herd, time: Array, rng: np.random.Generator, pulls: Homing | None = None
+    ) -> tuple[Array, Array]:
         """(animals, candidates) places, and their relative chances; all 0 where none is open."""
         model, scene, origin = self._model, self._scene, herd.places[:, None]
         first = rng.integers(_POOL, size=len(origin))
@@ -74,7 +79,9 @@ class Walker:
         known = {"x": x, "y": y, "x_start": origin.real, "y_start": origin.imag}
         known["time"] = np.reshape(time, (-1, 1))
         here = scene.at(known | step_columns(pool.get("length", x), pool.get("turn", x)))
-        eta = model.design.predict(here, model.coefficients, self._blocks) - pool.get("drawn", 0)
+        eta = log_habitat(model, here, scene.held, self._blocks) - pool.get("drawn", 0)
+        if pulls is not None:
+            eta = eta + pulls(x, y)
         if self._habitat is not None:
             eta = eta + self._habitat.sample(x, y, time)
         else:
@@ -82,8 +89,10 @@ class Walker:
         eta = np.broadcast_to(np.where(np.isfinite(eta), eta, -np.inf), x.shape)
         return ends, np.exp(eta - np.maximum(eta.max(axis=1, keepdims=True), -1e300))
 
-    def step(self, herd: Herd, time: Array, rng: np.random.Generator) -> Herd:
-        return choose(herd, *self.options(herd, time, rng), rng)
+    def step(
+        self, herd: Herd, time: Array, rng: np.random.Generator, pulls: Homing | None = None
+    ) -> Herd:
+        return choose(herd, *self.options(herd, time, rng, pulls), rng)
 
 
 def choose(herd: Herd, ends: Array, chances: Array, rng: np.random.Generator) -> Herd:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,14 +11,16 @@ from scipy.special import logsumexp
 from ..behaviour.curves import long_run
 from ..behaviour.model import TRANSITIONS, BehaviourModel
 from ..behaviour.uncertainty import delta_method
-from ..design.design import Block, Design
+from ..design.design import Design
 from ..errors import MoveHabError, listed
 from ..journal import Journal
 from ..landscape.grid import Grid
 from ..landscape.landscape import ALONG, CENTRE_COS
+from ..selection.habitat import log_habitat
 from ..selection.model import DURATION, MOVEMENT, SelectionModel
 from ..tracks.steps import START
 from ..types import Array, Columns
+from .conditions import Mix
 from .surface import Scene, Surface
 
 
@@ -28,22 +31,18 @@ def cell_columns(design: Design, scene: Scene, grid: Grid) -> dict[str, Array]:
     for name in design.columns:
         of_step = name in MOVEMENT | DURATION | {CENTRE_COS} or name.endswith(START)
         layer = name if name in scene.landscape.layers else name.removesuffix(ALONG)
-        columns[name] = typical[name] if of_step else here[layer]
+        columns[name] = scene.fields.get(name, typical[name]) if of_step else here[layer]
     return columns
-
-
-def log_weight(model: SelectionModel, columns: Columns, blocks: list[Block] | None = None) -> Array:
-    """-inf in a class that was never used; NaN where the map has no value."""
-    eta = model.design.predict(columns, model.coefficients, blocks)
-    eta = np.where(np.isfinite(eta), eta, np.nan)
-    eta = np.where(model.design.unused(columns), -np.inf, eta)
-    return np.where(columns["inside"], eta, np.nan)
 
 
 def _flat(columns: Columns) -> tuple[dict[str, Array], tuple[int, ...]]:
     shape = columns["inside"].shape
     flat = {n: v if v.ndim == 0 else np.broadcast_to(v, shape).ravel() for n, v in columns.items()}
     return flat, shape
+
+
+def _averaged(mix: Mix, maps: Sequence[Array]) -> Array:
+    return np.tensordot(mix.shares, maps, 1) if len(maps) > 1 else maps[0]
 
 
 def no_cell(names: list[str]) -> MoveHabError:
@@ -53,62 +52,81 @@ def no_cell(names: list[str]) -> MoveHabError:
     )
 
 
-def weight_map(model: SelectionModel, scene: Scene, journal: Journal) -> Surface:
-    """exp(selection), scaled so that the cells sum to 1."""
+def weight_map(model: SelectionModel, scene: Scene, mix: Mix, journal: Journal) -> Surface:
+    """exp(selection), scaled so that the cells sum to 1 under each condition of the mix."""
     grid = scene.template(model.origin.tracked)
 
     def logs(part: Grid) -> Array:
-        eta = log_weight(model, cell_columns(model.design, scene, part))
+        columns = cell_columns(model.design, scene, part)
         # Cells in degrees shrink towards the poles, and hold less use.
-        return (eta + np.log(np.cos(np.radians(part.centres()[1]))) if part.degrees else eta)[None]
+        size = np.log(np.cos(np.radians(part.centres()[1]))) if part.degrees else 0.0
+        size = np.where(columns["inside"], size, np.nan)
+        each = (log_habitat(model, columns | c.columns, scene.held) for c in mix.conditions)
+        return np.array([values + size for values in each])
 
-    sums = [-np.inf]
-    for _, _, values in Surface("", "use", grid, [""], logs).windows(journal):
-        if np.isfinite(top := np.fmax.reduce(values, axis=None)):
-            sums.append(top + np.log(np.nansum(np.exp(values - top))))
-    if len(sums) == 1:
+    sums = []
+    for _, _, values in Surface("", "use", grid, [""] * len(mix.shares), logs).windows(journal):
+        if np.isfinite(top := np.fmax.reduce(values, axis=(1, 2), keepdims=True)).all():
+            sums.append(top + np.log(np.nansum(np.exp(values - top), axis=(1, 2), keepdims=True)))
+    if not sums:
         raise no_cell(model.columns)
-    total = logsumexp(sums)
-    title = "Habitat weight (not space use)" if model.moves else "Relative use"
-    return Surface(title, "use", grid, [title], lambda part: np.exp(logs(part) - total))
+    totals = logsumexp(sums, axis=0)
+    title = ("Habitat weight (not space use)" if model.moves else "Relative use") + mix.words
+    return Surface(
+        title, "use", grid, [title], lambda part: _averaged(mix, np.exp(logs(part) - totals))[None]
+    )
 
 
-def weight_errors(model: SelectionModel, scene: Scene) -> Surface:
+def weight_errors(model: SelectionModel, scene: Scene, mix: Mix) -> Surface:
     design = model.design
+
+    def errors_at(columns: dict[str, Array], count: int) -> Array:
+        typical = columns | {n: v for n, v in design.typical().items() if columns[n].ndim}
+        contrast = design.matrix(columns, count) - design.matrix(typical, 1)
+        varying = np.nan_to_num(contrast).any(axis=1)
+        contrast = contrast[varying]
+        variance = np.sum(contrast * (model.covariance[np.ix_(varying, varying)] @ contrast), 0)
+        known = columns["inside"] & np.isfinite(log_habitat(model, columns, False))
+        return np.where(known, np.sqrt(np.abs(variance)), np.nan)
 
     def errors(part: Grid) -> Array:
         columns, shape = _flat(cell_columns(design, scene, part))
-        typical = columns | {n: v for n, v in design.typical().items() if columns[n].ndim}
-        contrast = design.matrix(columns, part.size) - design.matrix(typical, 1)
-        varying = np.nan_to_num(contrast).any(axis=1)
-        own = contrast[varying]
-        variance = np.sum(own * (model.covariance[np.ix_(varying, varying)] @ own), axis=0)
-        known = np.isfinite(log_weight(model, columns))
-        return np.where(known, np.sqrt(np.abs(variance)), np.nan).reshape(1, *shape)
+        each = [errors_at(columns | condition.columns, part.size) for condition in mix.conditions]
+        return _averaged(mix, each).reshape(1, *shape)
 
-    title = "Standard error of log-RSS against typical habitat"
+    title = "Standard error of log-RSS against typical habitat" + mix.words
     return Surface(title, "error", scene.template(model.origin.tracked), [title], errors)
 
 
-def state_map(model: BehaviourModel, scene: Scene, errors: bool = False) -> Surface:
+def state_map(model: BehaviourModel, scene: Scene, mix: Mix, errors: bool = False) -> Surface:
     """The share of its time that an animal staying in a cell would spend in each state."""
-    own, places = model.structure.transitions, model.structure.places[TRANSITIONS]
+    switching, places = model.structure.transitions, model.structure.places[TRANSITIONS]
+    design = switching.design
 
     def shares(part: Grid) -> Array:
-        columns, shape = _flat(cell_columns(own.design, scene, part))
-        matrix = own.matrix(columns, part.size, typical=False)
-        function = partial(long_run, model, matrix)
+        columns, shape = _flat(cell_columns(design, scene, part))
+        each = (columns | condition.columns for condition in mix.conditions)
+        matrices = [
+            switching.matrix(design.held(values) if scene.held else values, part.size, False)
+            for values in each
+        ]
+
+        def averaged(coefficients: Array) -> Array:
+            return _averaged(
+                mix, list(map(partial(long_run, model, coefficients=coefficients), matrices))
+            )
+
         with np.errstate(invalid="ignore"):
-            values = function(model.coefficients)
+            values = averaged(model.coefficients)
             if errors:
-                varied = places[:, : len(own.labels)]
-                values = delta_method(function, model.coefficients, model.covariance, varied)[1]
-        known = columns["inside"] & np.isfinite(matrix).all(axis=0)
+                varied = places[:, : len(switching.labels)]
+                values = delta_method(averaged, model.coefficients, model.covariance, varied)[1]
+        known = columns["inside"] & np.isfinite(matrices[0]).all(axis=0)
         return np.where(known, values, np.nan).reshape(-1, *shape)
 
     title = "Standard error of state probability" if errors else "Stationary state probability"
-    kind = "error" if errors else "probability"
-    return Surface(title, kind, scene.template(model.origin.tracked), model.names, shares)
+    kind, grid = "error" if errors else "probability", scene.template(model.origin.tracked)
+    return Surface(title + mix.words, kind, grid, model.names, shares)
 
 
 def outside_map(design: Design, scene: Scene, grid: Grid) -> Surface:

@@ -10,9 +10,9 @@ from ..behaviour.model import BehaviourModel, Model
 from ..checks import validate
 from ..checks.check import Check
 from ..checks.methods import Comparison, correlations
+from ..inference.animals import ENOUGH_ANIMALS
 from ..landscape.landscape import Landscape
 from ..selection.fit import SelectionResult
-from ..selection.population import ENOUGH_ANIMALS
 from ..tracks.schedule import in_words
 from ..types import Array
 from . import behaviour, effects, selection

@@ -10,9 +10,9 @@ import pandas as pd
 
 from ..behaviour.curves import behaviour_curves
 from ..behaviour.model import BehaviourModel, Model
-from ..behaviour.structure import entries
 from ..errors import MoveHabError, listed
 from ..selection.curves import selection_curves
+from ..settings.pairs import entries
 from ..tracks.numbers import to_numbers
 from ..types import Array
 from .charts import OBSERVED, Chart, Plot

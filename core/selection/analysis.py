@@ -14,20 +14,30 @@ from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..ranges.polygons import Ranges, home_ranges
 from ..settings import Selection
+from ..statespace.smooth import without_argos_error
 from ..tracks import schedule as schedules
 from ..tracks.ground import Frame
 from ..tracks.steps import build_steps, irregular_steps
 from ..tracks.times import seconds
 from ..types import Array
 from . import controls, points
-from .fit import Pooled, SelectionResult, conclude, estimate, with_values
+from .fit import (
+    SelectionResult,
+    conclude,
+    estimate,
+    with_autocorrelation_weights,
+    with_fix_weights,
+    with_values,
+)
 from .kernel import Kernel
 from .likelihood import Problem
 from .model import SelectionModel, is_movement
+from .pooled import Pooled
 from .sample import Sample, fitting
 
 MOST_NOISE = 0.05  # how far a new seed may move a habitat estimate, in standard errors
 _NOISE_ROWS = 300_000
+_FIX = ["animal", "time"]
 # Draws a sample from the marked fixes or steps, with a seed and so many times the usual density.
 Drawer = Callable[[pd.DataFrame, int, int, Journal], Sample]
 
@@ -35,6 +45,7 @@ Drawer = Callable[[pd.DataFrame, int, int, Journal], Sample]
 def steps_of(
     fixes: pd.DataFrame, frame: Frame, settings: Selection, journal: Journal
 ) -> pd.DataFrame:
+    fixes = without_argos_error(fixes, frame, settings.interval, journal)
     if settings.method == "point_process":
         return irregular_steps(fixes, frame, settings.interval, journal)
     schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, journal)
@@ -150,7 +161,8 @@ def sample_for(
             f"The model was fitted with {listed(absent)}, but the covariates given are "
             f"{listed(landscape.layers)}. Give layers or fields with the model's names."
         )
-    return fitting(sample, model.design, journal)
+    sample = fitting(with_fix_weights(sample, settings, journal), model.design, journal)
+    return with_autocorrelation_weights(sample, settings, journal)
 
 
 def _seed_noise(
@@ -174,10 +186,13 @@ def _seed_noise(
     else:
         used = used[used.animal.isin(pooled.problem.animals[::stride])]
     scores: list[pd.DataFrame] = []
+    weights = pd.Series(sample.used_weights, pd.MultiIndex.from_frame(sample.used[_FIX]))
     for replicate in range(2 if sample.steps else 4):
         fresh = draw(used, seed + 1 + replicate, more, journal)
         fresh = fitting(with_values(fresh, design.columns, landscape, journal), design, journal)
-        problem = Problem(fresh, design, journal)
+        shares = weights.reindex(pd.MultiIndex.from_frame(fresh.owners[_FIX]), fill_value=0.0)
+        fresh = fresh.with_weights(shares.to_numpy()).of_owners(shares.to_numpy() > 0)
+        problem = Problem(fresh, design, journal, pulls=pooled.problem.pulls)
         strata = fresh["stratum"][fresh.starts]
         scores.append(pd.DataFrame(problem.by_stratum(fit.coefficients)[1].T, strata))
     stacked = pd.concat(scores)

@@ -5,7 +5,6 @@ import pandas as pd
 
 from ..journal import Journal
 from ..types import Array
-from .likelihood import USED_WEIGHT
 from .sample import Sample
 
 _INDEPENDENT = 0.1  # the correlation below which fixes are taken as independent
@@ -23,14 +22,6 @@ def first_below(correlation: Array, level: float) -> int:
     return int(np.argmax(np.append(correlation, -1) < level))
 
 
-def _used_rows(sample: Sample) -> dict[str, Array]:
-    """Each animal's used rows, in the order of time."""
-    rows, used = np.flatnonzero(sample.case), sample.used
-    order = np.argsort(used.time.to_numpy(), kind="stable")
-    groups = used.iloc[order].groupby("animal").indices
-    return {animal: rows[order[own]] for animal, own in groups.items()}
-
-
 def _positions(sample: Sample, rows: Array) -> Array:
     return np.array([sample.rows["x"][rows], sample.rows["y"][rows]])
 
@@ -38,7 +29,7 @@ def _positions(sample: Sample, rows: Array) -> Array:
 def position_correlation(sample: Sample) -> pd.DataFrame:
     """Per animal and lag, with the lag at which thinning would leave independent fixes."""
     tables = []
-    for animal, rows in _used_rows(sample).items():
+    for animal, rows in sample.used_rows().items():
         correlation = correlogram(_positions(sample, rows))
         suggested = first_below(correlation, _INDEPENDENT)
         lags = np.unique(
@@ -52,7 +43,7 @@ def position_correlation(sample: Sample) -> pd.DataFrame:
 def thinned(sample: Sample, every: int, journal: Journal) -> Sample:
     """Every so many fixes, against all the available points."""
     kept = ~sample.case
-    for rows in _used_rows(sample).values():
+    for rows in sample.used_rows().values():
         kept[rows[::every]] = True
     journal.drop((~kept).sum(), "fixes", f"thinned to one in {every}")
     return sample.take(kept)
@@ -65,7 +56,7 @@ def weighted(sample: Sample, journal: Journal) -> Sample:
     so a fix among close neighbours in time counts for less than a lone one.
     """
     weights = np.zeros(len(sample.owners))
-    for rows in _used_rows(sample).values():
+    for rows in sample.used_rows().values():
         owner = sample.rows["owner"][rows]
         gaps = np.diff(sample.shared("time")[owner])
         lag = first_below(correlogram(_positions(sample, rows)), np.exp(-1))
@@ -73,4 +64,4 @@ def weighted(sample: Sample, journal: Journal) -> Sample:
         halves = np.tanh(np.concatenate([[np.inf], gaps, [np.inf]]) / (2 * tau)) / 2
         weights[owner] = halves[1:] + halves[:-1]
     journal.method(f"Autocorrelation weights leave {weights.sum():.1f} effective fixes.")
-    return Sample(sample.rows, sample.owners.assign(**{USED_WEIGHT: weights}), steps=False)
+    return sample.with_weights(weights)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ..design.design import Design, level_name
+from ..design.classes import level_name
+from ..design.design import Design
 from ..fitting.estimates import critical
 from ..tracks.steps import START
 from ..types import Array, Columns

@@ -3,40 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from ..design.classes import Naming
 from ..design.design import Design, columns_of
 from ..design.formula import Term, merged, written
+from ..design.names import class_naming
 from ..errors import MoveHabError, listed
 from ..fitting.estimates import Estimate
 from ..fitting.newton import Fit, maximise
+from ..fitting.penalties import Penalty, fellner_schall
+from ..inference.result import Inference
+from ..inference.support import Support, labelled_terms
 from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..origin import Origin
 from ..settings import Selection
 from ..table import Table
-from . import autocorrelation, lasso, movement, population, spatial_test
+from ..tracks.steps import START
+from ..types import Array
+from . import autocorrelation, movement, population, weighting
 from .controls import recorded_kernels
-from .folds import folds
-from .inference import Inference, estimates
-from .likelihood import Problem
-from .model import SelectionModel, is_movement
-from .sample import Sample, complete, designed
+from .haunts import Haunts
+from .likelihood import INTERCEPT, Problem
+from .model import POSITION, SelectionModel, is_movement
+from .pooled import Pooled, fit_design
+from .pull import TERMS, Pulls, starting_pulls
+from .sample import USED_WEIGHT, Sample, complete, designed
 from .terms import candidates, comparable, selection_terms
+from .uncertainty import infer
 
-
-@dataclass(frozen=True)
-class Pooled:
-    """The fit to all animals together, before any inference. `tables` are for the report."""
-
-    sample: Sample
-    design: Design
-    problem: Problem
-    fit: Fit
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+_CALMED_FROM = 2.0  # overdispersion below which a smooth keeps the smoothness that REML gave it
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class SelectionResult:
     model: SelectionModel
     used: Table  # the available rows are many, and no longer needed
     tables: dict[str, pd.DataFrame]
+    fit: Fit
+    inference: Inference
 
 
 def form_of(settings: Selection) -> str:
@@ -83,9 +85,53 @@ def with_values(
     return sample
 
 
-def fit_design(sample: Sample, design: Design, form: str, journal: Journal) -> Pooled:
-    problem = Problem(sample, design, journal, form)
-    return Pooled(sample, design, problem, maximise(problem, problem.start, design.penalties()))
+def weighted(sample: Sample, design: Design, settings: Selection) -> Sample:
+    """Random slopes and the mean of the animals' own fits make them count alike by themselves."""
+    if not _is_weighted(sample, settings):
+        return sample
+    apart = settings.population == "two_step" or any(term.random for term in design.terms)
+    return weighting.by_animal(sample, alike=not apart)
+
+
+def _is_weighted(sample: Sample, settings: Selection) -> bool:
+    textbook = form_of(settings) != "softmax" or (
+        settings.autocorrelation_weights and not sample.steps
+    )
+    return settings.weighting == "auto" and not textbook
+
+
+def with_fix_weights(sample: Sample, settings: Selection, journal: Journal) -> Sample:
+    """An RSF's thinning and its weights in time, which come before any fix is dropped."""
+    owners = sample.owners.drop(columns=USED_WEIGHT, errors="ignore")
+    sample = Sample(sample.rows, owners, sample.steps)
+    if sample.steps:
+        return sample
+    if settings.thin > 1:
+        sample = autocorrelation.thinned(sample, settings.thin, journal)
+    return weighting.by_time(sample) if _is_weighted(sample, settings) else sample
+
+
+def with_autocorrelation_weights(sample: Sample, settings: Selection, journal: Journal) -> Sample:
+    if sample.steps or not settings.autocorrelation_weights:
+        return sample
+    if not (sample.located and sample.owners.time.notna().all()):
+        raise MoveHabError("Autocorrelation weights need a sample with times and coordinates.")
+    return autocorrelation.weighted(sample, journal)
+
+
+def pulls_for(sample: Sample, design: Design, settings: Selection) -> Pulls:
+    """None for the textbook forms, nor where the formula itself describes the range."""
+    positioned = {name.removesuffix(START) for name in design.columns} & POSITION
+    wanted = settings.range_pull == "auto" and form_of(settings) == "softmax" and not positioned
+    return starting_pulls(sample) if wanted and sample.located else {}
+
+
+def refit(sample: Sample, design: Design, settings: Selection, journal: Journal) -> Pooled:
+    """A design that is already settled, under the settings' weights and pulls."""
+    sample = weighted(sample, design, settings)
+    return fit_design(
+        sample, design, form_of(settings), journal, pulls_for(sample, design, settings)
+    )
 
 
 def estimate(sample: Sample, settings: Selection, landscape: Landscape, journal: Journal) -> Pooled:
@@ -94,20 +140,16 @@ def estimate(sample: Sample, settings: Selection, landscape: Landscape, journal:
     names = columns_of(merged(term for option in options for term in option))
     sample = with_values(sample, names, landscape, journal.part(0, 0.4))
     tables = {}
-    if not sample.steps and sample.owners.time.notna().all() and np.isfinite(sample["x"]).all():
+    if not sample.steps and sample.owners.time.notna().all() and sample.located:
         tables["autocorrelation"] = autocorrelation.position_correlation(sample)
-    if not sample.steps and settings.thin > 1:
-        sample = autocorrelation.thinned(sample, settings.thin, journal)
-    sample = complete(sample, names, journal)
-    if not sample.steps and settings.autocorrelation_weights:
-        if "autocorrelation" not in tables:
-            raise MoveHabError("Autocorrelation weights need a sample with times and coordinates.")
-        sample = autocorrelation.weighted(sample, journal)
+    sample = complete(with_fix_weights(sample, settings, journal), names, journal)
+    sample = with_autocorrelation_weights(sample, settings, journal)
+    naming = class_naming(landscape, terms, settings.reference_classes)
     best, ranking = None, []
     for number, option in enumerate(options):
         journal.tick(0.4 + 0.6 * number / len(options))
         try:
-            found = _fit_terms(sample, comparable(sample, option), settings, journal)
+            found = _fit_terms(sample, comparable(sample, option), naming, settings, journal)
         except MoveHabError:
             if best is None:  # the first formula is part of all the others
                 raise
@@ -123,76 +165,119 @@ def estimate(sample: Sample, settings: Selection, landscape: Landscape, journal:
             ranking, columns=["formula", "df", "log_likelihood", "AIC"]
         )
         journal.method(f"Of {len(options)} formulas, AIC chose {best.design.formula}.")
+    _record_defaults(best, settings, journal)
     return replace(best, tables=tables)
 
 
-def _fit_terms(sample: Sample, terms: list[Term], settings: Selection, journal: Journal) -> Pooled:
-    found = fit_design(*designed(sample, terms, journal), form_of(settings), journal)
+def _record_defaults(pooled: Pooled, settings: Selection, journal: Journal) -> None:
+    animals, pulls = pooled.problem.animals, pooled.problem.pulls
+    if pulls:
+        journal.method(
+            "The pull of each animal's range was fitted as a nuisance, a quadratic in position."
+        )
+    if pulls and (lacking := [animal for animal in animals if animal not in pulls]):
+        journal.note(
+            f"The ranges of {listed(lacking, 6)} are specks within their available area, so their "
+            "selection includes where the range lies."
+        )
+    if _is_weighted(pooled.sample, settings):
+        parts = [] if pooled.sample.steps else ["Fixes were weighted by the time that they span."]
+        parts += ["Animals counted alike, however long they were tracked."] if animals[1:] else []
+        for part in parts:
+            journal.method(part)
+
+
+def _fit_terms(
+    sample: Sample, terms: list[Term], naming: Naming, settings: Selection, journal: Journal
+) -> Pooled:
+    pooled = refit(*designed(sample, terms, journal, naming), settings, journal)
     if not settings.lasso:
-        found.fit.checked(found.problem.labels)
-    return found
+        pooled.fit.checked(pooled.problem.labels)
+    return pooled
+
+
+def _calmer_smooths(pooled: Pooled, inference: Inference) -> Pooled:
+    """Choose the smoothness again, now that the test has shown how little each fix says."""
+    design, fit = pooled.design, pooled.fit
+    smooths = [block for block in design.blocks if block.term.smooth and not is_movement(block)]
+    dispersions = [inference.overdispersion(fit, np.r_[block.columns]) for block in smooths]
+    dispersion = min(dispersions, default=1.0)
+    if not dispersion > _CALMED_FROM:
+        return pooled
+
+    def tuner(
+        penalties: Sequence[Penalty], strengths: Array, information: Array, target: Array
+    ) -> Array:
+        tempered = strengths / dispersion, information / dispersion, target / dispersion
+        return dispersion * fellner_schall(penalties, *tempered)
+
+    calmer = maximise(pooled.problem, fit.coefficients, design.penalties(), tuner=tuner)
+    return replace(pooled, fit=calmer)
 
 
 def conclude(
     pooled: Pooled, settings: Selection, landscape: Landscape, journal: Journal
 ) -> SelectionResult:
     """Add the uncertainty that suits the method and the number of animals."""
-    sample, design, problem, fit = pooled.sample, pooled.design, pooled.problem, pooled.fit
-    tables, animals, how = dict(pooled.tables), problem.animals, settings.population
-    if how == "auto":
-        how = "robust" if len(animals) >= population.ENOUGH_ANIMALS else "pooled"
-    own, extra = [], []
-    if len(animals) > 1 and not settings.lasso:
-        own = population.individual_fits(problem, design, fit, journal)
-    log_likelihood, parameters = fit.log_likelihood, float(fit.freedom.sum())
-    if settings.lasso:
-        inference, tables["lasso"] = lasso_inference(pooled, journal)
-        fit = replace(fit, covariance=np.full_like(fit.covariance, np.nan))
-        log_likelihood = problem(inference.coefficients)[0]
-        parameters = float(np.count_nonzero(inference.coefficients))
-    elif any(term.random for term in design.terms):
-        mixed, inference, spreads = population.random_slopes(problem, design, fit, "_ml" in how)
-        log_likelihood, parameters = mixed.log_likelihood, float(mixed.freedom.sum())
-        extra = [Estimate(f"sd(re({name}))", sd) for name, sd in spreads.items()]
-        if not sample.steps:
-            shared = np.ones(len(problem.labels), bool)
-            shared[np.flatnonzero(design.mask(b for b in design.blocks if b.term.random))] = False
-            inference = inference.without(shared, "without re() it would take fixes as independent")
-    elif how == "two_step":
-        inference = population.two_step(problem, own)
-        log_likelihood = problem(inference.coefficients)[0]
-    elif how.startswith("robust"):
-        inference = population.robust(problem, fit, corrected=how == "robust")
-    else:
-        judge = spatial_test.test_steps if sample.steps else spatial_test.test_points
-        inference = judge(sample, design, fit, landscape, settings.seed, journal)
-        whom = "this animal" if len(animals) == 1 else f"these {len(animals)} animals"
-        inference = replace(inference, method=f"{inference.method} They describe {whom} only.")
+    sample, design, problem = pooled.sample, pooled.design, pooled.problem
+    individuals, pulls = [], problem.pulls
+    if len(problem.animals) > 1 and not settings.lasso:
+        individuals = population.individual_fits(problem, design, pooled.fit, journal)
+    conclusion = infer(pooled, individuals, settings, landscape, journal)
+    if settings.weighting == "auto" and not (settings.lasso or sample.steps):
+        first, pooled = pooled, _calmer_smooths(pooled, conclusion.inference)
+        if pooled is not first:
+            conclusion = infer(pooled, individuals, settings, landscape, journal)
+    inference, fit = conclusion.inference, pooled.fit
     for reason in dict.fromkeys(inference.notes.values()):
         names = [problem.labels[at] for at, note in inference.notes.items() if note == reason]
         journal.note(f"No p-value for {listed(names, 4)}: {reason}.")
-
-    size, used = len(design.labels), sample.case
-    places = np.array([sample.rows["x"][used], sample.rows["y"][used]])
+    if settings.lasso:
+        fit = replace(fit, covariance=np.full_like(fit.covariance, np.nan))
+    size, used = len(design.labels), sample.part(sample.case)
+    places = np.array([used["x"], used["y"]])
     content = (sample.rows["x"][:: 1 + sample.count // 100_000], places, sample.sizes)
-    kernels = recorded_kernels(sample.used)
+    origin, condition = Origin.of(used, design, landscape, places, *content)
+    haunts = None
+    if sample.steps and sample.located:
+        alike = settings.weighting == "auto"
+        haunts = Haunts.of(places, sample.animal_of_stratum[0], condition, alike)
     model = SelectionModel(
-        settings,
-        Origin.of(sample.part(used), design.columns, landscape, places, *content),
-        design,
-        inference.coefficients[:size],
-        inference.covariance[:size, :size],
-        np.minimum(inference.freedom[:size], 1e9),
-        inference.method,
-        estimates(design, problem.labels, fit, inference) + extra,
-        log_likelihood,
-        parameters,
-        _individuals(pooled, own, journal),
-        kernels,
+        settings=settings,
+        origin=origin,
+        design=design,
+        coefficients=inference.coefficients[:size],
+        covariance=inference.tested_covariance[:size, :size],
+        freedom=np.minimum(inference.freedom[:size], 1e9),
+        inference=inference.method,
+        estimates=estimates(design, fit, inference) + conclusion.spreads,
+        log_likelihood=conclusion.log_likelihood,
+        parameters=conclusion.parameters + TERMS * len(pulls),
+        individuals=_individuals(pooled, individuals, settings, journal),
+        kernels=recorded_kernels(sample.used),
+        support=Support() if settings.lasso else support_of(design, fit, inference),
+        pulls=pulls,
+        haunts=haunts,
     )
+    tables = pooled.tables | conclusion.tables
     if settings.sweep:
         tables["sweep"] = sweep(pooled, journal)
-    return SelectionResult(with_corrected(model), sample.part(used), tables)
+    return SelectionResult(with_corrected(model), used, tables, fit, inference)
+
+
+def estimates(design: Design, fit: Fit, inference: Inference) -> list[Estimate]:
+    size = len(design.labels)
+    terms = labelled_terms(design.blocks, np.arange(size))
+    rows = [inference.term_row(label, fit, at) for label, at in terms]
+    return rows + [inference.row(INTERCEPT, fit, at) for at in range(size, len(fit.coefficients))]
+
+
+def support_of(design: Design, fit: Fit, inference: Inference) -> Support:
+    places = np.arange(len(design.labels))
+    habitat = [b for b in design.blocks if not (is_movement(b) or b.term.columns & POSITION)]
+    terms, mapped = (dict(labelled_terms(blocks, places)) for blocks in (design.blocks, habitat))
+    support = Support.of(inference, fit, terms, mapped)
+    return replace(support, coefficients=np.asarray(support.coefficients)[places])
 
 
 def with_corrected(model: SelectionModel) -> SelectionModel:
@@ -208,41 +293,27 @@ def fit_selection(
     return conclude(pooled, settings, landscape, journal.part(0.6, 1, "Measuring the uncertainty"))
 
 
-def _individuals(pooled: Pooled, fits: list[Fit], journal: Journal) -> dict[str, list[Estimate]]:
-    found, labels = {}, pooled.problem.labels
-    for animal, fit in zip(pooled.problem.animals, fits, strict=False):
-        own = replace(
+def _individuals(
+    pooled: Pooled, fits: list[Fit], settings: Selection, journal: Journal
+) -> dict[str, list[Estimate]]:
+    rows, labels = {}, pooled.problem.labels
+    factors = np.ones(len(fits))
+    if _is_weighted(pooled.sample, settings):
+        factors = weighting.variance_factors(pooled.sample)
+    for animal, fit, factor in zip(pooled.problem.animals, fits, factors, strict=False):
+        fit = replace(fit, covariance=fit.covariance * factor, penalty=fit.penalty / factor)
+        alone = replace(
             Inference.naive(fit, ""), coefficients=np.where(fit.flat, np.nan, fit.coefficients)
         )
-        own = own.without(fit.flat, "no finite estimate for this animal")
-        found[animal] = estimates(pooled.design, labels, fit, own)
+        alone = alone.without(fit.flat, "no finite estimate for this animal")
+        rows[animal] = estimates(pooled.design, fit, alone)
         if fit.flat.any():
             journal.note(
                 f"Animal '{animal}' has no finite estimate of its own for "
                 f"{listed(np.array(labels)[fit.flat], 6)}: it never met, or never used, such "
                 "places."
             )
-    return found
-
-
-def lasso_inference(pooled: Pooled, journal: Journal) -> tuple[Inference, pd.DataFrame]:
-    sample, design, problem = pooled.sample, pooled.design, pooled.problem
-    if any(term.smooth or term.random for term in design.terms):
-        raise MoveHabError(
-            "The LASSO takes linear terms. Remove s(), te() and re(), or turn it off."
-        )
-    fold, what = folds(sample.owners, len(problem.animals) > 2, 5, journal)
-    samples = (sample.of_owners(fold == number) for number in range(fold.max() + 1))
-    parts = [Problem(part, design, journal, problem.form) for part in samples if part.count]
-    penalised = np.zeros(len(problem.labels), bool)
-    penalised[: len(design.labels)] = design.mask(b for b in design.blocks if not is_movement(b))
-    coefficients, path = lasso.tuned(problem, parts, problem.start, penalised)
-    method = (
-        f"The LASSO shrank the habitat terms as far as best predicted each left-out {what}. "
-        "Such estimates serve prediction and have no intervals."
-    )
-    result = replace(Inference.naive(pooled.fit, method), coefficients=coefficients)
-    return result.without(np.ones(len(coefficients), bool), "shrunk by the LASSO"), path
+    return rows
 
 
 def sweep(pooled: Pooled, journal: Journal) -> pd.DataFrame:
@@ -255,7 +326,7 @@ def sweep(pooled: Pooled, journal: Journal) -> pd.DataFrame:
         part = sample.take(sample.case | (position % stride == 0))
         if part.count < 2 * sample.case.sum():
             continue
-        problem = Problem(part, design, journal, pooled.problem.form)
+        problem = Problem(part, design, journal, pooled.problem.form, pooled.problem.pulls)
         found = maximise(problem, problem.start, design.penalties(), fit.strengths)
         rows += [
             (design.labels[at], np.count_nonzero(~part.case), found.coefficients[at])

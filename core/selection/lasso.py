@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -63,7 +64,7 @@ def tuned(
     share = (len(parts) - 1) / len(parts)
 
     def held_out(left: Objective) -> list[float]:
-        rest = [part for part in parts if part is not left]
+        rest, left = [copy(part) for part in parts if part is not left], copy(left)
         estimate, scores = empty, []
         for strength in strengths:
             costs = share * strength * spread

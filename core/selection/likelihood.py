@@ -21,9 +21,11 @@ from ..design.design import Design
 from ..journal import Journal
 from ..parallel import run_all
 from ..types import Array
-from .sample import Sample
+from . import pull
+from .pull import Passes, Profile, Pulls
+from .sample import USED_WEIGHT, Sample
 
-USED_WEIGHT = "used_weight"  # an owners' column: how much each fix counts
+INTERCEPT = "(Intercept)"
 AVAILABLE_WEIGHT = 1000.0  # of the "weighted" form
 _CHUNK_CELLS = 80_000  # stays within the processor's cache
 _THREADED_CELLS = 3_000_000
@@ -101,19 +103,33 @@ class Chunk:
 
 
 class Problem:
-    """A sample under a design. Forms other than "softmax" have an intercept, which comes last."""
+    """A sample under a design. Forms other than "softmax" have an intercept, which comes last.
+
+    With `pulls`, each animal's range is a nuisance that is profiled out. Such a problem remembers
+    its last call, so each thread needs a `copy` of its own.
+    """
 
     def __init__(
-        self, sample: Sample, design: Design, journal: Journal, form: str = "softmax"
+        self,
+        sample: Sample,
+        design: Design,
+        journal: Journal,
+        form: str = "softmax",
+        pulls: Pulls | None = None,
     ) -> None:
         self.form, self._journal = form, journal
-        self.labels = design.labels + ["(Intercept)"] * (form != "softmax")
+        self.labels = design.labels + ([] if form == "softmax" else [INTERCEPT])
         cells = sample.count * len(self.labels)
         limits.DESIGN_CELLS.check(cells)
         self._threaded = cells > _THREADED_CELLS
         animal, self.animals = sample.animal_of_stratum
         edges = np.append(sample.starts, sample.count)
-        height = max(_CHUNK_CELLS // max(len(self.labels), 4), 2000)
+        self._pulls, self._profile, width = pulls or {}, None, len(self.labels)
+        if pulls:
+            none = np.zeros(pull.TERMS)
+            starts = [pulls[name].coefficients if name in pulls else none for name in self.animals]
+            self._profile, width = Profile(starts, width), width + pull.TERMS
+        height = max(_CHUNK_CELLS // max(width, 4), 2000)
         opens = np.diff(animal, prepend=-1) | np.diff(sample.starts // height, prepend=-1)
 
         def chunk(strata: tuple[int, int]) -> Chunk:
@@ -123,7 +139,12 @@ class Problem:
             case, matrix = rows["case"], design.matrix(rows, rows.count)
             used = np.ones(np.count_nonzero(case))
             if USED_WEIGHT in rows:
-                used = rows[USED_WEIGHT][case]
+                used = rows.part(case)[USED_WEIGHT]
+            if pulls:
+                terms = np.zeros((pull.TERMS, rows.count))
+                if (name := self.animals[animal[first]]) in pulls:
+                    terms = pulls[name].terms(rows["x"], rows["y"])
+                matrix = np.vstack([matrix, terms])
             offset = np.log(rows["weight"]) if "weight" in rows.rows else None
             if form == "softmax":
                 # The softmax ignores a shift, and rounding is smaller without it. A constant
@@ -162,41 +183,86 @@ class Problem:
                 coefficients, AVAILABLE_WEIGHT if self.form == "weighted" else 1.0
             )
 
-    def by_animal(self, coefficients: Array) -> tuple[Array, Array, Array]:
-        """Each animal's log-likelihood, score and information, at its row of coefficients."""
-        count, size = len(self.animals), len(self.labels)
-        each = np.broadcast_to(coefficients, (count, size))
-        groups = [self.chunks[first : first + 16] for first in range(0, len(self.chunks), 16)]
+    def _passes(self, each: Array, wanted: Array) -> Passes:
+        count, size = each.shape
+        chunks = [chunk for chunk in self.chunks if wanted[chunk.animal]]
+        groups = [chunks[first : first + 16] for first in range(0, len(chunks), 16)]
 
         def work(group: list[Chunk]) -> list[Pass]:
             return [self._pass(chunk, each[chunk.animal]) for chunk in group]
 
-        found = run_all(work, groups) if self._threaded else map(work, groups)
+        passes = run_all(work, groups) if self._threaded else map(work, groups)
         sums = np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size))
-        with np.errstate(all="ignore"):  # a step too far overflows, and the solver steps back
-            for chunk, parts in zip(self.chunks, chain.from_iterable(found), strict=True):
-                for into, part in zip(sums, parts, strict=True):
-                    into[chunk.animal] += part
+        for chunk, parts in zip(chunks, chain.from_iterable(passes), strict=True):
+            for into, part in zip(sums, parts, strict=True):
+                into[chunk.animal] += part
         return sums
+
+    def by_animal(self, coefficients: Array) -> Passes:
+        """Each animal's log-likelihood, score and information, at its row of coefficients."""
+        each = np.broadcast_to(coefficients, (len(self.animals), len(self.labels)))
+        with np.errstate(all="ignore"):  # a step too far overflows, and the solver steps back
+            if self._profile is None:
+                return self._passes(each, np.ones(len(each), bool))
+            return self._profile(each, self._passes)
 
     def __call__(self, coefficients: Array) -> Pass:
         values, scores, informations = self.by_animal(coefficients)
         return float(values.sum()), scores.sum(axis=0), informations.sum(axis=0)
 
+    def __copy__(self) -> Problem:
+        twin = object.__new__(Problem)
+        twin.__dict__ = self.__dict__ | {"_profile": copy(self._profile)}
+        return twin
+
+    @property
+    def pulls(self) -> Pulls:
+        """As fitted in the last call."""
+        fitted = self._profile.pulls if self._profile else []
+        return {
+            name: replace(self._pulls[name], coefficients=coefficients)
+            for name, coefficients in zip(self.animals, fitted, strict=False)
+            if name in self._pulls
+        }
+
+    def pull_terms(self) -> Array | None:
+        """(terms, rows), or None without pulls."""
+        if self._profile is None:
+            return None
+        return np.hstack([chunk.matrix[-pull.TERMS :] for chunk in self.chunks])
+
     def of_animal(self, animal: int) -> Problem:
-        own = copy(self)
-        own.animals = [self.animals[animal]]
-        own.chunks = [replace(chunk, animal=0) for chunk in self.chunks if chunk.animal == animal]
-        return own
+        alone = copy(self)
+        alone.animals = [self.animals[animal]]
+        alone.chunks = [replace(chunk, animal=0) for chunk in self.chunks if chunk.animal == animal]
+        if self._profile is not None:
+            alone._profile = Profile(self._profile.pulls[[animal]], len(self.labels))
+        return alone
+
+    def _with_pulls(self, coefficients: Array) -> Array:
+        """(animals, the chunks' columns)."""
+        each = np.broadcast_to(coefficients, (len(self.animals), len(self.labels)))
+        if self._profile is None:
+            return each
+        if not self._profile.is_near(each):
+            self.by_animal(each)
+        return np.hstack([each, self._profile.predicted(each)])
 
     def by_stratum(self, coefficients: Array) -> tuple[Array, Array]:
-        values, scores = zip(
-            *(chunk.by_stratum(coefficients) for chunk in self.chunks), strict=True
-        )
+        """Each stratum's log-likelihood, and its score less what the pull would take up."""
+        each, size = self._with_pulls(coefficients), len(self.labels)
+        values, scores = [], []
+        for chunk in self.chunks:
+            value, score = chunk.by_stratum(each[chunk.animal])
+            if self._profile is not None:
+                score = score[:size] - self._profile.response[chunk.animal].T @ score[size:]
+            values.append(value)
+            scores.append(score)
         return np.concatenate(values), np.hstack(scores)
 
     def shares(self, coefficients: Array) -> Array:
-        return np.concatenate([chunk.shares(coefficients)[0] for chunk in self.chunks])
+        each = self._with_pulls(coefficients)
+        return np.concatenate([chunk.shares(each[chunk.animal])[0] for chunk in self.chunks])
 
 
 def added(passes: Iterable[Pass]) -> Pass:

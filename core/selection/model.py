@@ -6,14 +6,19 @@ from dataclasses import dataclass, field
 
 from ..design.design import Block, Design
 from ..fitting.estimates import Estimate
+from ..inference.support import Support
+from ..landscape.landscape import CENTRE_COS, CENTRE_DISTANCE
 from ..origin import Origin
 from ..settings import Selection
 from ..types import Array
+from .haunts import Haunts
 from .kernel import Kernel
+from .pull import Pulls
 
 LENGTH = {"step_length", "scaled_length"}
 MOVEMENT = LENGTH | {"turn_angle"}
 DURATION = {"duration", "duration_before"}  # in intervals, so 1 in maps and simulations
+POSITION = {"x", "y", CENTRE_DISTANCE, CENTRE_COS}  # terms in these stand in for the range
 NAMES = {
     "rsf": "resource selection function (RSF)",
     "issf": "integrated step-selection function (iSSF)",
@@ -29,6 +34,7 @@ class SelectionModel:
 
     `kernels` are each animal's tentative ones. `corrected` are the same after the movement terms
     at typical covariates, where the result is still of that family; they are only reported.
+    `pulls` are the ranges' nuisance terms, and `haunts` say where the animals of a step model were.
     """
 
     settings: Selection
@@ -44,6 +50,9 @@ class SelectionModel:
     individuals: dict[str, list[Estimate]] = field(default_factory=dict)
     kernels: dict[str, Kernel] = field(default_factory=dict)
     corrected: dict[str, Kernel] = field(default_factory=dict)
+    support: Support = field(default_factory=Support)
+    pulls: Pulls = field(default_factory=dict)
+    haunts: Haunts | None = None
 
     @property
     def aic(self) -> float:
@@ -56,6 +65,10 @@ class SelectionModel:
     @property
     def moves(self) -> bool:
         return self.settings.method != "rsf"
+
+    @property
+    def whole_design(self) -> Design:
+        return self.design
 
     def typical(self) -> dict[str, Array]:
         return self.design.typical()

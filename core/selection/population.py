@@ -11,15 +11,13 @@ from ..design.design import Design
 from ..errors import MoveHabError
 from ..fitting import penalties as tuning
 from ..fitting.newton import Fit, maximise
-from ..fitting.penalties import Penalty, inverse
+from ..fitting.penalties import Penalty
+from ..inference.animals import jackknife
+from ..inference.result import Inference
 from ..journal import Journal
 from ..parallel import run_all
 from ..types import Array
-from .inference import Inference
 from .likelihood import Pass, Problem
-
-ENOUGH_ANIMALS = 5  # for the variation between them to be the default measure of uncertainty
-_ONE_ANIMAL = "nearly all information on it comes from one animal"
 
 
 def _require_animals(problem: Problem, fewest: int, what: str) -> int:
@@ -45,8 +43,8 @@ def individual_fits(problem: Problem, design: Design, pooled: Fit, journal: Jour
     return run_all(fit, map(problem.of_animal, range(len(problem.animals))), journal.executor)
 
 
-def two_step(problem: Problem, fits: list[Fit]) -> Inference:
-    """The plain mean of the finite estimates, and its standard error."""
+def two_step(problem: Problem, fits: list[Fit]) -> tuple[Inference, Array]:
+    """The plain mean of the finite estimates, and the coefficients that rest on one animal."""
     _require_animals(problem, 2, "a mean over animals")
     finite = ~np.array([fit.flat for fit in fits])
     counts = finite.sum(axis=0)
@@ -59,36 +57,20 @@ def two_step(problem: Problem, fits: list[Fit]) -> Inference:
     mean = np.sum(each * finite, axis=0) / counts
     spread = (each - mean) * finite / np.sqrt(counts * np.maximum(counts - 1, 1))
     method = "Estimates are means of the animals' own; intervals reflect how the animals differ."
-    result = Inference(mean, spread.T @ spread, np.maximum(counts - 1.0, 1), method)
-    return result.without(counts < 2, _ONE_ANIMAL)
+    lone = np.diag([fits[animal].covariance[at, at] for at, animal in enumerate(finite.argmax(0))])
+    covariance = spread.T @ spread + lone * (counts < 2)
+    return Inference(mean, covariance, np.maximum(counts - 1.0, 1), method), counts < 2
 
 
-def robust(problem: Problem, fit: Fit, corrected: bool = True) -> Inference:
-    """A sandwich over animals. Corrected, it is a one-step jackknife with t intervals."""
-    count = _require_animals(problem, 2, "robust errors")
+def robust(problem: Problem, fit: Fit, corrected: bool) -> tuple[Inference, Array]:
+    """A sandwich over animals or, corrected, the jackknife; and what rests on one animal."""
+    _require_animals(problem, 2, "robust errors")
     _, scores, informations = problem.by_animal(fit.coefficients)
-    if not corrected:
-        shifts = scores @ fit.covariance
-        method = "Standard errors are cluster-robust by animal, without a small-sample correction."
-        return replace(Inference.naive(fit, method), covariance=shifts.T @ shifts)
-    whole = fit.information + fit.penalty
-    whole = whole + 1e-9 * np.diag(np.diag(whole))
-    scores = scores - scores.mean(axis=0)
-    shifts = np.array(
-        [inverse(whole - own) @ u for own, u in zip(informations, scores, strict=True)]
-    )
-    shifts -= shifts.mean(axis=0)
-    covariance = shifts.T @ shifts * (count - 1) / count
-    # Few animals can agree by chance, but cannot be surer than their steps allow.
-    covariance += np.diag(np.maximum(np.diag(fit.covariance - covariance), 0))
-    shares = np.einsum("ij,ajk,ki->ai", fit.covariance, informations, fit.covariance)
-    effective = shares.sum(axis=0) ** 2 / np.sum(shares**2, axis=0)
-    method = (
-        f"Intervals and p-values reflect the variation between the {count} animals (jackknife "
-        "over animals, t distribution), so they speak of the population."
-    )
-    result = Inference(fit.coefficients, covariance, np.maximum(effective - 1, 1), method)
-    return result.without(effective < 1.5, _ONE_ANIMAL)
+    if corrected:
+        return jackknife(fit, scores, informations)
+    shifts = scores @ fit.covariance
+    method = "Standard errors are cluster-robust by animal, without a small-sample correction."
+    return replace(Inference.naive(fit, method), covariance=shifts.T @ shifts), fit.flat
 
 
 def random_slopes(

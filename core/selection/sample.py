@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from .. import limits
 from ..design import design as designs
+from ..design.classes import Naming, level_name, levels_in
 from ..design.design import Design
 from ..design.formula import Term
 from ..errors import MoveHabError, listed
@@ -23,6 +26,7 @@ from ..tracks.text import stripped
 from ..types import Array
 
 FEWEST_USED = 10
+USED_WEIGHT = "used_weight"  # how much each fix or step counts
 _OWN_COLUMNS = ("x", "y", "weight", "step_length", "turn_angle")
 
 
@@ -60,6 +64,38 @@ class Sample(Table):
     def animal_of_stratum(self) -> tuple[Array, list[str]]:
         codes, names = pd.factorize(self.owners.animal.iloc[self.rows["owner"][self.starts]])
         return codes, names.tolist()
+
+    @property
+    def animal_of_row(self) -> Array:
+        return np.repeat(self.animal_of_stratum[0].astype(np.int32), self.sizes)
+
+    @property
+    def animal_spans(self) -> list[slice]:
+        firsts = self.starts[np.flatnonzero(np.diff(self.animal_of_stratum[0], prepend=-1))]
+        return [slice(*edges) for edges in pairwise([*firsts, self.count])]
+
+    @property
+    def located(self) -> bool:
+        """A table from another program may have no coordinates."""
+        return bool(np.isfinite(self.rows["x"][self.case]).all()) and (
+            not self.steps or "x_start" in self
+        )
+
+    @property
+    def used_weights(self) -> Array:
+        used = self.part(self.case)
+        return used[USED_WEIGHT] if USED_WEIGHT in used else np.ones(used.count)
+
+    def used_rows(self) -> dict[str, Array]:
+        """Each animal's used rows, in the order of time."""
+        rows, used = np.flatnonzero(self.case), self.used
+        order = np.argsort(used.time.to_numpy(), kind="stable")
+        groups = used.iloc[order].groupby("animal").indices
+        return {animal: rows[order[members]] for animal, members in groups.items()}
+
+    def with_weights(self, weights: Array) -> Sample:
+        """`weights` has one value for each owner."""
+        return Sample(self.rows, self.owners.assign(**{USED_WEIGHT: weights}), self.steps)
 
     def take(self, kept: Array) -> Sample:
         """The marked rows, less the strata in which nothing is left to compare."""
@@ -169,37 +205,60 @@ def complete(sample: Sample, names: Iterable[str], journal: Journal) -> Sample:
     return sample
 
 
+def _expected_uses(sample: Sample, name: str) -> dict[str, float]:
+    """How often each class would be used, were all classes alike."""
+    area = sample.rows.get("weight", 1.0) * (sample.steps | ~sample.case)
+    uses = np.add.reduceat(sample.case, sample.starts, dtype=float)
+    shares = area * np.repeat(
+        uses / np.add.reduceat(area, sample.starts, dtype=float), sample.sizes
+    )
+    codes, levels = pd.factorize(sample[name])
+    return dict(zip(map(level_name, levels), np.bincount(codes, shares).tolist(), strict=True))
+
+
 def with_used_classes(
-    sample: Sample, names: Iterable[str], journal: Journal
+    sample: Sample, names: Iterable[str], journal: Journal, naming: Naming | None = None
 ) -> tuple[Sample, dict[str, list[str]]]:
     """Only the classes that are both used and available; and those that are never used."""
     unused = {}
     for name in names:
         values = sample[name]
         used, available = (
-            set(designs.levels_in(name, values[case])) for case in (sample.case, ~sample.case)
+            set(levels_in(name, values[case])) for case in (sample.case, ~sample.case)
         )
-        unused[name] = [designs.level_name(level) for level in sorted(available - used)]
+        unused[name] = [level_name(level) for level in sorted(available - used)]
         if unused[name]:
+            known = naming.names.get(name, {}) if naming else {}
             journal.warn(
-                f"Class {', '.join(unused[name])} of '{name}' is available but never used, so it "
-                "has no finite coefficient. It was taken out of the available places, and is "
-                "mapped as unused (0)."
+                f"Class {', '.join(known.get(level, level) for level in unused[name])} of '{name}' "
+                "is available but never used, so it has no finite coefficient. It was taken out of "
+                "the available places, and is mapped the lower the more often it was on offer."
             )
-        reason = f"a class of '{name}' that is never used or never available"
-        kept = pd.Series(values).isin(used & available).to_numpy()
-        sample = _counted(sample, kept, journal, reason)
+        if used != available:
+            reason = f"a class of '{name}' that is never used or never available"
+            kept = pd.Series(values).isin(used & available).to_numpy()
+            sample = _counted(sample, kept, journal, reason)
     return sample, unused
 
 
-def designed(sample: Sample, terms: Sequence[Term], journal: Journal) -> tuple[Sample, Design]:
+def designed(
+    sample: Sample, terms: Sequence[Term], journal: Journal, naming: Naming | None = None
+) -> tuple[Sample, Design]:
     """The rows that can be fitted, and their design."""
-    sample = complete(sample, designs.columns_of(terms), journal)
-    sample, unused = with_used_classes(sample, designs.class_columns(terms), journal)
-    design = designs.build(terms, sample, sample.case)
+    offered = complete(sample, designs.columns_of(terms), journal)
+    sample, unused = with_used_classes(offered, designs.class_columns(terms), journal, naming)
+    design = designs.build(terms, sample, sample.case, naming)
     for name, classes in design.classes.items():
-        classes.unused.extend(unused[name])
-        journal.method(f"The reference class of '{name}' was {classes.levels[0]}.")
+        journal.method(f"The reference class of '{name}' was {classes.name_of(classes.levels[0])}.")
+        if unused[name]:
+            uses = _expected_uses(offered, name)
+            shares = np.array([uses[level] for level in classes.levels])
+            design.classes[name] = replace(
+                classes,
+                unused=unused[name],
+                shares=(shares / shares.sum()).tolist(),
+                expected=[uses[level] for level in unused[name]],
+            )
     return sample, design
 
 

@@ -24,6 +24,9 @@ class Selection(Settings):
         "random_slopes_ml",
     ] = "auto"
     lasso: bool = False
+    range_pull: Literal["auto", "none"] = "auto"
+    weighting: Literal["auto", "fixes"] = "auto"
+    reference_classes: str = ""
     # Resource selection
     home_range: RangeMethod = "mcp"
     percent: float | None = None
@@ -41,6 +44,10 @@ class Selection(Settings):
     turn_distribution: Literal["vonmises", "uniform"] = "vonmises"
     n_controls: int | None = None
     choose_movement: bool = False
+
+    @property
+    def textbook(self) -> bool:
+        return self.range_pull == "none" and self.weighting == "fixes"
 
 
 @dataclass(frozen=True)
@@ -63,12 +70,17 @@ class Behaviour(Settings):
     starting_values: str = ""
     n_starts: int | None = None
     compare_states: int | None = None
+    reference_classes: str = ""
 
 
 @dataclass(frozen=True)
 class Mapping(Settings):
-    map_type: Literal["use", "simulated_use", "transient", "corridor", "habitat_weight"] = "use"
+    map_type: Literal[
+        "use", "potential_use", "simulated_use", "transient", "corridor", "habitat_weight"
+    ] = "use"
     map_time: str = ""
+    map_at: str = ""
+    map_effects: Literal["supported", "as_fitted"] = "supported"
     n_paths: int | None = None
     path_steps: int = 100
     n_classes: int = 10
@@ -79,6 +91,7 @@ class Mapping(Settings):
 class Validation(Settings):
     blocks: Literal["animal", "time"] = "animal"
     n_folds: int = 5
+    map_at: str = ""
     seed: int = DEFAULT_SEED
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,21 +16,22 @@ from ..journal import Journal
 from ..landscape.landscape import CENTRE_COS, CENTRE_DISTANCE, Landscape
 from ..selection import controls
 from ..selection.analysis import drawer, steps_of
-from ..selection.fit import Pooled, conclude, estimate
+from ..selection.fit import conclude, estimate
 from ..selection.likelihood import Problem
+from ..selection.pooled import Pooled
 from ..selection.sample import Sample, designed
 from ..settings import Selection
 
 FOCAL = {"habitat": "habitat", "distance": CENTRE_DISTANCE, "angle": CENTRE_COS}
-_TEXTBOOK = Selection("rsf", layout="random", form="logistic")
+_textbook = partial(Selection, range_pull="none", weighting="fixes")
 SETTINGS = {
-    "SLRM": _TEXTBOOK,
-    "SLRM_s": _TEXTBOOK,
-    "SLRM_w": replace(_TEXTBOOK, form="weighted"),
-    "SSM": Selection("ssf"),
-    "iSSM": Selection("issf", choose_movement=True),
-    "ST-PPM": Selection("point_process_grid"),
-    "RSF": Selection("rsf"),
+    "SLRM": _textbook("rsf", layout="random", form="logistic"),
+    "SLRM_s": _textbook("rsf", layout="random", form="logistic"),
+    "SLRM_w": _textbook("rsf", layout="random", form="weighted"),
+    "SSM": _textbook("ssf"),
+    "iSSM": _textbook("issf", choose_movement=True),
+    "ST-PPM": _textbook("point_process_grid"),
+    "RSF": _textbook("rsf"),
 }
 
 

@@ -23,8 +23,9 @@ from ..maps.paths import simulate
 from ..maps.surface import Scene, with_margin
 from ..parallel import run_all
 from ..selection.analysis import drawer
-from ..selection.fit import conclude, estimate, fit_design
+from ..selection.fit import conclude, estimate
 from ..selection.model import SelectionModel
+from ..selection.pooled import fit_design
 from ..selection.sample import Sample, designed
 from ..settings import Power, Selection
 from ..tracks import schedule as schedules

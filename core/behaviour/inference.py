@@ -1,0 +1,212 @@
+"""Tests of an HMM's covariates: by moved tracks, and by how the animals differ."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ..design.design import Design
+from ..fitting.newton import Fit
+from ..fitting.penalties import inverse
+from ..inference import moved_test
+from ..inference.animals import ENOUGH_ANIMALS, jackknife, only_these
+from ..inference.moved_test import Verdict, Verdicts, moved_track_test
+from ..inference.result import Inference, curves_of
+from ..inference.scores import ScoredRows
+from ..journal import Journal
+from ..landscape.landscape import Landscape
+from ..selection.likelihood import Problem
+from ..selection.model import POSITION
+from ..selection.moved import movable_columns
+from ..selection.thinning import fewer_controls
+from ..tracks.sun import CLOCK_VARIABLES
+from ..types import Array
+from . import engine
+from .likelihood import Likelihood
+from .model import SELECTION, TRANSITIONS, Predictor
+from .search import climb, whitening
+from .uncertainty import information_at
+
+_UNIDENTIFIED = "unidentified: the likelihood is flat here, as when a switch never happens"
+_NEAR_ENOUGH = 0.02  # squared standard errors from a refit's optimum
+
+# Residuals and their variances, each (channels, rows), at some coefficients.
+Scoring = Callable[[Array], tuple[Array, Array]]
+
+
+def infer(
+    likelihood: Likelihood, fit: Fit, landscape: Landscape, seed: int, journal: Journal
+) -> Inference:
+    structure, count = likelihood.structure, likelihood.chain.fixes.animal.nunique()
+    inference = Inference.naive(fit, only_these(count))
+    if any(predictor.varying for predictor in structure.predictors):
+        inference = replace(inference, method="Random effects describe how the animals differ.")
+    elif count >= ENOUGH_ANIMALS:
+        inference = _among_animals(likelihood, fit)
+    inference = inference.without(fit.flat, _UNIDENTIFIED)
+    results, curves = [], []
+    for design, places in structure.covariate_places:
+        rows, scoring = _scored(likelihood, design, places, landscape)
+        if rows is None:
+            continue
+        scores_without = _Refits(likelihood, fit, places, scoring)
+        every = np.flatnonzero(design.mask(rows.blocks))
+        rows = replace(rows, weights=scores_without(every)[1])
+        results.append(
+            moved_track_test(rows, fit, places, scores_without.residuals, landscape, seed, journal)
+        )
+        curves += curves_of(design, places)
+    return _judged(inference, fit, results, curves) if results else inference
+
+
+def _judged(
+    inference: Inference, fit: Fit, results: list[Verdicts], curves: list[Array]
+) -> Inference:
+    """The moved tracks decide, unless the animals differ by more than these allow for.
+
+    A score test is more powerful than the Wald test here, so the likelihood sets no floor.
+    """
+    verdicts: list[Verdict] = [verdict for result in results for verdict in result.terms]
+    binding, freedom = np.zeros(len(fit.flat), bool), inference.freedom.copy()
+    for verdict in verdicts:
+        at = verdict.coefficients
+        among = np.mean(np.diag(inference.covariance)[at] / np.diag(fit.covariance)[at])
+        excess = 1 - max(verdict.inflation**2, 1.0) / among
+        binding[at] = excess > 1e-6
+        # Only the excess is measured on few animals, so the t distribution is nearer the normal.
+        freedom[at] = freedom[at] / excess if excess > 1e-6 else np.inf
+    inference = replace(inference, freedom=freedom).judged(fit, verdicts, curves, binding)
+    joint = np.fmin.reduce([result.joint_p for result in results]) * len(results)
+    method = f"{moved_test.METHOD} {inference.method}"
+    return replace(inference, method=method, joint_p=float(np.minimum(joint, 1.0)))
+
+
+def _among_animals(likelihood: Likelihood, fit: Fit) -> Inference:
+    animal = pd.factorize(likelihood.chain.fixes.animal)[0]
+    axes = whitening(likelihood.curvature(fit.coefficients))
+    scores, informations = [], []
+    for number in range(animal.max() + 1):
+        chain = likelihood.chain.of_fixes(animal == number)
+        alone = Likelihood(likelihood.structure, chain, likelihood.journal)
+        _, score, information = information_at(alone, fit.coefficients, axes)
+        scores.append(score)
+        informations.append(information)
+    whole = replace(fit, information=np.sum(informations, axis=0))
+    inference, lone = jackknife(whole, np.array(scores), np.array(informations))
+    # What rests on one animal, or on none, keeps the likelihood's variance.
+    plain = lone | fit.flat
+    covariance = np.where(
+        plain[:, None] | plain, fit.covariance * np.outer(plain, plain), inference.covariance
+    )
+    return replace(
+        inference, covariance=covariance, freedom=np.where(plain, np.inf, inference.freedom)
+    )
+
+
+class _Refits:
+    """The residuals of the model without some columns of one design, in all its channels."""
+
+    def __init__(self, likelihood: Likelihood, fit: Fit, places: Array, scoring: Scoring) -> None:
+        self._likelihood, self._fit, self._places, self._scoring = likelihood, fit, places, scoring
+        self._done: dict[bytes, tuple[Array, Array]] = {}
+
+    def __call__(self, columns: Array) -> tuple[Array, Array]:
+        if columns.tobytes() not in self._done:
+            self._done[columns.tobytes()] = self._scoring(self._without(columns))
+        return self._done[columns.tobytes()]
+
+    def residuals(self, columns: Array) -> Array:
+        return self(columns)[0]
+
+    def _without(self, columns: Array) -> Array:
+        """Newton steps under the full fit's curvature nearly always suffice; else a climb."""
+        fit, likelihood, held = self._fit, self._likelihood, self._places[:, columns].ravel()
+        free = ~fit.flat
+        free[held] = False
+        curvature = fit.information + fit.penalty
+        spread = inverse(curvature[np.ix_(free, free)])
+        values, best = fit.coefficients.copy(), -np.inf
+        values[free] += spread @ curvature[np.ix_(free, held)] @ values[held]
+        values[held] = 0
+        start = values.copy()
+        for _ in range(8):
+            value, slope = likelihood(values)
+            value -= values @ fit.penalty @ values / 2
+            if not value > best:
+                break
+            start, best, slope = values.copy(), value, (slope - fit.penalty @ values)[free]
+            if slope @ spread @ slope < _NEAR_ENOUGH:
+                return values
+            values[free] += spread @ slope
+        penalty = fit.penalty.copy()
+        penalty[held, held] += 1e6 * np.diag(likelihood.curvature(start))[held]
+        return climb(likelihood, start, penalty).coefficients
+
+
+def _scored(
+    likelihood: Likelihood, design: Design, places: Array, landscape: Landscape
+) -> tuple[ScoredRows | None, Scoring]:
+    """The rows on which a design is moved, still without weights; None if nothing can be."""
+    chain, structure = likelihood.chain, likelihood.structure
+    animal, none = pd.factorize(chain.fixes.animal)[0], np.empty(0)
+    if design is structure.selection and chain.sample is not None:
+        sample = fewer_controls(chain.sample)
+        movable = movable_columns(sample, design, landscape)
+        rows = ScoredRows(
+            sample, design, movable, sample.animal_of_row, sample.case, none, sample.starts
+        )
+        choice = Problem(sample, design, likelihood.journal)
+        return rows if movable else None, partial(_choice_scores, likelihood, choice, sample.sizes)
+    predictor = next(each for each in structure.predictors if each.design is design)
+    # A field such as sex belongs to the animal, and the hour to the clock, not to a place.
+    movable = [
+        name
+        for name in design.columns
+        if name not in POSITION and name not in CLOCK_VARIABLES
+        if landscape.layer_of(name) or chain.fixes.groupby(animal)[name].nunique().max() > 1
+    ]
+    table = chain.table
+    rows = ScoredRows(
+        table, design, movable, animal[table.rows["owner"]], np.ones(table.count, bool), none
+    )
+    scoring = partial(_row_scores, likelihood, predictor, table.complete(design.columns))
+    return rows if movable and np.isfinite(rows.places).all() else None, scoring
+
+
+def _row_scores(
+    likelihood: Likelihood, predictor: Predictor, known: Array, coefficients: Array
+) -> tuple[Array, Array]:
+    """For each switch or state. A row whose covariates were filled in says nothing."""
+    with np.errstate(all="ignore"):
+        evaluated = likelihood.evaluate(coefficients)
+        _, states, switches, _ = engine.smooth(*evaluated[:4])
+    if predictor.name == TRANSITIONS:
+        expected = switches.sum(axis=1, keepdims=True) * evaluated.transitions
+        switch = ~np.eye(len(states), dtype=bool)
+        residuals = (switches - expected)[switch]
+        variances = (expected * (1 - evaluated.transitions))[switch]
+    else:
+        stream = next(each for each in likelihood.structure.streams if predictor in each.predictors)
+        shares = states * likelihood.seen[stream.name]
+        residuals = np.nan_to_num(shares * evaluated.slopes[predictor.name])
+        usual = np.sum(residuals**2, axis=1) / (np.sum(shares**2, axis=1) + 1e-300)
+        variances = shares * usual[:, None]
+    residuals, variances = residuals * known, variances * known
+    surplus = residuals.sum(axis=1) / (variances.sum(axis=1) + 1e-300)
+    return residuals - variances * surplus[:, None], variances
+
+
+def _choice_scores(
+    likelihood: Likelihood, choice: Problem, sizes: Array, coefficients: Array
+) -> tuple[Array, Array]:
+    """For each state of an HMM-SSF: its step model's, times the chance of being in it."""
+    states = np.repeat(likelihood.smoothed(coefficients).states[:, likelihood.chain.real], sizes, 1)
+    expected = np.array(
+        list(map(choice.shares, coefficients[likelihood.structure.places[SELECTION]]))
+    )
+    used = np.concatenate([chunk.case for chunk in choice.chunks])
+    return states * (used - expected), states * expected

@@ -1,0 +1,43 @@
+"""How much the animals differ, as uncertainty about their population."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..fitting.newton import Fit
+from ..fitting.penalties import inverse
+from ..types import Array
+from .result import Inference
+
+ENOUGH_ANIMALS = 5  # for the variation between them to count by default
+_FEWEST_INFORMATIVE = 1.5  # effective animals, below which one animal holds all the information
+
+
+def jackknife(fit: Fit, scores: Array, informations: Array) -> tuple[Inference, Array]:
+    """One-step refits without each animal in turn, and the coefficients that rest on one animal.
+
+    `scores` are (animals, coefficients); `informations`, (animals, coefficients, coefficients).
+    """
+    count, whole = len(scores), fit.information + fit.penalty
+    whole = whole + 1e-9 * np.diag(np.diag(whole))
+    scores = scores - scores.mean(axis=0)
+    shifts = np.array(
+        [inverse(whole - part) @ score for part, score in zip(informations, scores, strict=True)]
+    )
+    shifts -= shifts.mean(axis=0)
+    covariance = shifts.T @ shifts * (count - 1) / count
+    # Few animals can agree by chance, but cannot be surer than their steps allow.
+    covariance += np.diag(np.maximum(np.diag(fit.covariance - covariance), 0))
+    shares = np.abs(np.einsum("ij,ajk,ki->ai", fit.covariance, informations, fit.covariance))
+    effective = shares.sum(axis=0) ** 2 / np.maximum(np.sum(shares**2, axis=0), 1e-300)
+    method = (
+        f"Intervals and p-values reflect the variation between the {count} animals (jackknife "
+        "over animals, t distribution), so they speak of the population."
+    )
+    inference = Inference(fit.coefficients, covariance, np.maximum(effective - 1, 1), method)
+    return inference, effective < _FEWEST_INFORMATIVE
+
+
+def only_these(count: int) -> str:
+    whom = "this animal" if count == 1 else f"these {count} animals"
+    return f"Intervals and p-values describe {whom} only."

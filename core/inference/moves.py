@@ -1,0 +1,161 @@
+"""The covariates that a track would have met, had it lain elsewhere in the landscape.
+
+A move rotates the places about their centroid and shifts them, which keeps the autocorrelation of
+both the track and the habitat. Animals that share space are one group, and move as one body.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+from scipy.sparse.csgraph import connected_components
+
+from ..landscape.grid import Grid, bounds_of
+from ..landscape.landscape import Landscape
+from ..landscape.rasters import Raster
+from ..parallel import generator
+from ..table import Table
+from ..tracks.steps import START
+from ..types import Array, Bounds
+
+MOVES = 200  # with the real track, a rank in the top ten gives p < 0.05
+_NEIGHBOURS = 2.0  # animals closer than so many times the sum of their RMS radii share space
+_GRID_CELLS = 300**2  # for all groups together
+_FEWEST_GRID_CELLS = 50**2
+
+
+def draw_moves(seed: int) -> tuple[Array, Array]:
+    """Each move's rotation, and its shift in RMS radii; both (moves,) and complex.
+
+    All groups get the same ones, so that animals which migrate alike still do after the move.
+    """
+    turn, east, north = generator(seed, "moves").random((3, MOVES))
+    turn = (np.arange(MOVES) + turn) / MOVES
+    return np.exp(2j * np.pi * turn), (2 * east - 1) + 1j * (2 * north - 1)
+
+
+def centres_and_radii(places: Array, animal: Array) -> tuple[Array, Array]:
+    """Each animal's centroid (x + iy) and root-mean-square radius, in metres."""
+    counts = np.bincount(animal)
+    centres = (np.bincount(animal, places.real) + 1j * np.bincount(animal, places.imag)) / counts
+    return centres, np.sqrt(np.bincount(animal, np.abs(places - centres[animal]) ** 2) / counts)
+
+
+def sharing_groups(places: Array, animal: Array) -> Array:
+    """Each animal's group. Animals linked by a chain of neighbours are in the same one."""
+    centres, radii = centres_and_radii(places, animal)
+    near = np.abs(centres[:, None] - centres) <= _NEIGHBOURS * (radii[:, None] + radii)
+    return connected_components(near, directed=False)[1]
+
+
+class Group:
+    """The landscape around one group of animals, with a value at every place.
+
+    Rasters are mirrored at their edges and into NoData. A covariate that came without its layer
+    is rebuilt from its values at the group's own places.
+    """
+
+    def __init__(
+        self, rows: Table, used: Array, names: Sequence[str], landscape: Landscape, groups: int
+    ) -> None:
+        fixes = _places(rows)[used]
+        self._centre = fixes.mean()
+        self._radius = max(float(np.sqrt(np.mean(np.abs(fixes - self._centre) ** 2))), 1.0)
+        self._names, self._time = names, np.array(0.0)
+        if "time" in rows:
+            self._time = np.array(np.median(np.nan_to_num(rows["time"])))
+        cells, plane = max(_GRID_CELLS // groups, _FEWEST_GRID_CELLS), landscape.frame.crs
+        reach = np.quantile(np.abs(fixes - self._centre), 0.99) + 1.5 * self._radius
+        middle = np.array(self._centre)
+        self._grid = Grid.of_size(bounds_of(middle.real, middle.imag, reach), cells, plane)
+        landscape = landscape.only(names).baked(self._grid, rasters_too=False)
+        layers = dict(landscape.layers)
+        for name in sorted(names, key=len):  # a value at steps' ends serves their starts too
+            layer = name.removesuffix(START)
+            if not landscape.layer_of(name) and layer not in layers:
+                places = _places(rows, START if name != layer and "x_start" in rows else "")
+                layers[layer] = _rebuilt(layer, places, rows[name], cells, plane)
+        reproject = partial(_by_tangent, landscape, self._centre, self._radius, {})
+        self._landscape = replace(landscape, layers=layers, reproject=reproject)
+        self._fillers: dict[str, Raster] = {}
+
+    def columns(self, rows: Table, rotations: Array, shifts: Array) -> dict[str, Array]:
+        """The covariates of some of the group's rows after each move: (moves, rows)."""
+        known = {name: rows[name] for name in ("time", "time_end") if name in rows}
+        at_start = any(name not in self._landscape.layers for name in self._names)
+        for end in ("", START) if at_start else ("",):
+            arms = _places(rows, end if "x" + end in rows else "") - self._centre
+            origins = self._centre + shifts * self._radius
+            basis = np.array([arms.real, arms.imag, np.ones(len(arms))])
+            known["x" + end] = np.c_[rotations.real, -rotations.imag, origins.real] @ basis
+            known["y" + end] = np.c_[rotations.imag, rotations.real, origins.imag] @ basis
+        there = self._landscape.at(known, mirror=True)
+        columns = {name: there[name] for name in self._names}
+        for name, values in columns.items():
+            if (missing := pd.isna(values)).any():
+                end = START if name.endswith(START) and at_start else ""
+                x, y = known["x" + end][missing], known["y" + end][missing]
+                values[missing] = self._filler(name).sample(x, y, self._time, mirror=True)
+        return columns
+
+    def _filler(self, column: str) -> Raster:
+        name = self._landscape.layer_of(column) or column
+        if name not in self._fillers:
+            x, y = self._grid.centres()
+            values = self._landscape.at({"x": x, "y": y, "time": self._time}, mirror=True)[name]
+            self._fillers[name] = Raster.of(name, self._grid, _mirrored_into_gaps(values))
+        return self._fillers[name]
+
+
+def _places(rows: Table, end: str = "") -> Array:
+    return rows["x" + end] + 1j * rows["y" + end]
+
+
+def _by_tangent(
+    landscape: Landscape,
+    centre: complex,
+    radius: float,
+    tangents: dict[str, Array],
+    source: str,
+    target: str,
+    x: Array,
+    y: Array,
+) -> tuple[Array, Array]:
+    """A projection taken as linear around the group: moved places need no exact position."""
+    if target not in tangents:
+        corners = centre + radius / 100 * np.array([0, 1, 1j])
+        projected = np.array(landscape.reproject(source, target, corners.real, corners.imag))
+        slopes = projected[:, 1:] - projected[:, :1]
+        if 350 < np.abs(slopes).max() <= 360 and np.abs(projected).max() <= 360:
+            slopes = (slopes + 180) % 360 - 180  # degrees, across the antimeridian
+        tangents[target] = np.c_[projected[:, 0], slopes / (radius / 100)]
+    east, north = x - centre.real, y - centre.imag
+    u, v = (at + by_east * east + by_north * north for at, by_east, by_north in tangents[target])
+    return u, v
+
+
+def _mirrored_into_gaps(values: Array) -> Array:
+    """A cell without a value takes that of its reflection in the nearest cell that has one."""
+    missing = pd.isna(values)
+    if missing.all() or not missing.any():
+        return values
+    nearest = ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True)
+    last = np.array(values.shape)[:, None, None] - 1
+    reflected = np.clip(2 * nearest - np.indices(values.shape), 0, last)
+    return values[tuple(nearest)][tuple(reflected)]
+
+
+def _rebuilt(name: str, places: Array, values: Array, cells: int, plane: str) -> Raster:
+    """A raster on which each cell has the value of a place in or near it."""
+    bounds: Bounds = bounds_of(places.real, places.imag, 1.0)
+    grid = Grid.of_size(bounds, cells, plane)
+    known = ~pd.isna(values)
+    row, column = grid.position(places.real[known], places.imag[known])
+    surface = np.full((grid.rows, grid.columns), np.nan, np.result_type(values, float))
+    surface[row.astype(int), column.astype(int)] = values[known]
+    return Raster.of(name, grid, _mirrored_into_gaps(surface))

@@ -1,0 +1,246 @@
+"""Scores of a model's terms where the track lies, and after each move of it.
+
+A score is the sum over rows of a covariate times the residual of the model without it. A model
+may have several channels, each with coefficients and residuals of its own: an HMM's switches, or
+its states. A selection model has one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..design.design import Block, Design
+from ..journal import Journal
+from ..landscape.landscape import Landscape
+from ..parallel import run_all
+from ..table import Table
+from ..types import Array, Columns
+from .moves import MOVES, Group, draw_moves, sharing_groups
+
+_BATCH_ROWS = 24_000  # rows times moves at once, which stays within the processor's cache
+_QUANTILES = np.linspace(0, 1, 25)
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Rows in the order of animal, with x, y and the design's columns."""
+
+    table: Table
+    design: Design
+    movable: list[str]  # the columns that belong to the landscape
+    animal: Array  # (rows,) numbers from 0
+    used: Array  # (rows,) true where an animal was
+    weights: Array  # (channels, rows) variance of each residual, under a model without habitat
+    strata: Array | None = None  # first rows of the sets that compete; None for one intercept
+    nuisance: Array | None = None  # (terms, rows), fitted to each animal apart
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return [block for block in self.design.blocks if block.term.columns & set(self.movable)]
+
+    @cached_property
+    def places(self) -> Array:
+        return self.table["x"] + 1j * self.table["y"]
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """That some of the design's `columns` have no effect."""
+
+    columns: Array
+    residuals: Array  # (channels, rows), of the fit without them
+    directions: Array  # (scores, channels, columns): the combinations of their scores to judge
+
+
+class _Sums(NamedTuple):
+    """Of the moved columns. The first axis is the real track and then each move."""
+
+    scores: Array  # (moves, moved columns, hypotheses * channels)
+    gram: Array  # (moves, channels, moved columns, moved columns)
+    cross: Array  # (moves, channels, moved columns, real columns)
+
+
+def moved_scores(
+    rows: ScoredRows,
+    hypotheses: Sequence[Hypothesis],
+    landscape: Landscape,
+    seed: int,
+    journal: Journal,
+) -> list[Array]:
+    """For each hypothesis, (1 + moves, scores): the real track's first. NaN tells nothing.
+
+    Each moved score is scaled to the variance that the real one has under the model, so that a
+    move to more varied ground does not count for more.
+    """
+    design = rows.design
+    real = np.nan_to_num(design.matrix(rows.table, rows.table.count))
+    means = real.mean(axis=1)
+    real = np.vstack([real - means[:, None], np.ones(rows.table.count)])
+    residuals = np.concatenate([hypothesis.residuals for hypothesis in hypotheses])
+    labels = sharing_groups(rows.places[rows.used], rows.animal[rows.used])
+    count = labels.max() + 1
+    members = (labels[rows.animal] == number for number in range(count))
+    groups = [
+        Group(rows.table.part(member), rows.used[member], rows.movable, landscape, count)
+        for member in members
+    ]
+    edges = np.searchsorted(rows.animal, np.arange(len(labels) + 1))
+    animals = [
+        _Animal(rows, slice(first, last), real, means, residuals, groups[label])
+        for label, first, last in zip(labels, edges[:-1], edges[1:], strict=True)
+    ]
+    rotations, shifts = draw_moves(seed)
+    tasks = [
+        (animal, slice(first, first + animal.batch))
+        for animal in animals
+        for first in range(0, MOVES, animal.batch)
+    ]
+
+    def moved(number: int) -> _Sums:
+        journal.tick(number / len(tasks))
+        animal, moves = tasks[number]
+        return animal.moved_sums(rotations[moves], shifts[moves])
+
+    at_home = [
+        np.sum(parts, axis=0) for parts in zip(*(a.real_sums() for a in animals), strict=True)
+    ]
+    totals = _Sums(
+        *(np.concatenate([part, np.zeros((MOVES, *part.shape[1:]))]) for part in at_home)
+    )
+    for (_, moves), sums in zip(tasks, run_all(moved, range(len(tasks))), strict=True):
+        for total, part in zip(totals, sums, strict=True):
+            total[1:][moves] += part
+    information = np.sum([animal.information for animal in animals], axis=0)
+    movable, channels = design.mask(rows.blocks), len(rows.weights)
+    return [
+        _standardised(
+            hypothesis,
+            totals._replace(scores=totals.scores[:, :, first : first + channels]),
+            information,
+            movable,
+        )
+        for hypothesis, first in zip(hypotheses, range(0, len(residuals), channels), strict=True)
+    ]
+
+
+def _standardised(hypothesis: Hypothesis, sums: _Sums, information: Array, movable: Array) -> Array:
+    """Only the part of a term that the others do not explain is moved (Freedman & Lane 1983).
+
+    Else selection for one covariate would count for a correlated one.
+    """
+    others = np.setdiff1d(np.arange(information.shape[1]), hypothesis.columns)
+    scores, variances = np.zeros((2, 1 + MOVES, len(hypothesis.directions)))
+    for channel, gram in enumerate(information):
+        scale = 1 / np.sqrt(np.maximum(np.diag(gram)[others], 1e-300))
+        scale *= np.diag(gram)[others] > 0
+        balanced = gram[np.ix_(others, others)] * np.outer(scale, scale)
+        spread = np.linalg.pinv(balanced, 1e-10, hermitian=True) * np.outer(scale, scale)
+        contrasts = np.zeros((len(hypothesis.directions), len(gram)))
+        contrasts[:, hypothesis.columns] = hypothesis.directions[:, channel]
+        contrasts[:, others] = -contrasts @ gram[:, others] @ spread
+        contrasts = contrasts[:, :-1][:, movable]
+        scores += sums.scores[:, :, channel] @ contrasts.T
+        explained = contrasts @ sums.cross[:, channel][:, :, others]
+        variances += np.sum(contrasts @ sums.gram[:, channel] * contrasts, axis=2)
+        variances -= np.sum(explained @ spread * explained, axis=2)
+    varied = (variances > 1e-8 * variances[0]) & (variances > 0)
+    return scores * np.sqrt(variances[0] / np.where(varied, variances, np.nan))
+
+
+class _Animal:
+    """One animal's rows, with all that does not change from move to move."""
+
+    def __init__(
+        self,
+        rows: ScoredRows,
+        span: slice,
+        real: Array,
+        means: Array,
+        residuals: Array,
+        group: Group,
+    ) -> None:
+        self._rows, self._table, self._group = rows, rows.table.part(span), group
+        self._weights, self._strata = rows.weights[:, span], None
+        self.batch = int(np.clip(_BATCH_ROWS // self._table.count, 1, MOVES))
+        movable = rows.design.mask(rows.blocks)
+        self._means, self._real = means[movable], real[:-1, span][movable]
+        self._fixed = {name: self._table[name] for name in rows.design.columns}
+        if rows.strata is not None:
+            inside = (rows.strata >= span.start) & (rows.strata < span.stop)
+            self._strata = rows.strata[inside] - span.start
+            self._totals = np.add.reduceat(self._weights, self._strata, axis=1) + 1e-300
+        nuisance = np.empty((0, self._table.count))
+        if rows.nuisance is not None:
+            nuisance = rows.nuisance[:, span]
+        # Per channel: the real columns free of strata and nuisances, then orthonormal nuisances.
+        self._width, bases, informations = len(real) + len(nuisance), [residuals[:, span]], []
+        for channel, weights in enumerate(self._weights):
+            columns, terms = (self._centred(part, channel) for part in (real[:, span], nuisance))
+            if len(terms):
+                sizes, vectors = np.linalg.eigh(terms * weights @ terms.T)
+                terms = (vectors / np.sqrt(sizes.clip(0) + 1e-10 * sizes[-1] + 1e-300)).T @ terms
+                columns = columns - (columns * weights @ terms.T) @ terms
+            informations.append(columns * weights @ columns.T)
+            bases += [columns * weights, terms * weights]
+        self.information, self._basis = np.array(informations), np.concatenate(bases).T.copy()
+        self._residual_count, self._real_count = len(residuals), len(real)
+        self._quantiles = {
+            name: np.nanquantile(self._fixed[name], _QUANTILES)
+            for block in rows.blocks
+            for factor in block.term.factors
+            for name in (value.column for value in factor.values)
+            if factor.smooth and name in rows.movable
+        }
+
+    def _centred(self, columns: Array, channel: int) -> Array:
+        if self._strata is None or not len(columns):
+            return columns
+        columns = columns - columns[:, :1]  # so that a constant becomes exactly zero
+        sums = np.add.reduceat(columns * self._weights[channel], self._strata, axis=1)
+        sizes = np.diff(self._strata, append=columns.shape[1])
+        return columns - np.repeat(sums / self._totals[channel], sizes, axis=1)
+
+    def real_sums(self) -> _Sums:
+        return self._sums(self._real[:, None])
+
+    def moved_sums(self, rotations: Array, shifts: Array) -> _Sums:
+        columns = self._fixed | self._spread_alike(
+            self._group.columns(self._table, rotations, shifts)
+        )
+        shape = len(rotations), self._table.count
+        moved = self._rows.design.matrix(columns, shape[0] * shape[1], self._rows.blocks)
+        moved -= self._means[:, None]
+        if not np.isfinite(moved.sum()):  # a class or a value that the model does not know
+            moved[~np.isfinite(moved)] = 0
+        return self._sums(moved.reshape(-1, *shape))
+
+    def _spread_alike(self, columns: dict[str, Array]) -> Columns:
+        """A smooth's knots suit the real values, so the moved ones get their distribution."""
+        for name, quantiles in self._quantiles.items():
+            theirs = np.quantile(columns[name][:, :: 1 + self._table.count // 500], _QUANTILES, 1)
+            matched = [
+                np.interp(values, knots, quantiles)
+                for values, knots in zip(columns[name], theirs.T, strict=True)
+            ]
+            columns[name] = np.array(matched)
+        return columns
+
+    def _sums(self, moved: Array) -> _Sums:
+        """`moved` is (columns, moves, rows)."""
+        size, moves, count = moved.shape
+        products = (moved.reshape(-1, count) @ self._basis).reshape(size, moves, -1).swapaxes(0, 1)
+        cross = products[:, :, self._residual_count :].reshape(moves, size, -1, self._width)
+        cross, nuisance = np.split(cross.swapaxes(1, 2), [self._real_count], axis=3)
+        gram = -nuisance @ nuisance.swapaxes(2, 3)
+        for channel, weights in enumerate(self._weights):
+            weighted = moved * weights
+            gram[:, channel] += weighted.swapaxes(0, 1) @ moved.transpose(1, 2, 0)
+            if self._strata is not None:
+                sums = np.add.reduceat(weighted, self._strata, axis=2).swapaxes(0, 1)
+                gram[:, channel] -= sums / self._totals[channel] @ sums.swapaxes(1, 2)
+        return _Sums(products[:, :, : self._residual_count], gram, cross)

@@ -1,0 +1,43 @@
+"""Where these animals are: their ranges, filled in by what they select."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..landscape.grid import Grid
+from ..landscape.rasters import Raster
+from ..selection.haunts import Haunts
+from ..types import Array
+
+_BATCH = 500  # kernels at once, which bounds the memory
+_NARROWEST = 0.7  # SD in cells; a narrower kernel would show where within a cell a fix lay
+
+
+def range_use(haunts: Haunts, shares: Array, potential: Array, grid: Grid) -> Array:
+    """Each kernel's share, spread over its cells in proportion to their potential use.
+
+    So the fixes say how much use a neighbourhood gets, and selection says where within it. The sum
+    is the part of the shares that falls on the map. NaN in `potential` is off the map.
+    """
+    known, habitat = np.isfinite(potential).astype(np.float32), np.nan_to_num(potential)
+    habitat = (habitat / habitat.max() + 1e-12 * known).astype(np.float32)
+    row, column = grid.position(haunts.x, haunts.y)
+    on_map = Raster.of("", grid, potential).sample(haunts.x, haunts.y, np.zeros(())) >= 0
+    use, wanted = np.zeros(potential.shape), np.flatnonzero(shares)
+    for first in range(0, len(wanted), _BATCH):
+        some = wanted[first : first + _BATCH]
+        down = _masses(row[some], haunts.sd[some] / grid.dy, grid.rows)
+        across = _masses(column[some], haunts.sd[some] / grid.dx, grid.columns)
+        within_reach, mapped = (np.sum(down @ cells * across, 1) for cells in (habitat, known))
+        # A fix on the map keeps all its share there, even beside a coast.
+        kept = shares[some] * np.where(on_map[some], 1.0, mapped)
+        use += (down.T * (kept / np.maximum(within_reach, 1e-30)).astype(np.float32)) @ across
+    return use * habitat
+
+
+def _masses(centres: Array, sds: Array, count: int) -> Array:
+    """(kernels, cells along one axis); all in cells."""
+    edges = (np.arange(count + 1) - centres[:, None]) / np.maximum(sds, _NARROWEST)[:, None]
+    masses = np.diff(ndtr(edges), axis=1)
+    return np.where(masses > 1e-12, masses, 0).astype(np.float32)  # tiny floats are slow

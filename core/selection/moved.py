@@ -1,0 +1,145 @@
+"""The moved-track test of a selection model: which terms it can judge, and on which rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..design.design import Block, Design
+from ..fitting.newton import Fit, maximise
+from ..fitting.penalties import Penalty, inverse
+from ..inference.moved_test import Verdicts, carried_over, moved_track_test
+from ..inference.moves import centres_and_radii
+from ..inference.scores import ScoredRows
+from ..journal import Journal
+from ..landscape.landscape import Landscape
+from ..table import recorded_names
+from ..tracks.steps import START
+from ..tracks.sun import CLOCK_VARIABLES
+from ..types import Array
+from .likelihood import Problem
+from .model import DURATION, MOVEMENT, POSITION
+from .pull import Pulls
+from .sample import Sample
+from .thinning import fewer_points, fewer_steps
+
+_LINEAR = 0.97  # share of a covariate's variance that a plane through each range explains
+_CENTRED = 0.95  # correlation with the distance from each animal's centroid
+_OWN_RANGE = "it is defined by the animal's own range, which moving the track cannot judge"
+_SLOPES_EVENLY = (
+    "it changes evenly across the range, so its effect cannot be told from where the range lies"
+)
+
+
+def movable_columns(sample: Sample, design: Design, landscape: Landscape) -> list[str]:
+    """The covariates that belong to a place. Without coordinates, none can be moved."""
+    if not sample.located:
+        return []
+    recorded = recorded_names(sample.owners)
+    fixed = MOVEMENT | DURATION | POSITION | set(CLOCK_VARIABLES)
+    return [
+        name
+        for name in design.columns
+        if name not in fixed and name.removesuffix(START) not in POSITION
+        if name in sample.rows or landscape.layer_of(name) or name.removesuffix(START) in recorded
+    ]
+
+
+def unmovable_reason(sample: Sample, block: Block) -> str:
+    """Why an RSF's term that names no movable covariate has no test of its own."""
+    if block.term.columns & POSITION:
+        return _OWN_RANGE
+    if block.term.columns & set(sample.rows):
+        return "the test moves the track, and the sample has no coordinates"
+    return "it only adjusts for how the fixes are spread over its values"
+
+
+def confounded_terms(rows: ScoredRows, area: Array, pulled: bool) -> list[tuple[Block, str]]:
+    """The terms that only repeat where the ranges lie, each with its reason.
+
+    `area` is what each row stands for among the available places; 0 for a fix of an RSF.
+    """
+    animal, design = rows.animal, rows.design
+    totals = np.bincount(animal, area)
+
+    def centred(values: Array) -> Array:
+        return values - (np.bincount(animal, values * area) / totals)[animal]
+
+    def products(one: Array, other: Array) -> Array:
+        return np.bincount(animal, one * other * area)
+
+    plane = [centred(rows.places.real), centred(rows.places.imag)]
+    gram = np.array([[products(one, other) for one in plane] for other in plane]).transpose(2, 0, 1)
+    centres, _ = centres_and_radii(rows.places[rows.used], animal[rows.used])
+    distance, confounded = centred(np.abs(rows.places - centres[animal])), []
+    for block in rows.blocks:
+        (value, *others) = block.term.values
+        if others or value.column in design.classes:
+            continue
+        values = centred(np.asarray(rows.table[value.column], float))
+        variance = products(values, values).sum()
+        slopes = np.array([products(values, axis) for axis in plane]).T
+        linear = np.einsum("ai,aij,aj->", slopes, np.linalg.pinv(gram, 1e-9), slopes)
+        radial = np.sum(products(values, distance) ** 2 / (products(distance, distance) + 1e-300))
+        if pulled and linear > _LINEAR * variance:
+            confounded.append((block, _SLOPES_EVENLY))
+        elif radial > _CENTRED**2 * variance:
+            confounded.append((block, _OWN_RANGE))
+    return confounded
+
+
+def judge_selection(
+    sample: Sample,
+    design: Design,
+    whole: Fit,
+    pulls: Pulls,
+    landscape: Landscape,
+    seed: int,
+    journal: Journal,
+) -> tuple[Verdicts, list[tuple[Block, str]]]:
+    """The verdicts for the `whole` fit, and the terms that are confounded with the ranges."""
+    movable, size = movable_columns(sample, design, landscape), len(design.labels)
+    sample = fewer_steps(sample) if sample.steps else fewer_points(sample, pulls)
+    problem = Problem(sample, design, journal, pulls=pulls)
+    penalties, scale = design.penalties(), np.diag(whole.information)[:size]
+    fit = maximise(problem, whole.coefficients[:size], penalties, whole.strengths, scale=scale)
+    used = np.zeros(sample.count)
+    used[sample.case] = sample.used_weights
+    fitted: dict[bytes, Array] = {}
+
+    def expected_without(columns: Array) -> Array:
+        if columns.tobytes() not in fitted:
+            spread = fit.covariance[np.ix_(columns, columns)]
+            start = fit.coefficients.copy()
+            if not fit.flat.any():
+                start -= fit.covariance[:, columns] @ inverse(spread) @ start[columns]
+            start[columns] = 0
+            held = [*penalties, Penalty(columns, [np.diag(scale[columns])])]
+            null = maximise(problem, start, held, np.append(fit.strengths, 1e12), scale=scale)
+            fitted[columns.tobytes()] = problem.shares(null.coefficients)
+        return fitted[columns.tobytes()]
+
+    habitat = design.mask(block for block in design.blocks if block.term.columns & set(movable))
+    rows = ScoredRows(
+        table=sample,
+        design=design,
+        movable=movable,
+        animal=sample.animal_of_row,
+        used=sample.case,
+        weights=expected_without(np.flatnonzero(habitat))[None],
+        strata=sample.starts,
+        nuisance=problem.pull_terms(),
+    )
+    verdicts = moved_track_test(
+        rows,
+        fit,
+        np.arange(size)[None],
+        lambda columns: (used - expected_without(columns))[None],
+        landscape,
+        seed,
+        journal,
+    )
+    terms = [carried_over(verdict, fit, whole, sample.steps) for verdict in verdicts.terms]
+    area = np.ones(sample.count) if sample.steps else ~sample.case * sample["weight"]
+    return replace(verdicts, terms=terms), confounded_terms(rows, area, bool(pulls))

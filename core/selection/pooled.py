@@ -1,0 +1,43 @@
+"""One design, fitted to all animals together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from ..design.design import Design
+from ..fitting.newton import Fit, maximise
+from ..journal import Journal
+from .likelihood import Problem
+from .pull import Pulls
+from .sample import Sample
+from .thinning import fewer_steps
+
+_WARMED_ROWS = 200_000  # a larger sample of steps is first fitted to a few of its controls
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The fit before any inference. `tables` are for the report."""
+
+    sample: Sample
+    design: Design
+    problem: Problem
+    fit: Fit
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def fit_design(
+    sample: Sample, design: Design, form: str, journal: Journal, pulls: Pulls | None = None
+) -> Pooled:
+    """With `pulls`, from which they start, each animal's range is fitted as a nuisance."""
+    start = None
+    if pulls and sample.steps and sample.count > _WARMED_ROWS and not design.smooths:
+        rough = Problem(fewer_steps(sample), design, journal, form, pulls)
+        fit = maximise(rough, rough.start)
+        if not fit.flat.any():
+            start, pulls = fit.coefficients, pulls | rough.pulls
+    problem = Problem(sample, design, journal, form, pulls)
+    fit = maximise(problem, problem.start if start is None else start, design.penalties())
+    return Pooled(sample, design, problem, fit)

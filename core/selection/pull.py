@@ -1,0 +1,135 @@
+"""The pull of each animal's own range: a quadratic surface, fitted as a nuisance.
+
+Without it, an animal's keeping to its range passes for indifference to the habitat beyond, or for
+selection of whatever lies at its centre.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..types import Array
+from .sample import USED_WEIGHT, Sample
+
+TERMS = 5  # u, v, u², v² and uv
+_PRIOR_PRECISION = 0.1  # keeps the surface finite for an animal with a handful of fixes
+_FEWEST_POINTS = 30  # available points within a range, for its surface to be integrated
+_MOST_STEPS = 100
+
+# Each animal's log-likelihood, score and information: (animals, ...).
+Passes = tuple[Array, Array, Array]
+
+
+@dataclass(frozen=True)
+class Pull:
+    """`whitening` turns metres from the `centre` into u and v, which have an SD of 1."""
+
+    centre: tuple[float, float]
+    whitening: Array  # (2, 2)
+    coefficients: Array  # (TERMS,)
+
+    def terms(self, x: Array, y: Array) -> Array:
+        """(TERMS, *shape of the places)."""
+        east, north = x - self.centre[0], y - self.centre[1]
+        u, v = (by_east * east + by_north * north for by_east, by_north in self.whitening)
+        return np.array([u, v, u * u, v * v, u * v])
+
+    def log_weight(self, x: Array, y: Array) -> Array:
+        return np.tensordot(self.coefficients, self.terms(x, y), 1)
+
+    def homeward(self) -> Pull:
+        """Only its directions that hold an animal: a surface that opens upwards is no range."""
+        *slope, uu, vv, uv = self.coefficients
+        bends, axes = np.linalg.eigh([[uu, uv / 2], [uv / 2, vv]])
+        axes = axes * (bends < 0)
+        bend, slope = axes * bends @ axes.T, axes @ axes.T @ slope
+        return replace(
+            self, coefficients=np.array([*slope, bend[0, 0], bend[1, 1], 2 * bend[0, 1]])
+        )
+
+
+Pulls = dict[str, Pull]
+
+
+def starting_pulls(sample: Sample) -> Pulls:
+    """For each animal, unless its range is a speck among the available points."""
+    pulls, (_, animals) = {}, sample.animal_of_stratum
+    for animal, span in zip(animals, sample.animal_spans, strict=True):
+        rows = sample.part(span)
+        fixes = rows.part(rows["case"])
+        places, weights = np.array([fixes["x"], fixes["y"]]), fixes.get(USED_WEIGHT)
+        spread = np.cov(places, aweights=weights, ddof=0)
+        variances, axes = np.linalg.eigh(spread + (1e-4 * np.trace(spread) + 1e-6) * np.eye(2))
+        x, y = np.average(places, axis=1, weights=weights)
+        bend = 0.0 if sample.steps else -0.5  # the fixes' own normal distribution
+        pull = Pull(
+            (float(x), float(y)), (axes / np.sqrt(variances)).T, np.array([0, 0, bend, bend, 0])
+        )
+        if not sample.steps:
+            points = rows.part(~rows["case"])
+            if np.exp(pull.log_weight(points["x"], points["y"])).sum() < _FEWEST_POINTS / 2:
+                continue
+        pulls[animal] = pull
+    return pulls
+
+
+class Profile:
+    """Takes the pulls out of a likelihood, by maximising over them at any other coefficients.
+
+    Each call starts from where the last one ended, so that it seldom needs a second pass.
+    """
+
+    def __init__(self, pulls: Sequence[Array], size: int) -> None:
+        self.pulls = np.array(pulls, float)  # (animals, TERMS)
+        count = len(self.pulls)
+        self._at = np.full((count, size), np.nan)
+        self.response = np.zeros((count, TERMS, size))  # how the pulls give way to a coefficient
+        self._information = np.zeros((count, size, size))
+
+    def _distance(self, each: Array) -> Array:
+        """From the last call, in squared standard errors; NaN before the first."""
+        move = each - self._at
+        return np.einsum("ai,aij,aj->a", move, self._information, move)
+
+    def is_near(self, each: Array) -> bool:
+        return bool((self._distance(each) < 1e-6).all())
+
+    def predicted(self, each: Array) -> Array:
+        return self.pulls - np.einsum("aij,aj->ai", self.response, np.nan_to_num(each - self._at))
+
+    def __call__(self, each: Array, passes: Callable[[Array, Array], Passes]) -> Passes:
+        """`passes` takes (animals, coefficients and then pulls) and a mask of animals to do."""
+        count, size = each.shape
+        # The further the coefficients have moved, the less exactly the pulls must follow.
+        enough = 1e-10 + np.nan_to_num(1e-3 * self._distance(each), nan=0.1)
+        pulls = self.predicted(each)
+        steps, busy = np.zeros_like(pulls), np.ones(count, bool)
+        values = np.full(count, -np.inf)
+        scores = np.zeros((count, size + TERMS))
+        informations = np.tile(np.eye(size + TERMS), (count, 1, 1))
+        for _ in range(_MOST_STEPS):
+            trial = pulls + steps
+            value, score, information = passes(np.hstack([each, trial]), busy)
+            value = value - _PRIOR_PRECISION * np.sum(trial**2, axis=1) / 2
+            score[:, size:] -= _PRIOR_PRECISION * trial
+            information[:, size:, size:] += _PRIOR_PRECISION * np.eye(TERMS)
+            finite = np.isfinite(value + information.sum(axis=(1, 2)))
+            if (busy & ~finite & np.isinf(values)).any():  # the coefficients themselves overflow
+                return np.full(count, np.nan), score[:, :size], information[:, :size, :size]
+            better = busy & finite & (value >= values - 1e-12 * np.abs(value))
+            pulls[better], values[better] = trial[better], value[better]
+            scores[better], informations[better] = score[better], information[better]
+            newton = np.linalg.solve(informations[:, size:, size:], scores[:, size:, None])[:, :, 0]
+            steps = np.where(better[:, None], newton, steps / 3)
+            busy &= np.sum(steps * scores[:, size:], axis=1) > enough
+            if not busy.any():
+                break
+        cross = informations[:, size:, :size]
+        self.response = np.linalg.solve(informations[:, size:, size:], cross)
+        self._information = informations[:, :size, :size] - cross.swapaxes(1, 2) @ self.response
+        self._at, self.pulls = each.copy(), pulls + steps
+        score = scores[:, :size] - np.einsum("aij,ai->aj", self.response, scores[:, size:])
+        return values, score, self._information.copy()

@@ -1,0 +1,78 @@
+"""Smaller samples that stand for a large one, for work that is repeated hundreds of times."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..types import Array
+from .pull import Pulls
+from .sample import USED_WEIGHT, Sample
+
+_FIXES, _POINTS = 4000, 8000  # of all animals together
+_FEWEST_FIXES, _FEWEST_POINTS, _MOST_POINTS = 200, 400, 3000  # of each stratum
+_STEP_ROWS = 32_000
+_MOST_STEPS = 20_000
+_FEWEST_PLACES, _MOST_PLACES = 4, 16  # a step and its controls
+_RUN = 200  # consecutive steps that are kept or left out together
+
+
+def systematic(mass: Array, count: int) -> tuple[Array, Array]:
+    """About so many of the rows, evenly along their order, and how many each stands for."""
+    if len(mass) <= count:
+        return np.arange(len(mass)), np.ones(len(mass))
+    chances = np.clip(mass * count / mass.sum(), 0, 1)
+    picked = np.flatnonzero(np.diff(np.floor(chances.cumsum() + 0.5), prepend=0))
+    return picked, 1 / chances[picked]
+
+
+def fewer_points(sample: Sample, pulls: Pulls) -> Sample:
+    """Fixes evenly in time, and available points evenly in space but densest within the range."""
+    strata, (animal, names) = len(sample.starts), sample.animal_of_stratum
+    fixes = max(_FIXES // strata, _FEWEST_FIXES)
+    points = int(np.clip(_POINTS // strata, _FEWEST_POINTS, _MOST_POINTS))
+    weights = np.array(sample.get("weight", np.ones(sample.count)), float)
+    weights[sample.case] = sample.used_weights
+    kept, x, y = np.zeros(sample.count, bool), sample.rows["x"], sample.rows["y"]
+    for number, first, size in zip(animal, sample.starts, sample.sizes, strict=True):
+        rows = np.arange(first, first + size)
+        used, available = rows[sample.case[rows]], rows[~sample.case[rows]]
+        used = used[np.argsort(sample.shared("time")[sample.rows["owner"][used]], kind="stable")]
+        available = available[_in_strips(x[available], y[available], points)]
+        density = weights[available] / weights[available].sum()
+        if pull := pulls.get(names[number]):
+            logs = pull.log_weight(x[available], y[available])
+            pulled = density * np.exp(logs - logs.max())
+            density = 0.25 * density + 0.75 * pulled / pulled.sum()
+        for part, mass, count in ((used, weights[used], fixes), (available, density, points)):
+            picked, stands_for = systematic(mass, count)
+            kept[part[picked]] = True
+            weights[part[picked]] *= stands_for
+    rows = sample.rows | {"weight": weights, USED_WEIGHT: weights}
+    return Sample(rows, sample.owners, steps=False).take(kept)
+
+
+def _in_strips(x: Array, y: Array, count: int) -> Array:
+    """An order that runs up and down strips, as wide as so many even points lie apart."""
+    strips = np.sqrt(count * (np.ptp(x) + 1) / (np.ptp(y) + 1))
+    strip = np.floor((x - x.min()) / (np.ptp(x) + 1) * strips)
+    along = (y - y.min()) / (np.ptp(y) + 1)
+    return np.argsort(strip + np.where(strip % 2, 1 - along - 1e-9, along))
+
+
+def fewer_steps(sample: Sample) -> Sample:
+    """Runs of consecutive steps, with few controls."""
+    steps, animal = len(sample.starts), sample.animal_of_stratum[0]
+    rank = np.arange(steps) - np.searchsorted(animal, animal)
+    return fewer_controls(sample, rank // _RUN % (1 + steps // _MOST_STEPS) == 0)
+
+
+def fewer_controls(sample: Sample, steps: Array | slice = slice(None)) -> Sample:
+    """Each of these steps with a few of its controls, which are a lattice of their own."""
+    starts, sizes = sample.starts[steps], sample.sizes[steps]
+    places = np.clip(_STEP_ROWS / len(starts), _FEWEST_PLACES, _MOST_PLACES)
+    stride = 2 ** int(np.round(np.log2(max(sizes.max() / places, 1))))
+    strides = np.minimum(stride, sizes - 1)  # NoData may have left a step few controls
+    counts = -(-sizes // strides)
+    within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    chosen = np.repeat(starts, counts) + within * np.repeat(strides, counts)
+    return Sample(sample.part(chosen).rows, sample.owners, steps=True)
