@@ -24,13 +24,13 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
-from ..core.errors import Cancelled, MoveHabError
+from ..core.runtime.errors import Cancelled, MoveHabError
 from .call import repeating_call
-from .parameters import Parameter, tr
-from .raster_sources import variables_of
+from .dialogs.parameters import Parameter, tr
+from .layers.raster_sources import variables_of
+from .layers.sources import text_file
 from .requirements import install_advice, require_packages
 from .run import Run
-from .sources import text_file
 
 RESOURCES = Path(__file__).parents[1] / "resources"
 HINT = "Hover over any field for its help."
@@ -153,12 +153,12 @@ class Algorithm(QgsProcessingAlgorithm):
             ending.callback(run.side_outputs.clear)  # they refer back to the run
             run.wait(require_packages)
             tools = run.wait(import_module, f"{__package__}.tools.{self.tool.module}")
-            ending.enter_context(import_module("..core.blas", __package__).one_thread())
+            ending.enter_context(import_module("..core.runtime.blas", __package__).one_thread())
             if find_spec("numba") is None:
                 run.feedback.pushInfo(
                     f"numba would make some models faster. {install_advice('numba')}"
                 )
-            with import_module(f"{__package__}.outputs").Outputs(run) as outputs:
+            with import_module(f"{__package__}.layers.outputs").Outputs(run) as outputs:
                 getattr(tools, self.tool.id)(run, outputs)
                 for write in run.side_outputs:
                     write(outputs)

@@ -6,7 +6,7 @@ from qgis.PyQt.QtGui import QIcon
 from .. import __version__
 from .algorithm import RESOURCES, Algorithm
 from .catalogue import TOOLS
-from .formats import FORMATS
+from .layers.formats import FORMATS
 
 
 class Provider(QgsProcessingProvider):

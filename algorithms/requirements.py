@@ -6,7 +6,7 @@ import re
 import sys
 from importlib import import_module
 
-from ..core.errors import MoveHabError
+from ..core.runtime.errors import MoveHabError
 
 OLDEST = {
     "numpy": (1, 26),

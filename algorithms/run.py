@@ -19,9 +19,9 @@ from qgis.core import (
     QgsVariantUtils,
 )
 
-from ..core.errors import Cancelled
-from ..core.journal import Journal
-from . import raster_sources, sources
+from ..core.runtime.errors import Cancelled
+from ..core.runtime.journal import Journal
+from .layers import raster_sources, sources
 
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")

@@ -17,8 +17,8 @@ import pandas as pd
 from journeys import along, as_table, clock, migrant, wander
 from measure import apart
 
-from movehab.core.journal import Journal
 from movehab.core.landscape.grid import Grid, bounds_of
+from movehab.core.runtime.journal import Journal
 from movehab.core.segments.bridges import Bridges, occurrence
 from movehab.core.segments.variance import Misses, constant_variance
 from movehab.core.settings.segments import Splitting

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from simulated import as_fixes, fields, landscape_of, walk
 
-from movehab.core.journal import Journal
+from movehab.core.runtime.journal import Journal
 from movehab.core.selection.analysis import analyse
 from movehab.core.settings import Selection
 

@@ -11,10 +11,10 @@ import numpy as np
 from error_rates import gathered
 
 from movehab.core.design.formula import parse
-from movehab.core.errors import MoveHabError
 from movehab.core.fitting.estimates import Estimate
-from movehab.core.journal import Journal
-from movehab.core.parallel import generator
+from movehab.core.runtime.errors import MoveHabError
+from movehab.core.runtime.journal import Journal
+from movehab.core.runtime.parallel import generator
 from movehab.core.selection import controls
 from movehab.core.selection.analysis import steps_of
 from movehab.core.selection.fit import fit_design

@@ -16,12 +16,12 @@ import pandas as pd
 from measure import apart
 from simulated_ranges import HOUR, as_track, held_out_score, resident, true_area
 
-from movehab.core.journal import Journal
 from movehab.core.landscape.landscape import Landscape
 from movehab.core.ranges.akde import fit_range
 from movehab.core.ranges.bandwidth import Bandwidth
 from movehab.core.ranges.density import Kernels, NoRange
 from movehab.core.ranges.intervals import chi_square_interval
+from movehab.core.runtime.journal import Journal
 from movehab.core.settings.ranges import HomeRange
 from movehab.core.tracks.times import seconds
 from movehab.core.workflows.home_range import map_home_range

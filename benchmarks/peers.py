@@ -24,10 +24,10 @@ from movehab.core.behaviour.likelihood import Likelihood
 from movehab.core.behaviour.search import climb
 from movehab.core.design.formula import parse
 from movehab.core.fitting.newton import maximise
-from movehab.core.journal import Journal
 from movehab.core.landscape.landscape import Landscape
 from movehab.core.maps.paths import simulate
 from movehab.core.maps.surface import scene_for
+from movehab.core.runtime.journal import Journal
 from movehab.core.selection import population
 from movehab.core.selection.analysis import analyse, drawer
 from movehab.core.selection.fit import estimate, fit_design

@@ -18,9 +18,9 @@ from simulated import (
     total_variation,
 )
 
-from movehab.core.journal import Journal
 from movehab.core.maps.predict import predict
 from movehab.core.maps.surface import scene_for
+from movehab.core.runtime.journal import Journal
 from movehab.core.settings import Mapping, Smoothing
 from movehab.core.statespace.smooth import smooth_track
 from movehab.core.tracks.ground import Frame

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from package import SHARED
 
-from movehab.core.journal import Journal
+from movehab.core.runtime.journal import Journal
 from movehab.core.settings import Filters, Reading
 from movehab.core.tracks import ground
 from movehab.core.tracks.fixes import read_fixes

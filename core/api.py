@@ -15,14 +15,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import blas, settings
+from . import settings
 from .behaviour import decode
 from .behaviour import fit as behaviour
 from .behaviour.model import BehaviourModel, Model
 from .checks import validate as checks
-from .errors import MoveHabError
 from .fitting.estimates import as_table
-from .journal import Journal
+from .io.model_files import load_model, model_text
 from .landscape.directions import with_directions
 from .landscape.grid import Grid
 from .landscape.landscape import Landscape
@@ -30,13 +29,15 @@ from .landscape.rasters import Raster
 from .maps.predict import map_time, mapped_design, predict
 from .maps.surface import scene_for
 from .report.effects import curves_of as effect_curves
+from .runtime import blas
+from .runtime.errors import MoveHabError
+from .runtime.journal import Journal
+from .runtime.types import Array
 from .selection.analysis import analyse
 from .selection.model import SelectionModel
-from .storage import load_model, model_text
 from .tracks.fixes import read_fixes
 from .tracks.text import TextTable
 from .tracks.track import can_be_degrees, clean
-from .types import Array
 from .workflows import imputation
 
 __all__ = [

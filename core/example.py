@@ -10,9 +10,9 @@ from scipy import ndimage, special
 
 from .landscape.grid import Grid
 from .landscape.rasters import Raster
-from .parallel import generator
+from .runtime.parallel import generator
+from .runtime.types import Array
 from .tracks.times import stamps
-from .types import Array
 
 EPSG = 32633
 _GRID = Grid(490_000, 6_665_000, 50, 50, 240, 240)

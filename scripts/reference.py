@@ -33,8 +33,8 @@ def table(parameters):
 
 
 def reference(tools):
-    from movehab.algorithms import groups
     from movehab.algorithms.dialogs import landscape, ranges, tracks
+    from movehab.algorithms.dialogs import models as groups
 
     shared = {
         "Reading": tracks.fixes()[1:],

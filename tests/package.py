@@ -6,6 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
+INPUTS = ROOT / "tests" / "inputs"
 
 if "movehab" not in sys.modules:
     spec = importlib.util.spec_from_file_location(

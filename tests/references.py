@@ -10,9 +10,9 @@ from package import SHARED
 from movehab.core.behaviour.chain import lay_out
 from movehab.core.behaviour.fit import fit_chain, fit_hmm_ssf
 from movehab.core.behaviour.structure import specify
-from movehab.core.journal import Journal
 from movehab.core.landscape.landscape import Landscape
 from movehab.core.landscape.vectors import Distance
+from movehab.core.runtime.journal import Journal
 from movehab.core.selection.sample import from_table
 from movehab.core.settings import Behaviour
 

@@ -5,12 +5,12 @@ import pandas as pd
 from scipy import ndimage
 from scipy.signal import lfilter
 
-from movehab.core.compiled import kernel
 from movehab.core.design.design import Design, Span
+from movehab.core.design.origin import Origin
 from movehab.core.landscape.grid import Grid
 from movehab.core.landscape.landscape import Landscape
 from movehab.core.landscape.rasters import Raster
-from movehab.core.origin import Origin
+from movehab.core.runtime.compiled import kernel
 from movehab.core.selection.kernel import Kernel
 from movehab.core.selection.model import SelectionModel
 from movehab.core.settings import Selection

@@ -64,7 +64,9 @@ def unrelated_rasters(rng, fixes, cells=400):
     plane = row * np.sin(angle) + column * np.cos(angle)
     gradient = plane / plane.std() + 0.1 * gaussian_field(rng, shape, 0.1 * radius / cell)
     values = {"fine": fine, "broad": broad, "cover": 1.0 + (cover > 0), "gradient": gradient}
-    return [api.raster(name, band, west, north, cell, name == "cover") for name, band in values.items()]
+    return [
+        api.raster(name, band, west, north, cell, name == "cover") for name, band in values.items()
+    ]
 
 
 def wander(rng, fixes, animals, sd, memory):

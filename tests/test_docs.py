@@ -13,6 +13,8 @@ from package import ROOT
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 # Each may import only those before it.
 LAYERS = [
+    "runtime",
+    "formats",
     "tracks",
     "fitting",
     "landscape",
@@ -25,6 +27,7 @@ LAYERS = [
     "behaviour",
     "maps",
     "checks",
+    "io",
     "study",
     "report",
     "workflows",

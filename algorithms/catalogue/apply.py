@@ -3,16 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
-from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
+from ..dialogs.parameters import advanced, raster, sink, text
 from ..dialogs.tracks import fixes
-from ..parameters import (
-    advanced,
-    raster,
-    sink,
-    text,
-)
 
 tool = partial(Tool, module="apply", group="5. Apply")
 

@@ -2,16 +2,11 @@
 
 from functools import partial
 
-from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs import models as g
+from ..dialogs.parameters import Source, advanced, flag, sink
 from ..dialogs.ranges import RANGE
 from ..dialogs.tracks import fixes
-from ..parameters import (
-    Source,
-    advanced,
-    flag,
-    sink,
-)
 
 tool = partial(Tool, module="availability", group="3. Availability")
 

@@ -4,12 +4,10 @@ from dataclasses import replace
 from functools import partial
 
 from ...core.settings import Power, Study, Validation
-from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
-from ..dialogs.ranges import RANGE
-from ..dialogs.tracks import fixes
-from ..parameters import (
+from ..dialogs.parameters import (
     Source,
     advanced,
     choice,
@@ -20,6 +18,8 @@ from ..parameters import (
     source,
     text,
 )
+from ..dialogs.ranges import RANGE
+from ..dialogs.tracks import fixes
 
 tool = partial(Tool, module="check", group="6. Check")
 study = partial(setting, Study)

@@ -3,18 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
-from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
+from ..dialogs.parameters import Source, advanced, choice, sink, source, text
 from ..dialogs.tracks import SMOOTHING, fixes, smoothing
-from ..parameters import (
-    Source,
-    advanced,
-    choice,
-    sink,
-    source,
-    text,
-)
 
 tool = partial(Tool, module="fit", group="4. Fit")
 _SAMPLE = source(

@@ -4,20 +4,11 @@ from dataclasses import replace
 from functools import partial
 
 from ...core.settings import Filters
-from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
+from ..dialogs.parameters import Source, advanced, choice, field, flag, number, setting, sink
 from ..dialogs.tracks import SMOOTHING, fixes, rejected
-from ..parameters import (
-    Source,
-    advanced,
-    choice,
-    field,
-    flag,
-    number,
-    setting,
-    sink,
-)
 
 tool = partial(Tool, module="prepare", group="2. Prepare")
 screen = partial(setting, Filters)

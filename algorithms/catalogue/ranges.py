@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import partial
 
 from ...core.settings.ranges import HomeRange
-from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
+from ..dialogs.parameters import Source, advanced, field, raster, setting, sink
 from ..dialogs.ranges import BARRIERS, CLIP
 from ..dialogs.tracks import fixes
-from ..parameters import Source, advanced, field, raster, setting, sink
 
 home_range = partial(setting, HomeRange)
 

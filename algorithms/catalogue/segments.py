@@ -5,11 +5,11 @@ from functools import partial
 from qgis import core
 
 from ...core.settings.segments import Bridging, SegmentChoice, Splitting
-from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs import models as g
+from ..dialogs.parameters import Source, advanced, plain, raster, setting, sink
 from ..dialogs.segments import EDITED_SEGMENTS
 from ..dialogs.tracks import fixes
-from ..parameters import Source, advanced, plain, raster, setting, sink
 
 tool = partial(Tool, module="segments", group="1. Start here")
 splitting, bridging = partial(setting, Splitting), partial(setting, Bridging)

@@ -3,19 +3,12 @@
 from dataclasses import replace
 from functools import partial
 
-from .. import groups as g
 from ..algorithm import Tool
+from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
+from ..dialogs.parameters import Source, advanced, choice, number, raster, sink
 from ..dialogs.ranges import RANGE
 from ..dialogs.tracks import fixes
-from ..parameters import (
-    Source,
-    advanced,
-    choice,
-    number,
-    raster,
-    sink,
-)
 
 tool = partial(Tool, module="start", group="1. Start here")
 _STEP_METHOD = choice(

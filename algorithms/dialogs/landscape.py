@@ -2,13 +2,7 @@
 
 from __future__ import annotations
 
-from ..parameters import (
-    Source,
-    advanced,
-    field,
-    layers,
-    source,
-)
+from .parameters import Source, advanced, field, layers, source
 
 CENTRE = source(
     "CENTRE",

@@ -5,12 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ...core.settings import Selection
-from ..parameters import (
-    Source,
-    layers,
-    setting,
-    source,
-)
+from .parameters import Source, layers, setting, source
 
 selection = partial(setting, Selection)
 CLIP = source(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...core.settings.segments import SegmentChoice
-from ..parameters import Source, advanced, setting, source
+from .parameters import Source, advanced, setting, source
 
 USE_SEGMENTS = advanced(
     setting(

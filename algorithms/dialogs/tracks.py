@@ -7,16 +7,7 @@ from functools import partial
 from qgis import core
 
 from ...core.settings import Filters, Reading, Smoothing
-from ..parameters import (
-    Parameter,
-    Source,
-    advanced,
-    field,
-    plain,
-    setting,
-    sink,
-    source,
-)
+from .parameters import Parameter, Source, advanced, field, plain, setting, sink, source
 
 smoothing = partial(setting, Smoothing)
 _RECOGNISED = "Empty: recognised from the usual names."

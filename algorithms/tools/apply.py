@@ -8,16 +8,16 @@ import pandas as pd
 
 from ...core.behaviour.decode import chain_for, decode
 from ...core.behaviour.model import BehaviourModel
-from ...core.errors import MoveHabError
+from ...core.io.model_files import load_model
 from ...core.maps.predict import mapped_design, standard_errors
 from ...core.maps.weights import class_map
 from ...core.report import effects
 from ...core.report.checks import curves_page
+from ...core.runtime.errors import MoveHabError
 from ...core.selection.sample import Sample
 from ...core.settings import Mapping
-from ...core.storage import load_model
-from ..inputs import Inputs
-from ..outputs import Outputs
+from ..layers.inputs import Inputs
+from ..layers.outputs import Outputs
 from ..run import Run
 from . import shared
 

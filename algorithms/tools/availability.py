@@ -13,10 +13,10 @@ from ...core.selection.sample import Sample
 from ...core.settings import Selection
 from ...core.tracks.ground import Frame
 from ...core.tracks.steps import checked_steps
-from ..inputs import Inputs
-from ..outputs import Outputs
+from ..layers.inputs import Inputs
+from ..layers.outputs import Outputs
+from ..layers.styles import Vector
 from ..run import Run
-from ..styles import Vector
 from . import shared
 
 

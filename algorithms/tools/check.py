@@ -8,19 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ...core import cluster
 from ...core.behaviour.model import Model
 from ...core.checks import criteria, validate
-from ...core.errors import MoveHabError
-from ...core.journal import Journal
+from ...core.io.model_files import load_model, model_text
 from ...core.report.checks import ranking_page, validation_page
 from ...core.report.study import power_page, study_page
+from ...core.runtime import cluster
+from ...core.runtime.errors import MoveHabError
+from ...core.runtime.journal import Journal
 from ...core.settings import Power, Selection, Study, Validation
-from ...core.storage import load_model, model_text
 from ...core.study import power, summary
 from ...core.study.run import run_study
-from ..inputs import Inputs
-from ..outputs import Outputs
+from ..layers.inputs import Inputs
+from ..layers.outputs import Outputs
 from ..run import Run
 
 Result = TypeVar("Result")

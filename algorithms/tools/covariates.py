@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ...core.design.annotate import annotated
-from ...core.errors import MoveHabError
+from ...core.runtime.errors import MoveHabError
 from ...core.tracks.prepared import restored
-from ..features import read_layer
-from ..inputs import Inputs
-from ..outputs import Outputs
+from ..layers.features import read_layer
+from ..layers.inputs import Inputs
+from ..layers.outputs import Outputs
+from ..layers.styles import Vector
 from ..run import Run
-from ..styles import Vector
 
 
 def add_covariates(run: Run, out: Outputs) -> None:

@@ -12,10 +12,10 @@ from ...core.selection import fit as selection
 from ...core.settings import Behaviour, Selection, Smoothing
 from ...core.statespace import persistence
 from ...core.workflows import imputation
-from ..inputs import Inputs
-from ..outputs import Outputs
+from ..layers.inputs import Inputs
+from ..layers.outputs import Outputs
+from ..layers.styles import Vector
 from ..run import Run
-from ..styles import Vector
 from . import shared
 from .start import map_behaviour
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from ...core.errors import MoveHabError
 from ...core.report.tracks import smoothing_page, track_page
+from ...core.runtime.errors import MoveHabError
 from ...core.selection.analysis import steps_of
 from ...core.settings import Selection, Smoothing
 from ...core.statespace import smooth
 from ...core.tracks import schedule as schedules
 from ...core.tracks.steps import fixes_of
-from ..inputs import Inputs
-from ..outputs import Outputs
+from ..layers.inputs import Inputs
+from ..layers.outputs import Outputs
 from ..run import Run
 from . import shared
 

@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ...core.errors import MoveHabError
 from ...core.ranges.barriers import Barriers
 from ...core.ranges.results import limit_table
+from ...core.runtime.errors import MoveHabError
 from ...core.settings.ranges import HomeRange
 from ...core.tracks.ground import Frame
 from ...core.workflows import home_range
-from ..inputs import Inputs
-from ..landscapes import read_shapes
-from ..outputs import Outputs
+from ..layers.inputs import Inputs
+from ..layers.landscapes import read_shapes
+from ..layers.outputs import Outputs
+from ..layers.styles import Vector
 from ..run import Run
-from ..styles import Vector
 from . import shared
 
 

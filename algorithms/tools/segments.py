@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from qgis.core import QgsCoordinateReferenceSystem
 
-from ...core.errors import MoveHabError
+from ...core.runtime.errors import MoveHabError
 from ...core.segments.animals import JOURNEYS, STAYS
 from ...core.settings.segments import Bridging, SegmentChoice, Splitting
 from ...core.tracks.ground import Frame
 from ...core.workflows import corridors, splitting
-from ..inputs import Inputs
-from ..outputs import Outputs
+from ..layers.inputs import Inputs
+from ..layers.outputs import Outputs
+from ..layers.styles import Vector
 from ..run import Run
-from ..styles import Vector
 from . import shared
 
 

@@ -10,6 +10,7 @@ from ...core.behaviour.decode import decode
 from ...core.behaviour.fit import BehaviourResult
 from ...core.behaviour.model import BehaviourModel, Model
 from ...core.fitting.estimates import as_table
+from ...core.io.model_files import model_text
 from ...core.landscape.landscape import Landscape
 from ...core.maps import paths
 from ...core.maps.predict import mapped_design, predict
@@ -20,15 +21,14 @@ from ...core.report.page import Page
 from ...core.report.selection import selection_page
 from ...core.selection.fit import SelectionResult
 from ...core.settings import Mapping
-from ...core.storage import model_text
 from ...core.tracks import schedule as schedules
 from ...core.tracks.ground import Frame
 from ...core.tracks.steps import counts, step_lines
 from ...core.tracks.track import Track
-from ..inputs import Inputs
-from ..outputs import Outputs
+from ..layers.inputs import Inputs
+from ..layers.outputs import Outputs
+from ..layers.styles import Vector
 from ..run import Run
-from ..styles import Vector
 
 
 def count(

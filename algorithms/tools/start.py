@@ -15,10 +15,10 @@ from ...core.selection.analysis import analyse
 from ...core.settings import Behaviour, Selection
 from ...core.settings.segments import SegmentChoice
 from ...core.tracks.track import Track
-from ..inputs import Inputs
-from ..outputs import Outputs
+from ..layers.inputs import Inputs
+from ..layers.outputs import Outputs
+from ..layers.styles import Vector
 from ..run import Run
-from ..styles import Vector
 from . import shared
 
 

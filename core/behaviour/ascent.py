@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..types import Array
+from ..runtime.types import Array
 
 PRECISE = 1e-7  # twice the gain in log-likelihood that may be left, in a final estimate
 _MOST_STEPS = 600

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError, listed
-from ..journal import Journal
+from ..design.table import Table
 from ..landscape.landscape import Landscape
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.types import Array, Columns
 from ..selection.sample import Sample
-from ..table import Table
 from ..tracks import schedule as schedules
 from ..tracks.ground import wrap
 from ..tracks.times import seconds
-from ..types import Array, Columns
 
 CENTRE_ANGLE = "centre_angle"
 DIRECTION_PULLS = ["direction_along", "direction_left"]

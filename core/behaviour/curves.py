@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.special import logit
 
 from ..fitting.estimates import Z95
+from ..runtime.types import Array
 from ..selection.curves import COLUMNS, range_of, rows_of, selection_curves
-from ..types import Array
 from . import engine
 from .distributions import LINKS
 from .model import TRANSITIONS, BehaviourModel, Predictor

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..landscape.landscape import Landscape
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..selection.fit import with_values
 from ..selection.sample import Sample, fitting
 from ..tracks.sun import hour
 from ..tracks.times import seconds
-from ..types import Array
 from . import engine
 from .chain import KNOWN, Chain, lay_out
 from .distributions import POSITIVE

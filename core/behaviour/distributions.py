@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from ..runtime.types import Array
 from ..selection.kernel import concentration
 from ..tracks.ground import wrap
-from ..types import Array
 
 Scored = tuple[Array, list[Array]]  # log density, and its slope in each linked parameter
 LINKS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {

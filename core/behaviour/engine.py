@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..types import Array
+from ..runtime.types import Array
 from .recursions import forward_backward
 
 _GROUP_ROWS = 30_000  # sequences are taken in groups of about this size, to bound the memory

@@ -11,9 +11,9 @@ from ..fitting.estimates import Estimate, wald
 from ..fitting.newton import Fit
 from ..inference.result import Inference
 from ..inference.support import Support, labelled_terms
+from ..runtime.types import Array
 from ..selection.model import POSITION, is_movement
 from ..tracks.ground import wrap
-from ..types import Array
 from .chain import DIRECTION_PULLS
 from .distributions import LINKS
 from .model import SELECTION, TRANSITIONS, Predictor, Structure

@@ -10,23 +10,23 @@ import pandas as pd
 
 from ..design.design import columns_of
 from ..design.names import class_naming, written_terms
-from ..errors import MoveHabError, listed
+from ..design.origin import Origin
+from ..design.table import Table
 from ..fitting.newton import Fit
 from ..inference.result import Inference
-from ..journal import Journal
 from ..landscape.landscape import Landscape
-from ..origin import Origin
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..selection.controls import recorded_kernels
 from ..selection.fit import with_values
 from ..selection.sample import Sample, designed
 from ..selection.terms import candidates, comparable, selection_terms
 from ..settings import Behaviour, Selection
 from ..settings.pairs import entries
-from ..table import Table
 from ..tracks.numbers import to_numbers
 from ..tracks.steps import START
 from ..tracks.times import seconds
-from ..types import Array
 from . import uncertainty
 from .chain import KNOWN, Chain, lay_out
 from .distributions import LINKS

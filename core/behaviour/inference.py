@@ -17,14 +17,14 @@ from ..inference.animals import ENOUGH_ANIMALS, jackknife, only_these
 from ..inference.moved_test import Verdict, Verdicts, moved_track_test
 from ..inference.result import Inference, curves_of
 from ..inference.scores import ScoredRows
-from ..journal import Journal
 from ..landscape.landscape import Landscape
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..selection.likelihood import Problem
 from ..selection.model import POSITION
 from ..selection.moved import movable_columns
 from ..selection.thinning import fewer_controls
 from ..tracks.sun import CLOCK_VARIABLES
-from ..types import Array
 from . import engine
 from .likelihood import Likelihood
 from .model import SELECTION, TRANSITIONS, Predictor

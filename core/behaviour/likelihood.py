@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..fitting.newton import maximise
-from ..journal import Journal
-from ..parallel import run_all
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
+from ..runtime.types import Array
 from ..selection.likelihood import Problem
-from ..types import Array
 from . import engine
 from .chain import KNOWN, Chain
 from .distributions import LINKS, Observed

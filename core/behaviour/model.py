@@ -8,14 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from ..design.design import Design, joined
+from ..design.origin import Origin
 from ..fitting.estimates import Estimate
 from ..fitting.penalties import Penalty
 from ..inference.support import Support
-from ..origin import Origin
+from ..runtime.types import Array, Columns
 from ..selection.kernel import Kernel
 from ..selection.model import SelectionModel
 from ..settings import Behaviour, Selection
-from ..types import Array, Columns
 from . import engine
 from .distributions import FAMILIES, LINKS, Family, with_zero_mass
 

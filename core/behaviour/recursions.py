@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.blas import dtbsv
 
-from .. import compiled
-from ..types import Array
+from ..runtime import compiled
+from ..runtime.types import Array
 
 # Below the lowest sum there is room for a state that is 1e150 times less likely than the others.
 _HIGHEST, _LOWEST = 1e150, 1e-150

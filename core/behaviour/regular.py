@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from ..errors import MoveHabError, listed
-from ..journal import Journal
 from ..landscape.landscape import Landscape
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
 from ..statespace.smooth import without_argos_error
 from ..tracks import schedule as schedules
 from ..tracks.steps import drop_lone_fixes, note_zero_steps, with_movement

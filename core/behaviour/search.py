@@ -10,10 +10,10 @@ import pandas as pd
 from scipy.ndimage import uniform_filter1d
 from scipy.optimize import linear_sum_assignment
 
-from ..errors import MoveHabError
 from ..fitting import penalties as tuning
-from ..parallel import generator
-from ..types import Array
+from ..runtime.errors import MoveHabError
+from ..runtime.parallel import generator
+from ..runtime.types import Array
 from .ascent import PRECISE, Optimum, ascend, whitening
 from .chain import KNOWN
 from .likelihood import Likelihood

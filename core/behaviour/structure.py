@@ -8,18 +8,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .. import limits
 from ..design import design as designs
 from ..design.classes import Naming
 from ..design.design import Design
 from ..design.formula import Term
 from ..design.names import class_naming, written_terms
-from ..errors import MoveHabError, listed
-from ..journal import Journal
+from ..design.table import Table
 from ..landscape.landscape import Landscape
+from ..runtime import limits
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
 from ..settings import Behaviour
 from ..settings.pairs import entries
-from ..table import Table
 from ..tracks.columns import named
 from ..tracks.numbers import to_numbers
 from ..tracks.text import stripped

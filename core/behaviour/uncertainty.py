@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..errors import MoveHabError
 from ..fitting import penalties as tuning
 from ..fitting.newton import Fit
-from ..types import Array
+from ..runtime.errors import MoveHabError
+from ..runtime.types import Array
 from .likelihood import Likelihood
 from .search import climb, whitening
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..fitting.estimates import critical
-from ..types import Array
+from ..runtime.types import Array
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from ..behaviour.model import BehaviourModel, Model
 from ..design.design import class_columns, columns_of
-from ..errors import MoveHabError, listed
-from ..journal import Journal
 from ..landscape.landscape import Landscape
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
 from ..selection.fit import fit_selection, form_of, with_values
 from ..selection.sample import Sample, complete, with_used_classes
 from ..selection.terms import selection_terms

@@ -11,14 +11,14 @@ from scipy import special
 
 from ..design.classes import level_name
 from ..fitting.estimates import critical
-from ..journal import Journal
-from ..parallel import run_all
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
+from ..runtime.types import Array
 from ..selection.fit import form_of
 from ..selection.model import SelectionModel, is_movement
 from ..selection.pooled import fit_design
 from ..selection.sample import Sample
 from ..selection.uncertainty import lasso_inference
-from ..types import Array
 from .check import Check, block_mean, log_score_check
 
 _BINS = 10

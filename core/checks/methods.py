@@ -12,15 +12,15 @@ from scipy.special import logit
 
 from ..behaviour.curves import behaviour_curves
 from ..behaviour.fit import BehaviourResult, fit_hmm
-from ..errors import MoveHabError
 from ..fitting.estimates import as_table
-from ..journal import Journal
 from ..landscape.grid import Grid
 from ..landscape.landscape import Landscape
 from ..landscape.rasters import Raster
 from ..maps.predict import predict
 from ..maps.surface import Surface, scene_for, with_margin
 from ..ranges.polygons import Ranges
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
 from ..selection.analysis import analyse
 from ..selection.curves import selection_curves
 from ..selection.fit import SelectionResult

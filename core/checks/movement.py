@@ -7,13 +7,13 @@ import pandas as pd
 from scipy import special
 
 from ..behaviour.model import Model
-from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..maps.paths import simulate
 from ..maps.surface import scene_for
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..tracks.schedule import Schedule, resample
 from ..tracks.times import seconds
-from ..types import Array
 from .check import Check
 
 _REPLICATES, _MOST_STRETCHES, _FEWEST_STRETCHES = 39, 100, 8

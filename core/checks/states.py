@@ -14,9 +14,9 @@ from ..behaviour.decode import RESIDUAL
 from ..behaviour.likelihood import Likelihood
 from ..behaviour.model import BehaviourModel, Structure
 from ..behaviour.search import climb
-from ..journal import Journal
-from ..parallel import run_all
-from ..types import Array
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
+from ..runtime.types import Array
 from .check import Check, log_score_check
 
 

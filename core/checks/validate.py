@@ -8,15 +8,15 @@ import pandas as pd
 from ..behaviour.chain import Chain
 from ..behaviour.decode import chain_for, decode
 from ..behaviour.model import BehaviourModel, Model
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..ranges.polygons import Ranges
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..selection.analysis import sample_for
 from ..selection.folds import folds
 from ..selection.model import SelectionModel
 from ..settings import Validation
-from ..types import Array
 from . import held_out, states
 from .check import Check
 from .movement import movement_check

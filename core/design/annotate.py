@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..landscape.directions import component_name
 from ..landscape.landscape import ALONG, CENTRE_COS, Landscape
-from ..table import COVARIATES, Table, recorded_covariates
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Columns
 from ..tracks import sun
 from ..tracks.steps import START
-from ..types import Columns
 from .formula import merged, parse, quoted, written
+from .table import COVARIATES, Table, recorded_covariates
 
 CLASS_NAME = "_name"  # suffix of the column beside a class's code
 _SUFFIXES = {"both": ("", START), "end": ("",), "start": (START,), "along": (ALONG,)}

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from .. import limits
-from ..errors import MoveHabError, listed
-from ..types import Array
+from ..runtime import limits
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.types import Array
 
 _RARE = 0.05  # of the used places; against so few, every other class would look uncertain
 

@@ -12,10 +12,10 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from .. import limits
-from ..errors import MoveHabError, listed
 from ..fitting.penalties import Penalty
-from ..types import Array, Columns
+from ..runtime import limits
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.types import Array, Columns
 from . import smooths
 from .classes import Classes, Naming, is_level
 from .formula import Factor, Term, Value, merged, parse, written

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import product
 
-from ..errors import MoveHabError
 from ..landscape.directions import COMPONENTS, component_name
+from ..runtime.errors import MoveHabError
 from .formula import Factor, Term, Value, merged
 
 

@@ -16,10 +16,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from .. import limits
-from ..errors import MoveHabError
+from ..runtime import limits
+from ..runtime.errors import MoveHabError
+from ..runtime.types import Array, Columns
 from ..tracks.steps import START
-from ..types import Array, Columns
 
 _NAME = r"[^\W\d][\w.]*"
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ..types import Array, Columns
+from ..runtime.types import Array, Columns
 from .classes import level_name
 from .design import Design
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
-from ..errors import MoveHabError, listed
 from ..landscape.landscape import Landscape
+from ..runtime.errors import MoveHabError, listed
 from ..settings.pairs import entries
-from ..table import COVARIATES, Table, recorded_covariates, text_columns
 from ..tracks.schedule import RECORD
 from ..tracks.steps import START
 from ..tracks.sun import CLOCK_VARIABLES
 from .classes import Naming, level_name
 from .design import class_columns, resolve
 from .formula import Term, parse, quoted
+from .table import COVARIATES, Table, recorded_covariates, text_columns
 
 _BOOKKEEPING = {"case", "owner", "stratum", "weight", "time", "time_end", COVARIATES, *RECORD}
 

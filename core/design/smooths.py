@@ -13,10 +13,10 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.linalg import null_space
 
-from .. import limits
-from ..errors import MoveHabError
-from ..quasirandom import unit_square
-from ..types import Array
+from ..fitting.quasirandom import unit_square
+from ..runtime import limits
+from ..runtime.errors import MoveHabError
+from ..runtime.types import Array
 from .formula import Factor
 
 _USUAL_SIZE = {"cubic": 10, "cyclic": 8, "tensor": 5, "thin_plate": 30, "lattice": 12}

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..types import Array
+from ..runtime.types import Array
 
 Z95 = 1.959963984540054
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import MoveHabError, listed
-from ..types import Array
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.types import Array
 from .penalties import Penalty, Tuner, balanced, fellner_schall, inverse, total
 
 Objective = Callable[[Array], tuple[float, Array, Array]]  # log-likelihood, score, information

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from ..types import Array
+from ..runtime.types import Array
 
 _RANGE = 1e7  # how far a strength may stray from that at which penalty and data weigh the same
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..fitting.newton import Fit
 from ..fitting.penalties import inverse
-from ..types import Array
+from ..runtime.types import Array
 from .result import Inference
 
 ENOUGH_ANIMALS = 5  # for the variation between them to count by default

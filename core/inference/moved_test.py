@@ -12,9 +12,9 @@ from ..design.design import Block, Design
 from ..fitting.estimates import Z95
 from ..fitting.newton import Fit
 from ..fitting.penalties import inverse
-from ..journal import Journal
 from ..landscape.landscape import Landscape
-from ..types import Array
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from .moves import MOVES
 from .scores import Hypothesis, ScoredRows, moved_scores
 

@@ -12,7 +12,7 @@ from ..design.design import Design
 from ..fitting.estimates import Z95, Estimate, critical, smooth_test, wald
 from ..fitting.newton import Fit
 from ..fitting.penalties import inverse
-from ..types import Array
+from ..runtime.types import Array
 from .moved_test import Verdict
 
 _NO_VARIATION = "it hardly varies around the tracks, so moving them cannot judge it"

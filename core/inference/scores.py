@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..design.design import Block, Design
-from ..journal import Journal
+from ..design.table import Table
 from ..landscape.landscape import Landscape
-from ..parallel import run_all
-from ..table import Table
-from ..types import Array, Columns
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
+from ..runtime.types import Array, Columns
 from .moves import MOVES, Group, draw_moves, sharing_groups
 
 _BATCH_ROWS = 24_000  # rows times moves at once, which stays within the processor's cache

@@ -11,7 +11,7 @@ import numpy as np
 from ..design.design import Block
 from ..fitting.newton import Fit
 from ..fitting.penalties import inverse
-from ..types import Array
+from ..runtime.types import Array
 from .result import Inference
 
 

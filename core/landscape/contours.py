@@ -4,7 +4,7 @@ import contourpy
 import numpy as np
 import shapely
 
-from ..types import Array
+from ..runtime.types import Array
 from .grid import Grid
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from ..errors import MoveHabError, listed
+from ..runtime.errors import MoveHabError, listed
 from ..tracks.times import DAY
 
 _MONTHS = (

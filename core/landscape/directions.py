@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 from scipy.ndimage import binary_fill_holes
 
-from ..journal import Journal
-from ..types import Array
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from .rasters import Layer, Raster
 from .series import Series
 

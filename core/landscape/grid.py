@@ -8,7 +8,7 @@ from math import ceil, floor, sqrt
 
 import numpy as np
 
-from ..types import Array, Bounds
+from ..runtime.types import Array, Bounds
 
 TILE = 512
 

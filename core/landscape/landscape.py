@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError, listed
-from ..journal import Journal
-from ..parallel import run_all
-from ..table import COVARIATES, Table
+from ..design.table import COVARIATES, Table
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
+from ..runtime.types import Array, Bounds, Columns
 from ..tracks import sun
 from ..tracks.fixes import RESERVED
 from ..tracks.ground import Frame
 from ..tracks.steps import START
-from ..types import Array, Bounds, Columns
 from .grid import Grid, bounds_of, outline
 from .rasters import Layer, Raster
 from .series import Series

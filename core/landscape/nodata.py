@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.ndimage import binary_fill_holes
 
-from ..types import Array
+from ..runtime.types import Array
 
 # Hardly ever measurements, so they count even in a raster that declares another value.
 USUAL_MARKS = (-9999, -9999.9, -32767, -32768, -99999, -999999, -(2**31), -(2**31) + 1, 1e20)

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..types import Array
+from ..runtime.types import Array
 from .grid import TILE, Grid
 
 Reader = Callable[[int, int, int, int], Array]  # row, column, rows, columns; NaN is NoData

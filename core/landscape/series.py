@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..errors import MoveHabError
+from ..runtime.errors import MoveHabError
+from ..runtime.types import Array
 from ..tracks.times import DAY, stamps
-from ..types import Array
 from .rasters import Layer, Raster, share_memory
 
 _LONG_GAP = 4  # usual spacings

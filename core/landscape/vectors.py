@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ..errors import MoveHabError
-from ..types import Array, Bounds
+from ..runtime.errors import MoveHabError
+from ..runtime.types import Array, Bounds
 from .grid import bounds_of, outline, widened
 from .rasters import Layer
 

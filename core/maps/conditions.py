@@ -12,7 +12,7 @@ from ..behaviour.model import Model
 from ..design.classes import level_name
 from ..design.design import Design
 from ..design.mix import Condition
-from ..errors import MoveHabError, listed
+from ..runtime.errors import MoveHabError, listed
 from ..settings.pairs import entries
 from ..tracks.numbers import to_numbers
 from ..tracks.sun import CLOCK_VARIABLES

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..types import Array
+from ..runtime.types import Array
 
 # Okabe and Ito's palette.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#F0E442")

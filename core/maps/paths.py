@@ -7,19 +7,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from .. import limits
 from ..behaviour import engine
 from ..behaviour.chain import pull_angles
 from ..behaviour.model import BehaviourModel, Model
 from ..design.mix import Condition
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..landscape.rasters import Raster
-from ..parallel import generator
+from ..runtime import limits
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.parallel import generator
+from ..runtime.types import Array, Columns
 from ..selection.model import SelectionModel
 from ..settings import Mapping
 from ..tracks.times import stamps
-from ..types import Array, Columns
 from .conditions import Mix
 from .predict import mix_of_map
 from .release import starting_places

@@ -10,14 +10,14 @@ import pandas as pd
 
 from ..behaviour.model import BehaviourModel, Model
 from ..design.design import Design
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..landscape.series import Series
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..selection.model import SelectionModel
 from ..settings import Mapping, Reading
 from ..tracks.sun import CLOCK_VARIABLES
 from ..tracks.times import read_times, stamps
-from ..types import Array
 from . import use, weights
 from .conditions import Mix, mix_for
 from .ranges import range_use

@@ -7,8 +7,8 @@ from scipy.special import ndtr
 
 from ..landscape.grid import Grid
 from ..landscape.rasters import Raster
+from ..runtime.types import Array
 from ..selection.haunts import Haunts
-from ..types import Array
 
 _BATCH = 500  # kernels at once, which bounds the memory
 _NARROWEST = 0.7  # SD in cells; a narrower kernel would show where within a cell a fix lay

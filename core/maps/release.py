@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
-from .. import limits
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..landscape.rasters import Raster
-from ..parallel import generator, run_all
+from ..runtime import limits
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.parallel import generator, run_all
+from ..runtime.types import Array
 from ..settings import Mapping
-from ..types import Array
 from .use import Terrain, scattered
 from .walker import Herd, Walker, choose, released
 

@@ -12,12 +12,12 @@ import numpy as np
 from scipy import fft, ndimage, sparse
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
-from ..journal import Journal
+from ..fitting.quasirandom import unit_square
 from ..landscape.grid import Grid
-from ..parallel import run_all
-from ..quasirandom import unit_square
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
+from ..runtime.types import Array
 from ..selection.movement import Movement
-from ..types import Array
 
 _HEADINGS = 16
 _TOLERANCE = 1e-3  # of the estimated error, relative to the map

@@ -9,16 +9,16 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from .. import limits
 from ..behaviour.model import Model
-from ..errors import MoveHabError, listed
-from ..journal import Journal
 from ..landscape.grid import Grid
 from ..landscape.landscape import Landscape, Surroundings
 from ..landscape.rasters import Raster
-from ..parallel import run_all, stream
+from ..runtime import limits
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all, stream
+from ..runtime.types import Array, Bounds, Columns
 from ..selection.model import DURATION, MOVEMENT
-from ..types import Array, Bounds, Columns
 
 _PREVIEW_CELLS = 600**2
 _CELLS_WITHOUT_RASTER = 400**2

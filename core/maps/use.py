@@ -9,16 +9,16 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from ..journal import Journal
 from ..landscape.grid import Grid
 from ..landscape.rasters import Raster
-from ..parallel import generator, run_all
+from ..runtime.journal import Journal
+from ..runtime.parallel import generator, run_all
+from ..runtime.types import Array
 from ..selection.habitat import log_habitat
 from ..selection.model import LENGTH, SelectionModel, is_movement
 from ..selection.movement import Movement
 from ..settings import Mapping
 from ..tracks.times import DAY
-from ..types import Array
 from .steady import block_sums, steady_state
 from .surface import Scene, Surface
 from .walker import Walker, choose, is_static, released

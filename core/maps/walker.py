@@ -11,12 +11,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..design.design import Block
 from ..landscape.landscape import ALONG, CENTRE_COS
 from ..landscape.rasters import Raster
+from ..runtime.types import Array
 from ..selection.habitat import log_habitat
 from ..selection.model import DURATION, MOVEMENT, SelectionModel, is_movement
 from ..selection.movement import Movement, step_columns
 from ..tracks.steps import START
 from ..tracks.sun import CLOCK_VARIABLES
-from ..types import Array
 from .surface import Scene
 
 _POOL = 2**16

@@ -12,14 +12,14 @@ from ..behaviour.curves import long_run
 from ..behaviour.model import TRANSITIONS, BehaviourModel
 from ..behaviour.uncertainty import delta_method
 from ..design.design import Design
-from ..errors import MoveHabError, listed
-from ..journal import Journal
 from ..landscape.grid import Grid
 from ..landscape.landscape import ALONG, CENTRE_COS
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.types import Array, Columns
 from ..selection.habitat import log_habitat
 from ..selection.model import DURATION, MOVEMENT, SelectionModel
 from ..tracks.steps import START
-from ..types import Array, Columns
 from .conditions import Mix
 from .surface import Scene, Surface
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..journal import Journal
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..statespace.errors import Errors, recognise
 from ..tracks.ground import Frame
 from ..tracks.times import DAY
-from ..types import Array
 from .bandwidth import Bandwidth, choose_bandwidth, is_uneven
 from .barriers import Barriers
 from .density import Kernels, NoRange

@@ -16,8 +16,8 @@ import numpy as np
 from scipy import fft
 from scipy.optimize import minimize_scalar
 
-from ..journal import Journal
-from ..types import Array
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from .process import Process
 
 _MEMORY = 12  # crossing times, after which no correlation is left

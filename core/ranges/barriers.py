@@ -11,9 +11,9 @@ import numpy as np
 import shapely
 from scipy import ndimage, sparse
 
-from ..journal import Journal
 from ..landscape.grid import Grid
-from ..types import Array, Bounds
+from ..runtime.journal import Journal
+from ..runtime.types import Array, Bounds
 
 
 def polygons_of(geometry: shapely.Geometry | Array) -> shapely.Geometry:

@@ -11,11 +11,11 @@ import numpy as np
 import shapely
 from scipy import fft
 
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..landscape.contours import contour
 from ..landscape.grid import Grid
-from ..types import Array
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from .bandwidth import Bandwidth
 from .barriers import Barriers, Walls, polygons_of
 

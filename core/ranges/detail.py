@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..types import Array
+from ..runtime.types import Array
 from .akde import RangeFit
 from .density import Kernels, Utilisation, debiased
 

@@ -13,8 +13,8 @@ from math import log, sqrt
 import numpy as np
 from scipy.optimize import minimize
 
-from ..journal import Journal
-from ..types import Array
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from .intervals import curvature
 from .movement import Form, MovementModel
 from .process import Likelihood, Process, Score

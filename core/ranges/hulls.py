@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ..journal import Journal
-from ..types import Array
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 
 MOST_FIXES = 5000  # the work grows faster than their number, and close fixes add nothing
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from ..types import Array
+from ..runtime.types import Array
 
 TAILS = (0.975, 0.025)
 _STEP = 1e-3

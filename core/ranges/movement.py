@@ -8,7 +8,7 @@ from math import asinh, cosh, exp, hypot, log, sinh, sqrt
 
 import numpy as np
 
-from ..types import Array
+from ..runtime.types import Array
 from .intervals import (
     UNKNOWN,
     Interval,

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import digamma
 
-from ..types import Array
+from ..runtime.types import Array
 from .density import Utilisation
 from .intervals import Interval, chi_square_interval, gradient
 from .movement import MovementModel

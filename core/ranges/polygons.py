@@ -8,13 +8,13 @@ import pandas as pd
 import shapely
 from scipy import ndimage
 
-from ..errors import MoveHabError, listed
-from ..journal import Journal
 from ..landscape.grid import Grid, bounds_of
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..settings import Selection
 from ..tracks.ground import Frame
 from ..tracks.times import seconds
-from ..types import Array
 from .akde import fit_range, stated_errors
 from .barriers import Barriers, polygons_of
 from .density import NoRange

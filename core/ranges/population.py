@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import gammaln, logsumexp
 from scipy.stats import invgauss
 
-from ..types import Array
+from ..runtime.types import Array
 from .intervals import TAILS, Interval, chi_square_interval, curvature
 
 _NODES = np.linspace(-9, 9, 73)[:, None]

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ellipe
 
+from ..runtime.types import Array
 from ..statespace.contrasts import Contrasts, Factor, damped_moves, spaced, squares
 from ..statespace.errors import Errors
-from ..types import Array
 
 
 @dataclass(frozen=True)

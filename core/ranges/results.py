@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ..journal import Journal
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..tracks.times import DAY, stamps
-from ..types import Array
 from .akde import RangeFit
 from .density import Utilisation
 from .intervals import Interval, chi_square_interval

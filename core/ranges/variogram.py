@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import fft
 
-from ..types import Array
+from ..runtime.types import Array
 
 _MOST_NODES = 2**15
 _CLASSES = 60

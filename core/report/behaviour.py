@@ -12,11 +12,11 @@ from ..behaviour.curves import long_run
 from ..behaviour.fit import BehaviourResult
 from ..behaviour.model import BehaviourModel, Stream
 from ..checks.states import residual_quantiles
+from ..design.table import Table
 from ..fitting.estimates import as_table
 from ..maps.surface import Surface
+from ..runtime.types import Array
 from ..selection.curves import range_of
-from ..table import Table
-from ..types import Array
 from . import effects
 from .charts import Chart, Plot, axes_named
 from .page import Page, Section, number

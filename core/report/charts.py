@@ -16,7 +16,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..maps.legend import COLOURS, RAMP, breaks
 from ..maps.surface import Surface
-from ..types import Array
+from ..runtime.types import Array
 
 _MOST_PANELS, _MOST_SERIES = 12, 12
 OBSERVED = "observed"

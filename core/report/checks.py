@@ -12,9 +12,9 @@ from ..checks.check import Check
 from ..checks.methods import Comparison, correlations
 from ..inference.animals import ENOUGH_ANIMALS
 from ..landscape.landscape import Landscape
+from ..runtime.types import Array
 from ..selection.fit import SelectionResult
 from ..tracks.schedule import in_words
-from ..types import Array
 from . import behaviour, effects, selection
 from .charts import Chart, Plot, axes_named, map_chart
 from .page import Page, Section

@@ -13,10 +13,10 @@ from matplotlib.ticker import MaxNLocator
 
 from ..landscape.grid import Grid
 from ..maps.legend import COLOURS, RAMP
+from ..runtime.types import Array
 from ..segments.corridors import STOPOVER_PERCENT
 from ..segments.variance import MARGIN, WINDOW
 from ..settings.segments import Bridging
-from ..types import Array
 from .charts import Chart, Plot, axes_named
 from .page import Page, Section, number
 from .segments import counted, dress_map, with_short_dates

@@ -10,11 +10,11 @@ import pandas as pd
 
 from ..behaviour.curves import behaviour_curves
 from ..behaviour.model import BehaviourModel, Model
-from ..errors import MoveHabError, listed
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.types import Array
 from ..selection.curves import selection_curves
 from ..settings.pairs import entries
 from ..tracks.numbers import to_numbers
-from ..types import Array
 from .charts import OBSERVED, Chart, Plot
 
 _QUANTITIES = {

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..journal import Entry
 from ..maps.legend import COLOURS
+from ..runtime.journal import Entry
 from ..tracks import ground
 from ..tracks.track import NO_PLACE, Rejections
 from .charts import Chart, plain

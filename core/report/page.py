@@ -18,8 +18,8 @@ import scipy
 from jinja2 import Environment, StrictUndefined
 
 from ... import __version__
-from ..journal import Entry, Journal
-from ..spreadsheets import as_text
+from ..formats.spreadsheets import as_text
+from ..runtime.journal import Entry, Journal
 from ..tracks.track import Rejections
 from . import losses
 from .charts import Chart

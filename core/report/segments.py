@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..maps.legend import COLOURS
+from ..runtime.types import Array
 from ..segments.animals import Animal
 from ..settings.segments import Splitting
 from ..tracks.times import stamps
-from ..types import Array
 from .charts import Chart, plain
 from .page import Page, Section
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from ..fitting.estimates import Estimate, as_table
 from ..maps.surface import Surface
+from ..runtime.types import Array
 from ..selection import movement
 from ..selection.curves import range_of
 from ..selection.fit import SelectionResult
 from ..selection.model import MOVEMENT, SelectionModel, is_movement
-from ..types import Array
 from . import effects
 from .charts import Chart, Plot, axes_named, map_chart
 from .page import Page, Section, number

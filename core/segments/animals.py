@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from ..runtime.types import Array
 from ..tracks.text import stripped
-from ..types import Array
 from .periods import Period, seconds_of
 from .trips import Place
 

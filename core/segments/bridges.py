@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from ..journal import Journal
 from ..landscape.grid import Grid
-from ..types import Array, Bounds
+from ..runtime.journal import Journal
+from ..runtime.types import Array, Bounds
 
 _REACH = 4.5  # SDs, beyond which a Gaussian is cut off
 _LEAST_SD = 0.3  # cells; a narrower Gaussian could fall between their centres

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError, listed
-from ..journal import Journal
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
 from ..settings.segments import SegmentChoice, Splitting
 from ..tracks.track import Track
 from .animals import animals_of, recorded_types, with_segments

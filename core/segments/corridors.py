@@ -10,13 +10,13 @@ import pandas as pd
 import shapely
 from scipy import stats
 
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..landscape.contours import contour
 from ..landscape.grid import Grid
-from ..limits import Limit
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.limits import Limit
+from ..runtime.types import Array
 from ..settings.segments import Bridging
-from ..types import Array
 from .bridges import Bridges, occurrence
 from .routes import WHOLE, Journey
 from .stopovers import find_stopovers

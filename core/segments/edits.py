@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError, listed
-from ..journal import Journal
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
 from ..tracks.numbers import to_numbers
 from ..tracks.text import stripped
 from ..tracks.times import read_times

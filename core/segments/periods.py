@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..journal import Journal
-from ..types import Array
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from .stays import DAY, FEWEST_BINS, SEPARATION, Outline, Stay, crossings, tight_stretches
 
 _MONTH = 30 * DAY

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError, listed
-from ..journal import Journal
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..settings.segments import Bridging, SegmentChoice, Splitting
 from ..statespace.errors import recognise
 from ..tracks.ground import Frame
 from ..tracks.schedule import in_words
-from ..types import Array
 from .animals import JOURNEYS, Animal, animals_of, recorded_periods, recorded_types
 from .bridges import Bridges
 from .periods import Period

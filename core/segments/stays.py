@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..types import Array
+from ..runtime.types import Array
 
 DAY = 86_400.0
 FEWEST_BINS = 5

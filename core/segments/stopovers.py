@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..types import Array
+from ..runtime.types import Array
 from .bridges import Bridges
 from .stays import DAY
 from .trips import runs_of

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from ..runtime.types import Array
 from ..tracks import ground
 from ..tracks.ground import Frame
 from ..tracks.times import stamps
-from ..types import Array
 from .animals import Animal
 from .periods import Period
 from .split import time_at_place

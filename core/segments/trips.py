@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ..types import Array
+from ..runtime.types import Array
 from .periods import Period, fill_between
 
 FEWEST_FIXES = 10

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from ..types import Array
+from ..runtime.types import Array
 
 WINDOW, MARGIN = 31, 11  # fixes, as Kranstauber et al. (2012) use
 _LOG_STEP = np.log(10) / 5

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..types import Array
+from ..runtime.types import Array
 from .animals import Animal
 from .periods import Period, shortest_stay
 from .stays import DAY, FEWEST_BINS, Outline, crossings

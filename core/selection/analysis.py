@@ -8,18 +8,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError, listed
 from ..fitting.penalties import inverse
-from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..ranges.polygons import Ranges, home_ranges
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..settings import Selection
 from ..statespace.smooth import without_argos_error
 from ..tracks import schedule as schedules
 from ..tracks.ground import Frame
 from ..tracks.steps import build_steps, irregular_steps
 from ..tracks.times import seconds
-from ..types import Array
 from . import controls, points
 from .fit import (
     SelectionResult,

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..journal import Journal
-from ..types import Array
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from .sample import Sample
 
 _INDEPENDENT = 0.1  # the correlation below which fixes are taken as independent

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from .. import limits
-from ..errors import MoveHabError, listed
-from ..journal import Journal
-from ..parallel import generator, run_all
-from ..quasirandom import lattices_through
+from ..fitting.quasirandom import lattices_through
+from ..runtime import limits
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.parallel import generator, run_all
+from ..runtime.types import Array
 from ..settings import Selection
 from ..tracks.ground import Frame, wrap
-from ..types import Array
 from .kernel import LENGTHS, Kernel, fit_kernel
 from .sample import FEWEST_USED, Sample
 

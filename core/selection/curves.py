@@ -10,8 +10,8 @@ import pandas as pd
 from ..design.classes import level_name
 from ..design.design import Design
 from ..fitting.estimates import critical
+from ..runtime.types import Array, Columns
 from ..tracks.steps import START
-from ..types import Array, Columns
 from .model import DURATION, LENGTH, MOVEMENT, SelectionModel
 from .movement import Movement, step_columns
 

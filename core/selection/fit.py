@@ -12,19 +12,19 @@ from ..design.classes import Naming
 from ..design.design import Design, columns_of
 from ..design.formula import Term, merged, written
 from ..design.names import class_naming
-from ..errors import MoveHabError, listed
+from ..design.origin import Origin
+from ..design.table import Table
 from ..fitting.estimates import Estimate
 from ..fitting.newton import Fit, maximise
 from ..fitting.penalties import Penalty, fellner_schall
 from ..inference.result import Inference
 from ..inference.support import Support, labelled_terms
-from ..journal import Journal
 from ..landscape.landscape import Landscape
-from ..origin import Origin
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..settings import Selection
-from ..table import Table
 from ..tracks.steps import START
-from ..types import Array
 from . import autocorrelation, movement, population, weighting
 from .controls import recorded_kernels
 from .haunts import Haunts

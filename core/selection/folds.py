@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..journal import Journal
-from ..types import Array
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 
 _MOST_ANIMAL_FOLDS = 20
 

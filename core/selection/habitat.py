@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from ..design.classes import is_level
 from ..design.design import Block
-from ..types import Array, Columns
+from ..runtime.types import Array, Columns
 from .model import DURATION, MOVEMENT, POSITION, SelectionModel
 
 

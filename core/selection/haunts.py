@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..types import Array
+from ..runtime.types import Array
 
 _KERNELS, _FEWEST_KERNELS, _MOST_KERNELS = 4000, 40, 400  # for all animals; for each
 _APART = 0.05  # share of a track within which fixes count as one visit

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 from scipy.optimize import brentq
 
-from ..errors import MoveHabError
-from ..types import Array
+from ..runtime.errors import MoveHabError
+from ..runtime.types import Array
 
 Shape = tuple[float, float]
 Law = Callable[[Array, float], Array]  # of (length / scale, shape)

@@ -8,10 +8,10 @@ from copy import copy
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError
 from ..fitting.newton import Objective
-from ..parallel import run_all
-from ..types import Array
+from ..runtime.errors import MoveHabError
+from ..runtime.parallel import run_all
+from ..runtime.types import Array
 from .likelihood import added
 
 _PATH = np.geomspace(1, 1e-3, 25)

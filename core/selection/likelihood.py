@@ -16,11 +16,11 @@ from itertools import chain, pairwise
 import numpy as np
 from scipy.special import expit
 
-from .. import limits
 from ..design.design import Design
-from ..journal import Journal
-from ..parallel import run_all
-from ..types import Array
+from ..runtime import limits
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
+from ..runtime.types import Array
 from . import pull
 from .pull import Passes, Profile, Pulls
 from .sample import USED_WEIGHT, Sample

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..design.design import Block, Design
+from ..design.origin import Origin
 from ..fitting.estimates import Estimate
 from ..inference.support import Support
 from ..landscape.landscape import CENTRE_COS, CENTRE_DISTANCE
-from ..origin import Origin
+from ..runtime.types import Array
 from ..settings import Selection
-from ..types import Array
 from .haunts import Haunts
 from .kernel import Kernel
 from .pull import Pulls

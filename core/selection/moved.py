@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from ..design.design import Block, Design
+from ..design.table import recorded_names
 from ..fitting.newton import Fit, maximise
 from ..fitting.penalties import Penalty, inverse
 from ..inference.moved_test import Verdicts, carried_over, moved_track_test
 from ..inference.moves import centres_and_radii
 from ..inference.scores import ScoredRows
-from ..journal import Journal
 from ..landscape.landscape import Landscape
-from ..table import recorded_names
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..tracks.steps import START
 from ..tracks.sun import CLOCK_VARIABLES
-from ..types import Array
 from .likelihood import Problem
 from .model import DURATION, MOVEMENT, POSITION
 from .pull import Pulls

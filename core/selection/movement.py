@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..design.formula import parse
-from ..errors import MoveHabError
-from ..types import Array, Columns
+from ..runtime.errors import MoveHabError
+from ..runtime.types import Array, Columns
 from .kernel import LENGTHS, Kernel
 from .model import DURATION, MOVEMENT, SelectionModel
 

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from .. import limits
-from ..errors import MoveHabError
-from ..journal import Journal
-from ..parallel import generator, run_all
-from ..quasirandom import unit_square
+from ..fitting.quasirandom import unit_square
 from ..ranges.polygons import Ranges
+from ..runtime import limits
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.parallel import generator, run_all
+from ..runtime.types import Array
 from ..settings import Selection
-from ..types import Array
 from .sample import Sample
 
 _USUAL_POINTS, _USUAL_RATIO = 20_000, 10

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..design.design import Design
 from ..fitting.newton import Fit, maximise
-from ..journal import Journal
+from ..runtime.journal import Journal
 from .likelihood import Problem
 from .pull import Pulls
 from .sample import Sample

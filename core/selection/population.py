@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 
 from ..design.design import Design
-from ..errors import MoveHabError
 from ..fitting import penalties as tuning
 from ..fitting.newton import Fit, maximise
 from ..fitting.penalties import Penalty
 from ..inference.animals import jackknife
 from ..inference.result import Inference
-from ..journal import Journal
-from ..parallel import run_all
-from ..types import Array
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
+from ..runtime.types import Array
 from .likelihood import Pass, Problem
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..types import Array
+from ..runtime.types import Array
 from .sample import USED_WEIGHT, Sample
 
 TERMS = 5  # u, v, u², v² and uv

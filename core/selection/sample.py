@@ -10,20 +10,20 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from .. import limits
 from ..design import design as designs
 from ..design.classes import Naming, level_name, levels_in
 from ..design.design import Design
 from ..design.formula import Term
-from ..errors import MoveHabError, listed
-from ..journal import Journal
+from ..design.table import Table, values_of
 from ..landscape.landscape import Landscape
-from ..table import Table, values_of
+from ..runtime import limits
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..tracks.numbers import to_numbers
 from ..tracks.steps import START
 from ..tracks.sun import CLOCK_VARIABLES
 from ..tracks.text import stripped
-from ..types import Array
 
 FEWEST_USED = 10
 USED_WEIGHT = "used_weight"  # how much each fix or step counts

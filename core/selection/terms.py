@@ -10,9 +10,9 @@ import numpy as np
 from ..design.design import columns_of
 from ..design.formula import Term, merged, parse
 from ..design.names import written_terms
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..landscape.landscape import ALONG, CENTRE_COS, CENTRE_DISTANCE, Landscape
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
 from ..settings import Selection
 from ..tracks.steps import START
 from .controls import recorded_kernels

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..types import Array
+from ..runtime.types import Array
 from .pull import Pulls
 from .sample import USED_WEIGHT, Sample
 

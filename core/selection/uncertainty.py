@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError
 from ..fitting.estimates import Estimate
 from ..fitting.newton import Fit
 from ..inference import moved_test
 from ..inference.animals import ENOUGH_ANIMALS, only_these
 from ..inference.result import Inference, curves_of
-from ..journal import Journal
 from ..landscape.landscape import Landscape
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
 from ..settings import Selection
 from . import lasso, population
 from .folds import folds

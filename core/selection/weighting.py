@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..runtime.types import Array
 from ..tracks.times import DAY
-from ..types import Array
 from .sample import USED_WEIGHT, Sample
 
 _FULL_ANIMAL = 50  # fixes or steps; an animal with fewer counts in proportion

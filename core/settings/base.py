@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args, get_origin, get_type_hints
 
-from ..errors import MoveHabError, listed
+from ..runtime.errors import MoveHabError, listed
 
 DEFAULT_SEED = 1
 

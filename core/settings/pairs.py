@@ -2,7 +2,7 @@
 
 import re
 
-from ..errors import MoveHabError
+from ..runtime.errors import MoveHabError
 
 
 def entries(

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ..errors import MoveHabError
+from ..runtime.errors import MoveHabError
 from .base import DEFAULT_SEED, Settings
 
 RangeMethod = Literal["mcp", "kde", "extent", "akde", "locoh"]

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from ..types import Array
+from ..runtime.types import Array
 
 WINDOW = 8  # x and y of the four contrasts that bear on one gap
 _SHORTEST = 1e-4  # of the next gap: a velocity read from less would cancel to nothing

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError, listed
-from ..journal import Journal
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..tracks import argos, columns, ground
 from ..tracks.ground import Frame
 from ..tracks.numbers import to_numbers
-from ..types import Array
 
 _GPS_ERROR = 30.0  # metres on each axis: a snapshot receiver's, as tags with Argos carry
 

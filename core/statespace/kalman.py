@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_banded
 
-from ..types import Array
+from ..runtime.types import Array
 from .contrasts import WINDOW, Contrasts, Factor, Moves, damped_moves, spaced, squares
 
 _ANYWHERE = 1e60  # the variance of the first position

@@ -13,14 +13,14 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ..errors import MoveHabError, listed
 from ..fitting.estimates import Z95
-from ..journal import Journal
-from ..parallel import run_all
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
+from ..runtime.types import Array
 from ..tracks.ground import Frame
 from ..tracks.steps import displacement
 from ..tracks.times import seconds
-from ..types import Array
 
 _FEWEST_STEPS = 15
 _PRIOR = 1e-4  # precision of each logit: keeps it finite for an animal that never persists

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
-from .. import limits
-from ..errors import MoveHabError, listed
-from ..journal import Journal
-from ..parallel import generator, run_all
+from ..runtime import limits
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.parallel import generator, run_all
+from ..runtime.types import Array
 from ..settings import Smoothing
 from ..tracks import argos, columns
 from ..tracks import schedule as schedules
@@ -19,7 +20,6 @@ from ..tracks.fixes import RESERVED
 from ..tracks.ground import Frame
 from ..tracks.numbers import to_numbers
 from ..tracks.times import seconds, stamps
-from ..types import Array
 from .contrasts import squares
 from .errors import Errors, recognise
 from .kalman import Walk

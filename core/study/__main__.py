@@ -5,12 +5,12 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
-from .. import blas
-from ..cluster import connect
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..report.page import render
 from ..report.study import study_page
+from ..runtime import blas
+from ..runtime.cluster import connect
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
 from ..settings import Study
 from . import summary
 from .run import run_study

@@ -12,8 +12,8 @@ from ..design.formula import parse
 from ..fitting.estimates import Estimate, wald
 from ..fitting.newton import maximise
 from ..fitting.penalties import cross_validation
-from ..journal import Journal
 from ..landscape.landscape import CENTRE_COS, CENTRE_DISTANCE, Landscape
+from ..runtime.journal import Journal
 from ..selection import controls
 from ..selection.analysis import drawer, steps_of
 from ..selection.fit import conclude, estimate

@@ -12,16 +12,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from .. import limits
 from ..design.design import Design
 from ..design.formula import parse, quoted
-from ..errors import MoveHabError, listed
-from ..journal import Journal
 from ..landscape.grid import bounds_of
 from ..landscape.landscape import Landscape
 from ..maps.paths import simulate
 from ..maps.surface import Scene, with_margin
-from ..parallel import run_all
+from ..runtime import limits
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
+from ..runtime.types import Array
 from ..selection.analysis import drawer
 from ..selection.fit import conclude, estimate
 from ..selection.model import SelectionModel
@@ -30,7 +31,6 @@ from ..selection.sample import Sample, designed
 from ..settings import Power, Selection
 from ..tracks import schedule as schedules
 from ..tracks.times import seconds, stamps
-from ..types import Array
 from .methods import first_term
 
 METHODS = ["RSF", "RSF, naive", "SSF", "iSSF"]

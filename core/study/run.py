@@ -17,19 +17,19 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from .. import limits
-from ..errors import MoveHabError, listed
 from ..fitting.estimates import Estimate
-from ..journal import Journal
+from ..io.model_files import encoded
 from ..landscape.grid import Grid
 from ..landscape.landscape import CENTRE_DISTANCE, Landscape
 from ..landscape.rasters import Raster
 from ..landscape.vectors import Distance
-from ..parallel import generator, thread_pool
+from ..runtime import limits
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.parallel import generator, thread_pool
+from ..runtime.types import Array
 from ..settings import Study
-from ..storage import encoded
 from ..tracks.times import stamps
-from ..types import Array
 from . import methods, world
 
 FORMAT_VERSION = 1

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..journal import Journal
-from ..parallel import generator
+from ..runtime.journal import Journal
+from ..runtime.parallel import generator
+from ..runtime.types import Array
 from ..selection import lasso
 from ..selection.likelihood import Pass
-from ..types import Array
 from .world import Scenario
 
 _CELL = ["focal", "method", "dummies", "effect"]

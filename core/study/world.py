@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from ..compiled import kernel
-from ..types import Array
+from ..runtime.compiled import kernel
+from ..runtime.types import Array
 
 SIZE, _MOVES, _BORDER = 1000, 5000, 10
 _OBSERVED = np.arange(216, _MOVES + 1, 16)

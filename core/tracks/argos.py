@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..types import Array
+from ..runtime.types import Array
 from . import columns
 from .numbers import to_numbers
 from .text import distinct_texts, holds

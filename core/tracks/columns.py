@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import pandas as pd
 
-from ..errors import MoveHabError, listed
+from ..runtime.errors import MoveHabError, listed
 
 # Each role lists tiers of names, best first. Two columns in one tier leave doubt.
 _NAMES = {

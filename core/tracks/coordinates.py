@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError, listed
-from ..journal import Journal
-from ..types import Array
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from . import columns
 from .numbers import to_numbers
 from .text import holds, sample_texts

@@ -6,9 +6,9 @@ from datetime import date
 
 import numpy as np
 
-from ..errors import MoveHabError
-from ..journal import Journal
-from ..types import Array
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 
 _EPOCH = date(1970, 1, 1).toordinal()
 # Beginnings of month names in English, German, French, Spanish, Dutch and the Nordic languages.

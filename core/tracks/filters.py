@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from ..runtime.types import Array
 from ..settings import Filters
-from ..types import Array
 from . import columns
 from .fixes import reject
 from .ground import Frame, wrap

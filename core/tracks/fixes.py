@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 
-from .. import limits
-from ..errors import MoveHabError
-from ..journal import Journal
+from ..runtime import limits
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..settings import Reading
-from ..types import Array
 from . import argos, columns, marks
 from .animals import choose_animal
 from .coordinates import choose_coordinates, signed

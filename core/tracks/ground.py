@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..types import Array, Transform
+from ..runtime.types import Array, Transform
 
 MOST_SCALE_ERROR = 0.01
 _RADIUS = 6378137.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ..errors import MoveHabError
+from ..runtime.errors import MoveHabError
 from .columns import roles_among
 
 SEPARATORS = (",", ";", "\t", "|", " ")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ..types import Array
+from ..runtime.types import Array
 from . import argos, columns
 from .text import holds
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import median_filter
 
-from ..types import Array
+from ..runtime.types import Array
 from .schedule import sighting_gaps
 
 

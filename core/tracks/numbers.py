@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..types import Array
+from ..runtime.types import Array
 from .columns import BLANKS
 from .text import stripped
 

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from .. import shapefiles
-from ..errors import MoveHabError
-from ..journal import Journal
+from ..formats import shapefiles
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
 from .columns import BLANKS
 from .numbers import to_numbers, typed
 from .text import stripped

@@ -6,9 +6,9 @@ from itertools import compress, pairwise
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError
-from ..journal import Journal
-from ..types import Array
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 
 _ROUND_MINUTES = np.sort(
     [1 / 60, 2 / 60, 5 / 60, 1 / 6, 0.25, 1 / 3, 0.5, 1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 45, 90]

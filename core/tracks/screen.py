@@ -12,9 +12,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ..errors import listed
-from ..journal import Journal
-from ..types import Array
+from ..runtime.errors import listed
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from . import argos
 from .movement import Movement, lengths, spread
 from .times import DAY, seconds

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..errors import MoveHabError
-from ..types import Array
+from ..runtime.errors import MoveHabError
+from ..runtime.types import Array
 from .ground import Frame
 from .times import DAY
 

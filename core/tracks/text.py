@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from .. import limits
-from ..errors import MoveHabError
-from ..journal import Journal
-from ..types import Array
+from ..runtime import limits
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from . import layout
 from .columns import BLANKS
 from .layout import header_row

@@ -9,9 +9,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError
-from ..journal import Journal
-from ..types import Array
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from . import columns
 from .dates import is_date
 from .numbers import to_numbers

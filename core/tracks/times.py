@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError
-from ..journal import Journal
-from ..types import Array
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from .dates import read_dates
 from .numbers import to_numbers
 from .text import distinct_texts

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError
-from ..journal import Journal
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..settings import Filters
-from ..types import Array
 from . import argos, ground, marks
 from .filters import apply_filters
 from .fixes import reject

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..maps.surface import Surface
-from ..parallel import stream
 from ..report.corridors import corridor_page
 from ..report.page import Page
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.parallel import stream
+from ..runtime.types import Array
 from ..segments import corridors, routes
 from ..segments.corridors import Patch
 from ..settings.segments import Bridging, SegmentChoice
 from ..tracks.ground import Frame
 from ..tracks.times import stamps
-from ..types import Array
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError, listed
-from ..journal import Journal
 from ..landscape.landscape import Landscape
 from ..maps.surface import Surface
-from ..parallel import stream
 from ..ranges import results
 from ..ranges.akde import fit_range, stated_errors
 from ..ranges.barriers import Barriers
@@ -20,11 +17,14 @@ from ..ranges.detail import with_detail
 from ..ranges.results import Range, Stay
 from ..report.page import Page
 from ..report.ranges import ranges_page
+from ..runtime.errors import MoveHabError, listed
+from ..runtime.journal import Journal
+from ..runtime.parallel import stream
+from ..runtime.types import Array
 from ..segments.animals import recorded_types
 from ..segments.periods import label_periods
 from ..settings.ranges import HomeRange
 from ..tracks.times import seconds
-from ..types import Array
 from .range_habitat import finest_cell, habitat_suitability
 from .range_map import range_map
 

@@ -14,16 +14,16 @@ from ..behaviour.fit import BehaviourResult, fit_hmm, ordered
 from ..behaviour.likelihood import Likelihood
 from ..behaviour.model import Model
 from ..behaviour.search import calmed, climb, is_sound
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..landscape.landscape import Landscape
-from ..parallel import run_all
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
+from ..runtime.types import Array
 from ..selection.analysis import analyse, sample_for
 from ..selection.fit import SelectionResult, estimates, refit, support_of, with_corrected
 from ..selection.model import SelectionModel
 from ..settings import Behaviour, Selection, Smoothing
 from ..statespace.smooth import Smoothed, smooth_track
-from ..types import Array
 
 
 def rubin(draws: Array, within: Array, freedom: Array) -> tuple[Array, Array, Array, Array]:
@@ -124,7 +124,7 @@ def _pool(
         freedom=freedom,
         errors={at: float(np.sqrt(error**2 + added[at])) for at, error in tested.errors.items()},
         method=f"{tested.method} They were pooled by Rubin's rules over {len(draws)} tracks "
- "drawn from the smoother.",
+        "drawn from the smoother.",
     )
     if isinstance(result, BehaviourResult):
         structure = result.model.structure

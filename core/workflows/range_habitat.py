@@ -5,16 +5,16 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..errors import MoveHabError
-from ..journal import Journal
 from ..landscape.grid import Grid
 from ..landscape.landscape import Landscape
 from ..ranges.akde import RangeFit
 from ..ranges.density import Kernels
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..selection.analysis import analyse
 from ..settings import Selection
 from ..tracks.times import stamps
-from ..types import Array
 
 _AVAILABLE = 99  # per cent of the plain range
 

@@ -7,11 +7,11 @@ from math import sqrt
 
 import numpy as np
 
-from ..journal import Journal
 from ..landscape.grid import Grid
 from ..maps.surface import Surface
 from ..ranges.results import Range
-from ..types import Array
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 
 _MOST_CELLS = 16_000_000
 _MOST_VALUES = 50_000_000  # over all bands

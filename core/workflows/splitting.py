@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..journal import Journal
 from ..report.page import Page
 from ..report.segments import migration_page, trips_page
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..segments import tables
 from ..segments.animals import Animal, animals_of, with_segments
 from ..segments.split import Point, split_animals
 from ..segments.trips import FEWEST_FIXES, HOME_SHARE
 from ..settings.segments import Splitting
 from ..tracks.ground import Frame
-from ..types import Array
 
 
 @dataclass(frozen=True)

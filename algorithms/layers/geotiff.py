@@ -1,0 +1,67 @@
+"""Maps as GeoTIFF files, written by windows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from osgeo import gdal
+
+from ...core.landscape.grid import TILE
+from ...core.maps.surface import Surface
+from ...core.runtime.parallel import thread_count
+from ...core.runtime.types import Array
+from .datasets import gdal_errors
+
+NODATA = -9999.0
+_OPTIONS = [
+    "TILED=YES",
+    f"BLOCKXSIZE={TILE}",
+    f"BLOCKYSIZE={TILE}",
+    "COMPRESS=DEFLATE",
+    "ZLEVEL=1",
+    "BIGTIFF=IF_SAFER",
+]
+
+
+def write_raster(
+    path: Path,
+    surface: Surface,
+    windows: Iterator[tuple[int, int, Array]],
+    poll: Callable[[], None],
+) -> None:
+    grid, threads = surface.grid, f"NUM_THREADS={thread_count()}"
+    with gdal_errors(OSError):
+        driver = gdal.GetDriverByName("GTiff")
+        dataset = driver.Create(
+            str(path),
+            grid.columns,
+            grid.rows,
+            len(surface.bands),
+            gdal.GDT_Float32,
+            [*_OPTIONS, threads],
+        )
+        try:
+            dataset.SetGeoTransform((grid.west, grid.dx, 0, grid.north, 0, -grid.dy))
+            dataset.SetProjection(grid.crs)
+            bands = [dataset.GetRasterBand(number + 1) for number in range(len(surface.bands))]
+            for band, name in zip(bands, surface.bands, strict=True):
+                band.SetNoDataValue(NODATA)
+                band.SetDescription(name.replace("[%", "[ %"))  # legends evaluate [% this %]
+            for row, column, values in windows:
+                for band, own in zip(bands, values, strict=True):
+                    band.WriteArray(
+                        np.where(np.isnan(own), NODATA, own).astype(np.float32), column, row
+                    )
+                if column == 0:
+                    dataset.FlushCache()
+            dataset.FlushCache()
+        finally:
+            dataset.Close()
+        # GDAL may say nothing when its last buffer does not fit on the disk.
+        with gdal.OpenEx(str(path), open_options=[threads]) as written:
+            for row in range(0, grid.rows, TILE):
+                written.ReadRaster(0, row, grid.columns, min(TILE, grid.rows - row))
+                written.FlushCache()
+                poll()

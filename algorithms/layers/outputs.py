@@ -1,0 +1,210 @@
+"""Outputs that appear whole or not at all: they are staged, and moved into place at the end."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsProcessing,
+    QgsProcessingContext,
+    QgsProcessingOutputLayerDefinition,
+)
+
+from ...core.maps.surface import Surface
+from ...core.report import page as pages
+from ...core.runtime.errors import MoveHabError
+from ...core.runtime.types import Array
+from ..run import Run
+from . import sinks, styles
+from .destinations import Claims, Place, Staged
+from .formats import FORMATS
+from .geotiff import write_raster
+from .rows import LINE, POINT, POLYGONS, Rows
+from .vector_files import write_file
+
+_DATABASE = re.compile(r"[A-Za-z]\w+:")  # memory:, ogr:, postgres: and the like, but not C:
+_KINDS = {
+    Qgis.ProcessingSourceType.VectorLine: LINE,
+    Qgis.ProcessingSourceType.VectorPolygon: POLYGONS,
+}
+
+
+def _extension(text: str) -> str:
+    return Path(text).suffix.lower().removeprefix(".")
+
+
+class Outputs(ExitStack):
+    """Destinations are checked on entry, before any time is spent."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self._run, self.results = run, dict[str, Any]()
+        self.styles: list[Callable[[QgsProcessingContext], None]] = []
+        self._files: dict[str, Staged] = {}
+        self._databases: dict[str, bool] = {}  # whether each is a new temporary layer
+        self._announced: dict[str, str] = {}
+        self._claims = Claims(run)
+        self._deferred: list[Callable[[], None]] = []
+
+    def __enter__(self) -> Outputs:
+        with ExitStack() as undo:
+            undo.push(self)
+            self.callback(self._update_loads)
+            for own in self._run.algorithm.destinationParameterDefinitions():
+                if own.name() not in self._run.parameters and own.createByDefault():
+                    self._run.parameters[own.name()] = QgsProcessing.TEMPORARY_OUTPUT
+                if self._run.given(own.name()):
+                    self._reserve(own.name(), own.type())
+            undo.pop_all()
+        return self
+
+    def _reserve(self, name: str, kind: str) -> None:
+        run, value = self._run, self._run.parameters[name]
+        defined = isinstance(value, QgsProcessingOutputLayerDefinition)
+        text = (
+            value.sink.valueAsString(run.context.expressionContext())[0] if defined else str(value)
+        )
+        if not text:
+            return
+        temporary, appended = (
+            text == QgsProcessing.TEMPORARY_OUTPUT,
+            defined and value.useRemapping(),
+        )
+        if kind == "sink" and (appended or temporary or _DATABASE.match(text)):
+            self._databases[name] = not appended and (temporary or text.startswith("memory:"))
+            if appended:
+                file, _, table = text.partition("|layername=")
+                self._claims.refuse_input(name, Place(Path(file), table))
+            elif not self._databases[name]:
+                self._claims.claim(name, Place.of_database(text))
+            return
+        layered = kind in ("sink", "rasterDestination")
+        resolve = (
+            run.algorithm.parameterAsOutputLayer if layered else run.algorithm.parameterAsFileOutput
+        )
+        text = resolve(run.parameters, name, run.context)
+        self._announced[name], extension = text, _extension(text)
+        if kind == "rasterDestination" and extension not in ("tif", "tiff"):
+            raise MoveHabError(
+                f"{name} is '{text}', but maps are written as GeoTIFF. End it in .tif."
+            )
+        if kind == "sink" and extension not in FORMATS:
+            raise MoveHabError(
+                f"{name} is '{text}', a format that would lose fields or precision. End it in "
+                f".{', .'.join(FORMATS)}; QGIS can export the result to any other."
+            )
+        self._claims.claim(name, Place(Path(text)))
+        self._files[name] = Staged.reserve(name, text, kind == "folderDestination", temporary)
+        self.callback(shutil.rmtree, self._files[name].folder, ignore_errors=True)
+
+    def _update_loads(self) -> None:
+        """QGIS was told to load each destination; some never came, or came under another name."""
+        loads = self._run.context.layersToLoadOnCompletion()
+        for name, text in self._announced.items():
+            if (details := loads.pop(text, None)) is not None and name in self.results:
+                loads[self.results[name]] = details
+        self._run.context.setLayersToLoadOnCompletion(loads)
+
+    def wants(self, name: str) -> bool:
+        return name in self._files or name in self._databases
+
+    def _staged(self, name: str) -> Path:
+        self.results[name] = self._files[name].text
+        return self._files[name].path
+
+    def lasting_folder(self, name: str) -> Path:
+        """For results that are saved as they come, and must outlive a cancelled run."""
+        if not self.wants(name):
+            raise MoveHabError(f"{name} is required. Choose a folder, or a temporary one.")
+        self.results[name] = self._files[name].text
+        return self._files.pop(name).final
+
+    def text(self, name: str, content: str) -> None:
+        if self.wants(name):
+            self._staged(name).write_text(content, "utf-8")
+
+    def raster(
+        self, name: str, surface: Surface, title: str = "", progress: tuple[float, float] = (0, 0)
+    ) -> None:
+        """`title` names the layer of a temporary output."""
+        if not self.wants(name):
+            return
+        run, title = self._run, title if self._files[name].temporary else ""
+        preview = run.wait(lambda: surface.preview[1])
+        remaining = surface.windows(run.journal.part(*progress, f"Writing {name}"))
+
+        def windows() -> Iterator[tuple[int, int, Array]]:
+            while batch := run.wait(next, remaining, None):
+                yield batch
+
+        write_raster(self._staged(name), surface, windows(), run.poll)
+        kind, results = surface.kind, self.results
+        self.styles.append(
+            lambda context: styles.raster(results[name], kind, preview, title, context)
+        )
+
+    def layer(
+        self,
+        name: str,
+        table: pd.DataFrame,
+        crs: QgsCoordinateReferenceSystem | None = None,
+        style: styles.Vector | None = None,
+        shapes: Array | None = None,
+    ) -> None:
+        """With a `crs`: points from x and y, lines for steps, or the given `shapes`.
+
+        These are shapely geometries, or the coordinates of points (rows, 2) or steps (rows, 4).
+        """
+        if not self.wants(name):
+            return
+        run, results = self._run, self.results
+        declared = run.algorithm.parameterDefinition(name).dataType()
+        rows = replace(Rows.of(table, crs, shapes), kind_if_empty=_KINDS.get(declared, POINT))
+        if name in self._files:
+            write_file(rows, self._staged(name), FORMATS[_extension(self._files[name].text)], run)
+        else:
+            large = self._databases[name] and len(table) > sinks.MOST_SCRATCH_ROWS
+            write = sinks.to_temporary_file if large else sinks.to_sink
+            self._deferred.append(lambda: results.update({name: write(rows, name, run)}))
+        if style is not None:
+            self.styles.append(lambda context: styles.vector(results[name], style, context))
+
+    def report(self, page: pages.Page) -> None:
+        run, hide = self._run, bool(self._run.value("HIDE_LOCATIONS"))
+        journal = run.journal.part(0.92, 1, "Writing the report")
+        if self.wants("REPORT"):
+            software = f"QGIS {Qgis.version().partition('-')[0]}, "
+            self.text("REPORT", run.wait(pages.render, page, journal, run.call, software, hide))
+        if self.wants("FIGURES"):
+            self._staged("FIGURES").mkdir()
+            for file, content in run.wait(pages.exported, page, journal, hide).items():
+                self._claims.refuse_input("FIGURES", Place(self._files["FIGURES"].final / file))
+                (self._files["FIGURES"].path / file).write_bytes(content)
+        for sentence in page.summary:
+            run.feedback.pushInfo(sentence)
+
+    def commit(self) -> dict[str, Any]:
+        self._run.poll()
+        while self._deferred:
+            self._deferred.pop(0)()
+        for name, staged in self._files.items():
+            if name in self.results:
+                staged.deliver()
+                if staged.text != self.results[name]:
+                    self._run.feedback.pushWarning(
+                        f"'{self.results[name]}' is open in a program, so {name} was written to "
+                        f"'{staged.text}'."
+                    )
+                self.results[name] = staged.text
+        self._run.feedback.setProgress(100)
+        declared = {own.name() for own in self._run.algorithm.outputDefinitions()}
+        return {name: value for name, value in self.results.items() if name in declared}

@@ -1,0 +1,204 @@
+"""A raster file's bands as covariates: their values, names, classes and dates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+from osgeo import gdal
+from qgis.core import QgsCoordinateReferenceSystem
+
+from ...core.landscape import nodata
+from ...core.landscape.dates import axis_date, is_time_axis
+from ...core.landscape.grid import Grid
+from ...core.landscape.rasters import Raster, Reader, survey
+from ...core.runtime import limits
+from ...core.runtime.errors import MoveHabError
+from ...core.runtime.journal import Journal
+from ...core.runtime.types import Array
+from .datasets import RasterFile
+from .legends import Legend, stored_legend
+from .raster_sources import BandSettings, RasterSource
+
+_DIMENSION = "NETCDF_DIM_"
+_MOST_UNNAMED_CLASSES = 40  # a palette over more values than this is a colour ramp
+
+
+@dataclass(frozen=True)
+class Band:
+    """`variable` and `date` come from a time axis. `number` is 0 unless it is the only label."""
+
+    raster: Raster
+    has_palette: bool
+    variable: str = ""
+    date: float | None = None
+    number: int = 0
+
+    def holds_classes(self) -> bool:
+        """A mask of 0 and 1 gives the same fit either way, and stays as it was given."""
+        raster = self.raster
+        if not (raster.class_names or self.has_palette):
+            return False
+        codes = set(np.unique(raster.survey[np.isfinite(raster.survey)]).tolist())
+        if codes <= {0, 1} or len(codes) > limits.LEVELS.most:
+            return False
+        named = len(codes & set(raster.class_names)) > len(codes) / 2
+        return named or (self.has_palette and len(codes) <= _MOST_UNNAMED_CLASSES)
+
+
+class _Values:
+    """Reads a band in its own units, with NaN for every kind of NoData."""
+
+    def __init__(
+        self,
+        stored: Reader,
+        alpha: Reader | None,
+        grid: Grid,
+        band: gdal.Band,
+        settings: BandSettings,
+        on_mark: Callable[[float], None],
+    ) -> None:
+        self._stored, self._alpha, self._grid, self._on_mark = stored, alpha, grid, on_mark
+        self._declared, self._settings = band.GetNoDataValue(), settings
+        self._scale, self._offset = band.GetScale() or 1, band.GetOffset() or 0
+        self.categorical, self.named = False, set[float]()
+
+    def _unmasked(self, *window: int) -> Array:
+        values = self._stored(*window)
+        # Some programs mark NoData with the lowest float and do not declare it.
+        missing = ~(np.abs(values) < 3e38)
+        if self._declared is not None and self._settings.uses_source_nodata:
+            with np.errstate(over="ignore"):
+                missing |= nodata.holds(values, self._declared)
+        if self._alpha is not None:
+            missing |= self._alpha(*window) == 0
+        values[missing] = np.nan
+        return values
+
+    @cached_property
+    def _marks(self) -> list[float]:
+        values = survey(self._unmasked, self._grid)
+        declared = self._declared is not None and not np.isnan(self._declared)
+        marks = nodata.marks_of(values, declared or bool(self._settings.nodata), self.categorical)
+        return [mark for mark in marks if mark != self._declared and mark not in self.named]
+
+    def __call__(self, *window: int) -> Array:
+        values = self._unmasked(*window)
+        low, high = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
+        # Most rasters declare their NoData and hold nothing odd, and so need no survey.
+        if self._declared is None or np.isnan(self._declared) or low <= -9999 or high >= 9e19:
+            for mark in self._marks:
+                if low <= values.dtype.type(mark) <= high:
+                    marked = nodata.holds(values, mark)
+                    if marked.any():
+                        values[marked] = np.nan
+                        self._on_mark(mark)
+        if (self._scale, self._offset) != (1, 0):
+            values = values.astype(float) * self._scale + self._offset
+        for lowest, highest in self._settings.nodata:
+            values[~((values < lowest) | (values > highest))] = np.nan
+        return values
+
+
+def open_bands(
+    source: RasterSource,
+    crs_key: Callable[[QgsCoordinateReferenceSystem], str],
+    categorical: bool,
+    journal: Journal,
+    title: str = "",
+) -> list[Band]:
+    """One for each band: the layer's name, then the band's name or number.
+
+    `title` stands for the raster in notes, where many files make one covariate.
+    """
+    file = RasterFile(source)
+    grid = _grid(source, file, crs_key)
+    with file.as_stored() as dataset:
+        bands = {at: dataset.GetRasterBand(at) for at in range(1, dataset.RasterCount + 1)}
+        alpha = None
+        if _is_alpha(bands, file, grid):
+            alpha = partial(file.read, bands.popitem()[0])
+        labels = [band.GetDescription().strip() for band in bands.values()]
+        numbered = len(bands) > 1 and ("" in labels or len(set(labels)) < len(bands))
+        on_mark = partial(_note_mark, journal, title or f"'{source.name}'")
+        axes, opened = _Axes(source, dataset), []
+        for (number, band), label in zip(bands.items(), labels, strict=True):
+            # QGIS lists no settings for a band that it takes as transparency.
+            settings = source.bands[number - 1] if number <= len(source.bands) else BandSettings()
+            legend = settings.legend.over(stored_legend(band))
+            values = _Values(partial(file.read, number), alpha, grid, band, settings, on_mark)
+            values.categorical, values.named = categorical, _real_classes(legend)
+            name = f"{source.name}_{number if numbered else label}"
+            raster = Raster(name if len(bands) > 1 else source.name, grid, values, categorical)
+            raster.class_names, raster.class_colours = legend.distinct_names(), legend.colours
+            has_palette = band.GetColorTable() is not None
+            opened.append(Band(raster, has_palette, *axes.of(band), number if numbered else 0))
+    return opened
+
+
+def _note_mark(journal: Journal, title: str, mark: float) -> None:
+    journal.data(f"In {title}, {mark:.10g} was taken as NoData, though it is not declared so.")
+
+
+def _real_classes(legend: Legend) -> set[float]:
+    blanks = ("nodata", "fill", "fillvalue", "missing")
+    return {
+        code for code, name in legend.names.items() if name.lower().replace(" ", "") not in blanks
+    }
+
+
+def _grid(
+    source: RasterSource, file: RasterFile, crs_key: Callable[[QgsCoordinateReferenceSystem], str]
+) -> Grid:
+    with file.north_up() as (dataset, _):
+        west, dx, _, edge, _, dy = dataset.GetGeoTransform()
+        rows, columns, crs = dataset.RasterYSize, dataset.RasterXSize, source.crs
+        units = {text for key, text in dataset.GetMetadata().items() if key.endswith("#units")}
+        if not crs.isValid():
+            crs = QgsCoordinateReferenceSystem.fromWkt(dataset.GetProjection())
+    north = max(edge, edge + dy * rows)
+    # The CF conventions let a grid of longitudes and latitudes go without a CRS.
+    in_degrees = any(text.lower().startswith(("degrees_e", "degree_e")) for text in units)
+    if not crs.isValid() and in_degrees and abs(north) < 95 and dx * columns < 365:
+        crs = QgsCoordinateReferenceSystem("EPSG:4326")
+    if not crs.isValid():
+        raise MoveHabError(
+            f"The raster '{source.name}' has no CRS. Assign one in its layer properties."
+        )
+    return Grid(west, north, dx, abs(dy), columns, rows, crs_key(crs), crs.isGeographic())
+
+
+def _is_alpha(bands: dict[int, gdal.Band], file: RasterFile, grid: Grid) -> bool:
+    """Of the last band. GDAL calls the fourth of any four bands of bytes alpha, data or not."""
+    last = len(bands)
+    if last < 2 or bands[last].GetColorInterpretation() != gdal.GCI_AlphaBand:
+        return False
+    values = np.nan_to_num(survey(partial(file.read, last), grid))
+    return last != 4 or np.isin(values, (0, 255, 65535)).mean() > 0.9
+
+
+class _Axes:
+    """A NetCDF variable's dimensions beyond the map: time, and perhaps depth or height."""
+
+    def __init__(self, source: RasterSource, dataset: gdal.Dataset) -> None:
+        self._source, self._metadata = source, dataset.GetMetadata()
+
+    def of(self, band: gdal.Band) -> tuple[str, float | None]:
+        """The variable's name, with its level where there are several, and the band's date."""
+        tags = band.GetMetadata()
+        name, date = tags.get("NETCDF_VARNAME") or self._source.name, None
+        if name.startswith(("Band", "__xarray")):  # no name of the user's
+            name = self._source.name if self._source.path is None else Path(self._source.path).stem
+        for key, value in tags.items():
+            if not key.startswith(_DIMENSION):
+                continue
+            axis = key.removeprefix(_DIMENSION)
+            units = self._metadata.get(f"{axis}#units", "")
+            if is_time_axis(units):
+                date = axis_date(float(value), units, self._metadata.get(f"{axis}#calendar", ""))
+            elif "," in self._metadata.get(f"{key}_VALUES", ""):
+                name += f"_{axis}_{float(value):g}"
+        return name, date

@@ -1,0 +1,97 @@
+"""What every model remembers of the data behind it."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..landscape.grid import bounds_of
+from ..landscape.landscape import Landscape
+from ..runtime.types import Array, Bounds
+from ..tracks.ground import Frame
+from ..tracks.schedule import Schedule, recorded_schedule
+from ..tracks.steps import START
+from ..tracks.sun import CLOCK_VARIABLES
+from ..tracks.times import seconds
+from .design import Design
+from .mix import Condition, mix_of
+from .table import Table, recorded_names
+
+_FEWEST_PLACES = 10
+_AS_COORDINATE = 0.9  # share of the variance that a plane explains; rounded degrees reach it
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Lengths are metres in `crs`. Equal fingerprints mean likelihoods that can be compared."""
+
+    crs: str
+    tracked: Bounds
+    time: float  # the median, in seconds since 1970
+    schedule: Schedule | None
+    animals: list[str]
+    observations: int
+    fingerprint: str
+    fields: list[str]  # columns that came with the fixes, and so have no layer to map them from
+    mix: list[Condition] = field(default_factory=list)  # of those fields and of the time of day
+    positions: list[str] = field(default_factory=list)  # columns whose values give away a place
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        design: Design,
+        landscape: Landscape,
+        places: Array,
+        *content: Array,
+    ) -> tuple[Origin, Array]:
+        """Also the place of each of the table's rows in the mix.
+
+        `places` is (2, rows); `content`, the numbers that the likelihood describes.
+        """
+        digest = hashlib.sha256()
+        for values in content:
+            digest.update(np.round(np.nan_to_num(np.asarray(values, float)), 3) + 0.0)
+        owners = table.owners[np.bincount(table.rows["owner"], minlength=len(table.owners)) > 0]
+        sampled = recorded_names(owners)
+        fields = [
+            name
+            for name in design.columns
+            if table.source(name) and not landscape.provides(name)
+            if name.removesuffix(START) not in sampled
+        ]
+        clock = [name for name in design.columns if name in CLOCK_VARIABLES and name in table]
+        mix, condition = mix_of(table, fields + clock, design)
+        numeric = [name for name in design.spans if name in table or table.source(name)]
+        positions = [name for name in numeric if _gives_place(table[name], places, landscape.frame)]
+        origin = cls(
+            landscape.frame.crs,
+            bounds_of(*np.nan_to_num(places)),
+            float(np.median(np.nan_to_num(seconds(owners.time)))),
+            recorded_schedule(owners),
+            owners.animal.unique().tolist(),
+            places.shape[1],
+            digest.hexdigest()[:16],
+            fields,
+            mix,
+            positions,
+        )
+        return origin, condition
+
+
+def _gives_place(values: Array, places: Array, frame: Frame) -> bool:
+    """Whether the values are as good as a coordinate, in the track's plane or in degrees."""
+    some = np.flatnonzero(np.isfinite(values + places.sum(axis=0)))[:: 1 + len(values) // 2000]
+    if len(some) < _FEWEST_PLACES or not np.ptp(values[some]):
+        return False
+    values, systems = values[some] - values[some].mean(), [places[:, some]]
+    if frame.to_lonlat is not None:
+        systems.append(np.array(frame.to_lonlat(*places[:, some])))
+    for axes in systems:
+        centred = (axes - axes.mean(axis=1, keepdims=True)).T
+        rest = values - centred @ np.linalg.lstsq(centred, values, rcond=None)[0]
+        if rest @ rest < (1 - _AS_COORDINATE) * (values @ values):
+            return True
+    return False

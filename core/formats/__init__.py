@@ -1,0 +1,1 @@
+"""What file formats do to names and text, and how both survive."""

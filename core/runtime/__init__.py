@@ -1,0 +1,1 @@
+"""What every run needs: its journal, errors, limits, threads and compiler."""

@@ -1,0 +1,133 @@
+"""Reports, exported figures and hostile names."""
+
+import html
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+from package import INPUTS
+
+HOSTILE = ["<script>alert(1)</script>", "=cmd|' /C calc'!A0 $x^$ [% 1 %] {{ 7*7 }}"]
+
+
+def part(page, name):
+    return html.unescape(re.search(rf'id="{name}">(.*?)</', Path(page).read_text("utf-8"), re.S)[1])
+
+
+def tags(page):
+    found, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: found.append((tag, dict(attributes)))
+    parser.feed(Path(page).read_text("utf-8"))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("tool", "options"),
+    [
+        ("map_selection", {"THIN": 2}),
+        ("map_space_use", {"SEED": 5, "FORMULA": "`food it's`^2"}),
+        ("map_behaviour", {"N_STARTS": 2}),
+    ],
+)
+def test_the_methods_say_what_ran_and_the_call_repeats_it(qgis, tool, options):
+    from qgis.core import QgsRasterLayer
+
+    raster = QgsRasterLayer(str(INPUTS / "forage.tif"), "food it's")
+    first = qgis.run(tool, INPUT=INPUTS / "track_movebank.csv", COVARIATES=[raster], **options)
+    methods = part(first["REPORT"], "methods")
+    for words in (
+        "Of 200 rows, 193",
+        "3 rows (hidden",
+        "4 rows (blank",
+        "food it's",
+        f"seed was {options.get('SEED', 1)}",
+        "MoveHab 0.1",
+        "QGIS 3",
+        "et al. 20",
+    ):
+        assert words in methods
+    again = eval(
+        part(first["REPORT"], "call"),
+        {"processing": qgis.processing, "QgsRasterLayer": QgsRasterLayer},
+    )
+    assert again["LOG_LIKELIHOOD"] == first["LOG_LIKELIHOOD"]
+    pd.testing.assert_frame_equal(qgis.coefficients(again), qgis.coefficients(first))
+    links = [own[key] for _, own in tags(first["REPORT"]) for key in ("src", "href") if key in own]
+    assert len(links) >= 4 and all(link.startswith("data:image/png") for link in links)
+
+
+@pytest.mark.parametrize("tool", ["build_track", "map_space_use", "map_behaviour"])
+def test_hostile_names_stay_text(qgis, tool, tmp_path):
+    from qgis.core import QgsRasterLayer
+
+    table = pd.read_csv(INPUTS / "track_clean.csv")
+    table = table.replace({"animal": dict(zip(("F01", "M02"), HOSTILE, strict=True))}).assign(
+        **{"@SUM(1)": "+1+1"}
+    )
+    table.to_csv(tmp_path / "track.csv", index=False)
+    raster = QgsRasterLayer(str(INPUTS / "forage.tif"), "=" + HOSTILE[0] + "$\\frac$")
+    outputs = {
+        "FIGURES": tmp_path / "figures",
+        "COEFFICIENTS": tmp_path / "figures.csv",
+        "STATES": tmp_path / "states.csv",
+    }
+    made = qgis.run(tool, INPUT=tmp_path / "track.csv", COVARIATES=[raster], N_STARTS=2, **outputs)
+    assert "script" not in {tag for tag, _ in tags(made["REPORT"])}
+    assert "&lt;script&gt;" in Path(made["REPORT"]).read_text("utf-8")
+    files = [path for path in tmp_path.rglob("*.csv") if path.name != "track.csv"]
+    assert len(files) >= 3
+    for path in files:
+        cells = pd.read_csv(path, header=None, dtype=str).stack().dropna()
+        assert not cells.str.match(r"[=@+]").any(), path.name
+    assert all("<script" not in path.read_text("utf-8") for path in tmp_path.rglob("*.svg"))
+    if tool == "build_track":
+        categories = made["OUTPUT"].renderer().categories()
+        assert [own.value() for own in categories] == HOSTILE and not any(
+            "[%" in own.label() for own in categories
+        )
+
+
+def test_every_figure_is_exported_with_its_table(qgis, example, tmp_path):
+    made = qgis.run("map_behaviour", **example, N_STARTS=2, FIGURES=tmp_path)
+    figures = {path.stem for path in tmp_path.glob("*.png")}
+    assert len(figures) == sum(tag == "img" for tag, _ in tags(made["REPORT"])) >= 9
+    assert figures == {path.stem for path in tmp_path.glob("*.svg")}
+    assert figures - {path.stem for path in tmp_path.glob("*.csv")} == {"map"}
+    assert imread(tmp_path / "step_length.png").shape[1] == 6.2 * 300
+
+
+@pytest.mark.parametrize("tool", ["map_selection", "smooth_track", "compare_methods"])
+def test_locations_can_be_left_out(qgis, tool, tmp_path):
+    common = {
+        "INPUT": INPUTS / "track_clean.csv",
+        "COVARIATES": [INPUTS / "forage.tif"],
+        "FORMULA": "forage + x",
+        "EXTENT": "490000,510000,6650000,6660000 [EPSG:32633]",
+    }
+    shown, hidden = (
+        qgis.run(tool, **common, HIDE_LOCATIONS=hide, FIGURES=tmp_path / str(hide))
+        for hide in (False, True)
+    )
+    names = [{path.stem for path in (tmp_path / str(hide)).glob("*.png")} for hide in (False, True)]
+    assert len(names[0] - names[1]) == 1 and names[0] - names[1] < {"map", "maps", "track"}
+    texts = [
+        re.sub(r"base64,[^\"]*", "", Path(own["REPORT"]).read_text("utf-8"))
+        for own in (shown, hidden)
+    ]
+    secrets = ["32633", str(INPUTS), *["490000", "<td>x</td>"] * (tool != "smooth_track")]
+    assert [text in texts[0] for text in secrets] == [True] * len(secrets)
+    assert [text for text in secrets if text in texts[1]] == []
+
+
+def test_passwords_stay_out_of_the_call(qgis):
+    from movehab.algorithms.call import _without_secrets
+
+    for secret in (
+        r"""dbname=\'a\' password=\'hun ter2\' table="t" """,
+        "https://me:hunter2@host/a.tif",
+        "/vsicurl/https://host/a.tif?token=hunter2&x=1",
+    ):
+        assert "ter2" not in _without_secrets(secret)
