@@ -181,7 +181,9 @@ def _insert(database: sqlite3.Connection, title: str, columns: dict[str, Array])
     once = python_values(shared, firsts, len(firsts)).tolist()
     each = python_values(varying, slice(None), size)
     fields, row = ", ".join(map(_quoted, shared + varying)), f"({', '.join('?' * len(varying))})"
-    start = f"INSERT INTO {_quoted(title)} ({fields}) SELECT {'?, ' * len(shared)}* FROM "
+    # SQL cannot bind names, so they are quoted. Every value is bound.
+    target, marks = f"{_quoted(title)} ({fields})", "?, " * len(shared)
+    start = f"INSERT INTO {target} SELECT {marks}* FROM "  # nosec B608
     for constants, (first, stop) in zip(once, pairwise([*firsts, size]), strict=True):
         statement = f"{start}(VALUES {', '.join([row] * (stop - first))})"
         database.execute(statement, constants + each[first:stop].ravel().tolist())
