@@ -17,14 +17,15 @@ TOOLS = [
         title="Predict raster",
         help=(
             "Maps a model on any rasters that have the names it was fitted with. An RSF gives "
-            "relative use, a step model long-run use, and an HMM the probability of each state."
+            "relative use, a step model where its animals are, and an HMM the probability of "
+            "each state."
         ),
         parameters=[
             g.MODEL_INPUT,
             *LANDSCAPE,
             g.MAP_TYPE,
             *g.AREA,
-            *g.MAP_TIME,
+            *g.MAP_CONDITIONS,
             *advanced(
                 *g.PATHS, g.mapping("N_CLASSES", "Equal-area classes", "How many.", low=2, high=100)
             ),
@@ -88,7 +89,7 @@ TOOLS = [
             *LANDSCAPE,
             *g.PATHS,
             *g.AREA,
-            *g.MAP_TIME,
+            *g.MAP_CONDITIONS,
             *g.SEED,
             replace(g.TRACK, label="Simulated paths"),
         ],

@@ -55,6 +55,7 @@ TOOLS = [
                 setting(Validation, "N_FOLDS", "Blocks of time", "How many.", low=2, high=100),
                 g.RANGES,
                 RANGE[-1],
+                g.MAP_AT,
             ),
             *g.SEED,
             sink("OUTPUT", "Checks", "Each check's value, result and reading."),
@@ -65,7 +66,8 @@ TOOLS = [
         "compare_models",
         title="Compare models",
         help=(
-            "Ranks models by AIC and BIC, with weights. They must be fitted to the same fixes "
+            "Ranks models by QAIC, which allows for autocorrelation, with weights, and with AIC "
+            "and BIC beside it. They must be fitted to the same fixes "
             "and controls, which is easiest by giving one sample and several formulas."
         ),
         parameters=[
@@ -88,7 +90,8 @@ TOOLS = [
                     "METHOD", "Method for steps", "As in 'Fit selection model'.", g.STEP_METHODS
                 ),
             ),
-            sink("OUTPUT", "Ranking", "From the best AIC to the worst."),
+            *g.SELECTION_FIT,
+            sink("OUTPUT", "Ranking", "From the best QAIC to the worst."),
             replace(g.MODEL, label="Best model"),
             *g.REPORT,
         ],

@@ -24,8 +24,8 @@ TOOLS = [
         title="Fit selection model",
         help=(
             "Fits an RSF to a sample of points, or a step-selection model to a sample of steps.\n"
-            "With fewer than five animals, also give the rasters here: the default test moves "
-            "the track over them. Without them an RSF has no p-values."
+            "Also give the rasters here if you can: the default test moves the tracks over them. "
+            "Without them it knows the landscape only at the sampled places."
         ),
         parameters=[
             _SAMPLE,
@@ -90,6 +90,7 @@ TOOLS = [
             ),
             *g.SEARCH,
             *g.AREA,
+            *g.MAP_CONDITIONS,
             *g.SEED,
             replace(g.MAP, help="Band k is the long-run use of an animal that stays in state k."),
             g.STATES,
@@ -144,7 +145,9 @@ TOOLS = [
                 ),
                 g.ANGLE_MEAN,
             ),
+            *g.SELECTION_FIT,
             *g.AREA,
+            *g.MAP_CONDITIONS,
             *g.SEED,
             g.MAP,
             replace(g.STATES, help="The most likely track, decoded by the pooled HMM."),

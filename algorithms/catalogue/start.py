@@ -47,9 +47,9 @@ TOOLS = [
         help=(
             "Maps where in their ranges the animals spend their time. A resource selection "
             "function compares the fixes with points spread over each animal's home range.\n"
-            "Fixes of a track are not independent, so the p-values and intervals come from "
-            "moving the track over the landscape, or with five or more animals from how the "
-            "animals differ."
+            "Fixes of a track are not independent, nor are animals that share space. So the "
+            "p-values and intervals come from moving the tracks over the landscape, and with "
+            "five or more animals also from how the animals differ."
         ),
         parameters=[
             *fixes(),
@@ -65,7 +65,7 @@ TOOLS = [
                 g.TOLERANCE,
             ),
             *g.AREA,
-            *g.MAP_TIME,
+            *g.MAP_CONDITIONS,
             *g.SEED,
             g.MAP,
             g.OUTSIDE,
@@ -78,7 +78,7 @@ TOOLS = [
         "map_space_use",
         title="Map space use (iSSF)",
         help=(
-            "Maps where animals that move like these would spend their time in the long run. An "
+            "Maps where these animals spend their time, from their ranges and their selection. An "
             "integrated step-selection function compares each step with steps that the animal "
             "could have taken.\nThe track is thinned to a regular interval, and no step spans a "
             "gap. NoData is impassable."
@@ -93,7 +93,7 @@ TOOLS = [
             *g.CHOOSE_MOVEMENT,
             *g.POPULATION,
             *g.AREA,
-            *g.MAP_TIME,
+            *g.MAP_CONDITIONS,
             *advanced(g.MAP_TYPE, *g.PATHS),
             *g.SEED,
             g.MAP,
@@ -121,7 +121,7 @@ TOOLS = [
             *g.STREAMS,
             *g.SEARCH,
             *g.AREA,
-            *g.MAP_TIME,
+            *g.MAP_CONDITIONS,
             *g.SEED,
             g.MAP,
             g.OUTSIDE,
@@ -147,10 +147,12 @@ TOOLS = [
             g.N_STATES,
             *g.SCHEDULE,
             *advanced(g.ANGLE_MEAN, *RANGE, g.RANGES),
+            *g.SELECTION_FIT,
             *g.AREA,
+            *advanced(g.MAP_AT),
             *g.SEED,
             raster("RSF_MAP", "RSF map", "Relative use."),
-            raster("ISSF_MAP", "iSSF map", "Long-run use."),
+            raster("ISSF_MAP", "iSSF map", "Use by these animals."),
             raster("HMM_MAP", "HMM map", "One band for each state."),
             g.STATES,
             replace(g.COEFFICIENTS, help="Of all three, with a column 'model'."),

@@ -43,11 +43,34 @@ FORMULA = selection(
     "Formula",
     "Empty: every covariate, linear. For example: s(elevation) + landuse + log(dist_roads + 1).",
 )
+REFERENCE_CLASSES = selection(
+    "REFERENCE_CLASSES",
+    "Reference classes",
+    "What the other classes are compared with, such as: landcover = Forest. Empty: the lowest "
+    "class in use that is not rare.",
+)
+SELECTION_FIT = advanced(
+    selection(
+        "RANGE_PULL",
+        "Pull of the range",
+        "auto fits each animal's pull towards its own range, so that staying at home is not taken "
+        "for a taste in habitat. none is the textbook model.",
+    ),
+    selection(
+        "WEIGHTING",
+        "What counts alike",
+        "auto: each animal, and in an RSF equal spans of time. fixes: each fix or step, as in the "
+        "textbook model.",
+    ),
+    REFERENCE_CLASSES,
+)
 POPULATION = advanced(
+    *SELECTION_FIT,
     selection(
         "POPULATION",
         "Several animals",
-        "auto pools the animals, and from five on takes its intervals from how they differ.",
+        "auto pools the animals and moves their tracks to test each term; from five animals on, "
+        "the intervals also cover how they differ.",
     ),
     selection(
         "LASSO", "Shrink by the LASSO", "For prediction from many covariates. It gives no p-values."
@@ -132,6 +155,7 @@ SWITCHING = behaviour(
 )
 ANGLE_MEAN = behaviour("ANGLE_MEAN", "Mean turn", "Estimated for each state, or fixed at zero.")
 SEARCH = advanced(
+    REFERENCE_CLASSES,
     behaviour(
         "STATE_NAMES",
         "Names of the states",
@@ -198,18 +222,33 @@ AREA = advanced(
     ),
     plain("EXTENT", "Map extent", "A rectangle to map.", core.QgsProcessingParameterExtent),
 )
-MAP_TIME = advanced(
+MAP_AT = mapping(
+    "MAP_AT",
+    "Map for",
+    "Values of the covariates that have no layer, such as: sex = f; season = winter. Empty: the "
+    "average over the fixes' own mix.",
+)
+MAP_CONDITIONS = advanced(
+    MAP_AT,
     mapping(
         "MAP_TIME",
         "Time of the map",
-        "In UTC, for dated rasters and the time of day. Empty: the middle of the tracking.",
-    )
+        "In UTC, for dated rasters and the time of day. Empty: the middle of the tracking, and "
+        "the fixes' own mix of hours.",
+    ),
+    mapping(
+        "MAP_EFFECTS",
+        "Effects in the map",
+        "supported holds each covariate within its fitted range, and shrinks each effect as far "
+        "as it is uncertain. as_fitted maps the estimates as they are.",
+    ),
 )
 MAP_TYPE = mapping(
     "MAP_TYPE",
     "Kind of map",
-    "For step models: long-run use (solved where possible, or always simulated), use after so "
-    "many steps from a start, corridors, or the bare habitat weight.",
+    "For step models. use: where these animals are. potential_use: the long run of a walk without "
+    "a range, which simulated_use always simulates. transient: after so many steps from a start. "
+    "corridor: the share of paths that cross each cell. habitat_weight: selection alone.",
 )
 PATHS = [
     plain(

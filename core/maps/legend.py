@@ -7,18 +7,30 @@ from ..runtime.types import Array
 # Okabe and Ito's palette.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#F0E442")
 RAMP = "viridis"
-_USE_QUANTILES = (0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99, 1)
+# Use is coloured against the map's average, on one scale for all maps: a weak effect looks weak.
+_TIMES_AVERAGE = (0, 1 / 8, 1 / 4, 1 / 2, 0.8, 1.25, 2, 4, 8, 32, np.inf)
+USE_LABELS = (
+    "under 1/8 of the average",
+    "1/8 to 1/4 of the average",
+    "1/4 to 1/2 of the average",
+    "1/2 to 4/5 of the average",
+    "about the average",
+    "1.25 to 2 times the average",
+    "2 to 4 times the average",
+    "4 to 8 times the average",
+    "8 to 32 times the average",
+    "over 32 times the average",
+)
 
 
 def breaks(kind: str, values: Array) -> Array:
-    """Ascending. Use is so skewed that even steps would show one colour, so it gets quantiles."""
+    """Ascending and finite. For use, they bound the classes of USE_LABELS."""
     known = values[np.isfinite(values)]
+    if kind == "use":
+        average = float(known.mean()) if known.any() else 1.0
+        top = max(float(known.max(initial=0)), 2 * _TIMES_AVERAGE[-2] * average)
+        return np.minimum(np.multiply(_TIMES_AVERAGE, average), top)
     if kind in ("probability", "percentile", "flag") or known.size == 0:
         return np.linspace(0, 100 if kind == "percentile" else 1, 6)
-    if kind == "use":
-        edges = np.quantile(known[known > 0] if known.any() else known, _USE_QUANTILES)
-        edges[0] = known.min()
-    else:
-        edges = np.linspace(known.min(), known.max(), 6)
-    edges = np.unique(edges.astype(np.float32)).astype(float)
+    edges = np.unique(np.linspace(known.min(), known.max(), 6).astype(np.float32)).astype(float)
     return edges if len(edges) > 1 else np.array([edges[0], edges[0] + (abs(edges[0]) or 1)])

@@ -14,7 +14,7 @@ from matplotlib.colors import BoundaryNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ..maps.legend import COLOURS, RAMP, breaks
+from ..maps.legend import COLOURS, RAMP, USE_LABELS, breaks
 from ..maps.surface import Surface
 from ..runtime.types import Array
 
@@ -174,11 +174,8 @@ def map_chart(name: str, caption: str, surface: Surface, fixes: Array | None = N
         figure.set_figwidth(max(figure.get_figwidth(), 8.4))
         figure.set_layout_engine("compressed")
         edges = breaks(surface.kind, values)
-        norm = (
-            BoundaryNorm(edges, 256)
-            if surface.kind == "use" and len(edges) > 2
-            else Normalize(edges[0], edges[-1])
-        )
+        stepped = surface.kind == "use"
+        norm = BoundaryNorm(edges, 256) if stepped else Normalize(edges[0], edges[-1])
         for axes, band, own in zip(all_axes, surface.bands, values, strict=True):
             image = axes.imshow(
                 own, RAMP, norm, extent=(west, east, south, north), interpolation="nearest"
@@ -207,7 +204,10 @@ def map_chart(name: str, caption: str, surface: Surface, fixes: Array | None = N
         bar = figure.colorbar(
             image, ax=all_axes, shrink=0.8, format=FuncFormatter(lambda v, _: f"{v:.3g}")
         )
-        bar.set_label(plain(surface.title), fontsize=9)
+        if stepped:
+            bar.set_ticks(list((edges[:-1] + edges[1:]) / 2), labels=USE_LABELS)
+            bar.ax.tick_params(which="both", length=0)
+        figure.suptitle(plain(surface.title, 110), fontsize=10)
         bar.ax.tick_params(labelsize=8)
         return figure
 

@@ -5,9 +5,9 @@
 <message><source>Simulates a few animals on two rasters, to try the tools on. The animals switch between foraging and travelling and select their habitat; the true parameters are in the log and in a table.</source><translation type="unfinished"/></message>
 <message><source>Map habitat selection (RSF)</source><translation type="unfinished"/></message>
 <message><source>Maps where in their ranges the animals spend their time. A resource selection function compares the fixes with points spread over each animal's home range.
-Fixes of a track are not independent, so the p-values and intervals come from moving the track over the landscape, or with five or more animals from how the animals differ.</source><translation type="unfinished"/></message>
+Fixes of a track are not independent, nor are animals that share space. So the p-values and intervals come from moving the tracks over the landscape, and with five or more animals also from how the animals differ.</source><translation type="unfinished"/></message>
 <message><source>Map space use (iSSF)</source><translation type="unfinished"/></message>
-<message><source>Maps where animals that move like these would spend their time in the long run. An integrated step-selection function compares each step with steps that the animal could have taken.
+<message><source>Maps where these animals spend their time, from their ranges and their selection. An integrated step-selection function compares each step with steps that the animal could have taken.
 The track is thinned to a regular interval, and no step spans a gap. NoData is impassable.</source><translation type="unfinished"/></message>
 <message><source>Map behaviour (HMM)</source><translation type="unfinished"/></message>
 <message><source>Finds behavioural states in the step lengths and turns, and maps how likely each is in each habitat. A hidden Markov model is fitted from many starts, so it needs no starting values.
@@ -48,7 +48,7 @@ Run it after drawing the available places, so that they get their own values.</s
 <message><source>4. Fit</source><translation type="unfinished"/></message>
 <message><source>Fit selection model</source><translation type="unfinished"/></message>
 <message><source>Fits an RSF to a sample of points, or a step-selection model to a sample of steps.
-With fewer than five animals, also give the rasters here: the default test moves the track over them. Without them an RSF has no p-values.</source><translation type="unfinished"/></message>
+Also give the rasters here if you can: the default test moves the tracks over them. Without them it knows the landscape only at the sampled places.</source><translation type="unfinished"/></message>
 <message><source>Fit hidden Markov model</source><translation type="unfinished"/></message>
 <message><source>Fits behavioural states to a track or its steps, and decodes them. Covariates may be fields or layers.</source><translation type="unfinished"/></message>
 <message><source>Fit state-switching SSF</source><translation type="unfinished"/></message>
@@ -59,7 +59,7 @@ With fewer than five animals, also give the rasters here: the default test moves
 <message><source>Carries location error into a model. It draws several tracks from the smoother, fits the model to each, and pools them by Rubin's rules.</source><translation type="unfinished"/></message>
 <message><source>5. Apply</source><translation type="unfinished"/></message>
 <message><source>Predict raster</source><translation type="unfinished"/></message>
-<message><source>Maps a model on any rasters that have the names it was fitted with. An RSF gives relative use, a step model long-run use, and an HMM the probability of each state.</source><translation type="unfinished"/></message>
+<message><source>Maps a model on any rasters that have the names it was fitted with. An RSF gives relative use, a step model where its animals are, and an HMM the probability of each state.</source><translation type="unfinished"/></message>
 <message><source>Effect curves</source><translation type="unfinished"/></message>
 <message><source>Tabulates and plots what a model says about each covariate, with 95 % bands: log-RSS, speed and directionality, or state and transition probabilities.</source><translation type="unfinished"/></message>
 <message><source>Decode states</source><translation type="unfinished"/></message>
@@ -71,7 +71,7 @@ With fewer than five animals, also give the rasters here: the default test moves
 <message><source>Tests how well a model predicts data that it has not seen, and whether animals simulated from it move like the real ones. Each check ends in a sentence on how to read it.
 Also give covariates that the model lacks: the calibration plots show whether it misses them.</source><translation type="unfinished"/></message>
 <message><source>Compare models</source><translation type="unfinished"/></message>
-<message><source>Ranks models by AIC and BIC, with weights. They must be fitted to the same fixes and controls, which is easiest by giving one sample and several formulas.</source><translation type="unfinished"/></message>
+<message><source>Ranks models by QAIC, which allows for autocorrelation, with weights, and with AIC and BIC beside it. They must be fitted to the same fixes and controls, which is easiest by giving one sample and several formulas.</source><translation type="unfinished"/></message>
 <message><source>Power check</source><translation type="unfinished"/></message>
 <message><source>Shows what your study can detect. It simulates animals that move like yours, on your raster and schedule, without and with selection, and tests each simulated study by each method.</source><translation type="unfinished"/></message>
 <message><source>Simulation study</source><translation type="unfinished"/></message>
@@ -151,8 +151,14 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>Thins the fixes, never the available points. The report suggests a value.</source><translation type="unfinished"/></message>
 <message><source>Weight fixes by autocorrelation</source><translation type="unfinished"/></message>
 <message><source>Fixes close in time count for less.</source><translation type="unfinished"/></message>
+<message><source>Pull of the range</source><translation type="unfinished"/></message>
+<message><source>auto fits each animal's pull towards its own range, so that staying at home is not taken for a taste in habitat. none is the textbook model.</source><translation type="unfinished"/></message>
+<message><source>What counts alike</source><translation type="unfinished"/></message>
+<message><source>auto: each animal, and in an RSF equal spans of time. fixes: each fix or step, as in the textbook model.</source><translation type="unfinished"/></message>
+<message><source>Reference classes</source><translation type="unfinished"/></message>
+<message><source>What the other classes are compared with, such as: landcover = Forest. Empty: the lowest class in use that is not rare.</source><translation type="unfinished"/></message>
 <message><source>Several animals</source><translation type="unfinished"/></message>
-<message><source>auto pools the animals, and from five on takes its intervals from how they differ.</source><translation type="unfinished"/></message>
+<message><source>auto pools the animals and moves their tracks to test each term; from five animals on, the intervals also cover how they differ.</source><translation type="unfinished"/></message>
 <message><source>Shrink by the LASSO</source><translation type="unfinished"/></message>
 <message><source>For prediction from many covariates. It gives no p-values.</source><translation type="unfinished"/></message>
 <message><source>Plot the availability sweep</source><translation type="unfinished"/></message>
@@ -165,8 +171,12 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>Polygons to map. Empty: the rasters, or for space use the tracked area and a margin.</source><translation type="unfinished"/></message>
 <message><source>Map extent</source><translation type="unfinished"/></message>
 <message><source>A rectangle to map.</source><translation type="unfinished"/></message>
+<message><source>Map for</source><translation type="unfinished"/></message>
+<message><source>Values of the covariates that have no layer, such as: sex = f; season = winter. Empty: the average over the fixes' own mix.</source><translation type="unfinished"/></message>
 <message><source>Time of the map</source><translation type="unfinished"/></message>
-<message><source>In UTC, for dated rasters and the time of day. Empty: the middle of the tracking.</source><translation type="unfinished"/></message>
+<message><source>In UTC, for dated rasters and the time of day. Empty: the middle of the tracking, and the fixes' own mix of hours.</source><translation type="unfinished"/></message>
+<message><source>Effects in the map</source><translation type="unfinished"/></message>
+<message><source>supported holds each covariate within its fitted range, and shrinks each effect as far as it is uncertain. as_fitted maps the estimates as they are.</source><translation type="unfinished"/></message>
 <message><source>Map</source><translation type="unfinished"/></message>
 <message><source>Use: cells sum to 1. Behaviour: band k is state k, and the bands sum to 1.</source><translation type="unfinished"/></message>
 <message><source>Cells outside the fitted range</source><translation type="unfinished"/></message>
@@ -195,7 +205,7 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>Choose the movement terms by AIC</source><translation type="unfinished"/></message>
 <message><source>Among the five formulas of Mercker et al.</source><translation type="unfinished"/></message>
 <message><source>Kind of map</source><translation type="unfinished"/></message>
-<message><source>For step models: long-run use (solved where possible, or always simulated), use after so many steps from a start, corridors, or the bare habitat weight.</source><translation type="unfinished"/></message>
+<message><source>For step models. use: where these animals are. potential_use: the long run of a walk without a range, which simulated_use always simulates. transient: after so many steps from a start. corridor: the share of paths that cross each cell. habitat_weight: selection alone.</source><translation type="unfinished"/></message>
 <message><source>Place of release</source><translation type="unfinished"/></message>
 <message><source>Empty: places drawn by their habitat; for an HMM, the middle of the tracked area.</source><translation type="unfinished"/></message>
 <message><source>Empty: 100 for a layer, 2,000 for a map.</source><translation type="unfinished"/></message>
@@ -234,7 +244,7 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>RSF map</source><translation type="unfinished"/></message>
 <message><source>Relative use.</source><translation type="unfinished"/></message>
 <message><source>iSSF map</source><translation type="unfinished"/></message>
-<message><source>Long-run use.</source><translation type="unfinished"/></message>
+<message><source>Use by these animals.</source><translation type="unfinished"/></message>
 <message><source>HMM map</source><translation type="unfinished"/></message>
 <message><source>One band for each state.</source><translation type="unfinished"/></message>
 <message><source>Of all three, with a column 'model'.</source><translation type="unfinished"/></message>
@@ -396,7 +406,7 @@ Each landscape is saved as it finishes, so a run into the same folder resumes. T
 <message><source>One to a line, or parted by semicolons.</source><translation type="unfinished"/></message>
 <message><source>As in 'Fit selection model'.</source><translation type="unfinished"/></message>
 <message><source>Ranking</source><translation type="unfinished"/></message>
-<message><source>From the best AIC to the worst.</source><translation type="unfinished"/></message>
+<message><source>From the best QAIC to the worst.</source><translation type="unfinished"/></message>
 <message><source>Best model</source><translation type="unfinished"/></message>
 <message><source>Covariate to test</source><translation type="unfinished"/></message>
 <message><source>Empty: the first continuous one.</source><translation type="unfinished"/></message>
