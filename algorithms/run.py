@@ -21,6 +21,7 @@ from qgis.core import (
 
 from ..core.runtime.errors import Cancelled
 from ..core.runtime.journal import Journal
+from ..core.settings import declarations
 from .layers import raster_sources, sources
 
 Result = TypeVar("Result")
@@ -93,7 +94,7 @@ class Run:
 
     def settings(self, kind: type[Result], **fixed: Any) -> Result:
         """A record of core.settings, filled from the parameters of the same names."""
-        names = [name for name in kind.__annotations__ if name not in fixed]
+        names = [name for name in declarations(kind) if name not in fixed]
         values = {name: self.value(name.upper()) for name in names}
         return kind(**{name: value for name, value in values.items() if value is not None} | fixed)
 

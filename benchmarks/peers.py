@@ -38,7 +38,7 @@ from movehab.core.tracks.ground import Frame
 
 VALUES = fields(np.random.default_rng(1))
 LANDSCAPE = landscape_of(VALUES)
-ISSF = Selection("issf", "a", n_controls=80)
+ISSF = Selection("issf", formula="a", n_controls=80)
 
 
 def track():

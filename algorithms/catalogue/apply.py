@@ -3,10 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
+from ...core.settings import Curves
 from ..algorithm import Tool
 from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
-from ..dialogs.parameters import advanced, raster, sink, text
+from ..dialogs.parameters import advanced, raster, setting, sink
 from ..dialogs.tracks import fixes
 
 tool = partial(Tool, module="apply", group="5. Apply")
@@ -26,9 +27,7 @@ TOOLS = [
             g.MAP_TYPE,
             *g.AREA,
             *g.MAP_CONDITIONS,
-            *advanced(
-                *g.PATHS, g.mapping("N_CLASSES", "Equal-area classes", "How many.", low=2, high=100)
-            ),
+            *advanced(*g.PATHS, g.mapping("N_CLASSES", "Equal-area classes", "How many.")),
             *g.SEED,
             g.MAP,
             raster(
@@ -51,7 +50,8 @@ TOOLS = [
         parameters=[
             g.MODEL_INPUT,
             *advanced(
-                text(
+                setting(
+                    Curves,
                     "REFERENCES",
                     "Reference values",
                     "Where log-RSS is zero, such as: elevation = 100; slope = 0. Empty: the "

@@ -2,9 +2,10 @@
 
 from functools import partial
 
+from ...core.settings import ControlSteps
 from ..algorithm import Tool
 from ..dialogs import models as g
-from ..dialogs.parameters import Source, advanced, flag, sink
+from ..dialogs.parameters import Source, advanced, setting, sink
 from ..dialogs.ranges import RANGE
 from ..dialogs.tracks import fixes
 
@@ -61,7 +62,12 @@ TOOLS = [
             *fixes("Steps", "From 'Build steps'. Fixes work too."),
             *g.CONTROLS,
             *advanced(
-                flag("GRID", "Square grid of Mercker et al.", "Instead of controls from a kernel.")
+                setting(
+                    ControlSteps,
+                    "GRID",
+                    "Square grid of Mercker et al.",
+                    "Instead of controls from a kernel.",
+                )
             ),
             *g.SCHEDULE,
             *g.SEED,

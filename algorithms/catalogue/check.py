@@ -52,7 +52,7 @@ TOOLS = [
                 Source.Vector,
             ),
             *advanced(
-                setting(Validation, "N_FOLDS", "Blocks of time", "How many.", low=2, high=100),
+                setting(Validation, "N_FOLDS", "Blocks of time", "How many."),
                 g.RANGES,
                 RANGE[-1],
                 g.MAP_AT,
@@ -114,23 +114,17 @@ TOOLS = [
                 "Log-RSS per standard deviation, such as: 0.25, 0.5, 1. Empty: three that span "
                 "your study's power.",
             ),
-            power(
-                "REPLICATES", "Replicates", "Simulated studies for each effect and design.", low=1
-            ),
+            power("REPLICATES", "Replicates", "Simulated studies for each effect and design."),
             *advanced(
                 power(
                     "MORE_ANIMALS",
                     "Also try so many times the animals",
                     "1 for none.",
-                    low=1,
-                    high=20,
                 ),
                 power(
                     "LONGER_INTERVAL",
                     "Also try so many times the interval",
                     "1 for none.",
-                    low=1,
-                    high=100,
                 ),
             ),
             *g.SCHEDULE,
@@ -160,9 +154,7 @@ TOOLS = [
             "finishes, so a run into the same folder resumes. The paper's size is 400 landscapes."
         ),
         parameters=[
-            study(
-                "LANDSCAPES", "Landscapes", "Each takes several seconds with all methods.", low=1
-            ),
+            study("LANDSCAPES", "Landscapes", "Each takes several seconds with all methods."),
             study(
                 "METHODS", "Methods", "RSF is MoveHab's default test; the others are the paper's."
             ),
@@ -173,8 +165,6 @@ TOOLS = [
                     "TRIPS",
                     "Trips per landscape",
                     "With selection, and as many without.",
-                    low=1,
-                    high=100,
                 )
             ),
             *g.SCHEDULER,

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
+from ...core.settings import SwitchingSelection
 from ..algorithm import Tool
 from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
-from ..dialogs.parameters import Source, advanced, choice, sink, source, text
+from ..dialogs.parameters import Source, advanced, choice, setting, sink, source
 from ..dialogs.tracks import SMOOTHING, fixes, smoothing
 
 tool = partial(Tool, module="fit", group="4. Fit")
@@ -82,7 +83,8 @@ TOOLS = [
             g.N_STATES,
             replace(g.FORMULA, label="Formula for selection"),
             *advanced(
-                text(
+                setting(
+                    SwitchingSelection,
                     "TRANSITION_FORMULA",
                     "Formula for the transitions",
                     "Empty: constant. Covariates are taken at the step's start.",
@@ -140,9 +142,7 @@ TOOLS = [
             g.N_STATES,
             *SMOOTHING,
             *advanced(
-                smoothing(
-                    "N_DRAWS", "Drawn tracks", "More give steadier intervals.", low=2, high=1000
-                ),
+                smoothing("N_DRAWS", "Drawn tracks", "More give steadier intervals."),
                 g.ANGLE_MEAN,
             ),
             *g.SELECTION_FIT,

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
-from ...core.settings import Filters
+from ...core.settings import Annotation, Filters, Resampling, Stepping
 from ..algorithm import Tool
 from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
-from ..dialogs.parameters import Source, advanced, choice, field, flag, number, setting, sink
+from ..dialogs.parameters import Source, advanced, field, setting, sink
 from ..dialogs.tracks import SMOOTHING, fixes, rejected
 
 tool = partial(Tool, module="prepare", group="2. Prepare")
@@ -44,7 +44,6 @@ TOOLS = [
                     "SPIKE_ANGLE",
                     "Sharpness of a spike (degrees)",
                     "The widest angle between the way out and the way back.",
-                    high=180,
                 ),
                 field("DOP_FIELD", "DOP field", "Empty: recognised from the usual names."),
             ),
@@ -67,8 +66,8 @@ TOOLS = [
             g.INTERVAL,
             g.TOLERANCE,
             *advanced(
-                number(
-                    "THIN", "Or: keep one fix in", "Thins by count instead of by time.", 1, True, 1
+                setting(
+                    Resampling, "THIN", "Or: keep one fix in", "Thins by count instead of by time."
                 )
             ),
             g.TRACK,
@@ -108,7 +107,8 @@ TOOLS = [
             g.INTERVAL,
             g.TOLERANCE,
             *advanced(
-                flag(
+                setting(
+                    Stepping,
                     "IRREGULAR",
                     "Keep irregular steps",
                     "For the point process: steps of any duration up to ten intervals.",
@@ -130,14 +130,15 @@ TOOLS = [
         parameters=[
             *fixes("Points or steps", "A track, steps, or a used and available sample."),
             *LANDSCAPE,
-            choice(
+            setting(
+                Annotation,
                 "WHERE",
                 "Where on a step",
                 "The end gives the field forage, the start forage_start, and the mean along the "
                 "step forage_along.",
-                ("both", "end", "start", "along"),
             ),
-            flag(
+            setting(
+                Annotation,
                 "SUN",
                 "Add the sun",
                 "The fields sun_elevation (degrees), night (0 or 1) and hour (UTC), at a step's "

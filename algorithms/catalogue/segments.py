@@ -124,8 +124,6 @@ TOOLS = [
                     "ROUTE_PERCENT",
                     "Share of a journey in its route (%)",
                     "The contour that outlines a route.",
-                    low=1,
-                    high=99.99,
                 ),
                 bridging(
                     "SHARES",

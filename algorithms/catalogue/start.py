@@ -3,10 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
+from ...core.settings import ExampleSize
 from ..algorithm import Tool
 from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
-from ..dialogs.parameters import Source, advanced, choice, number, raster, sink
+from ..dialogs.parameters import Source, advanced, choice, raster, setting, sink
 from ..dialogs.ranges import RANGE
 from ..dialogs.tracks import fixes
 
@@ -30,8 +31,8 @@ TOOLS = [
         ),
         parameters=[
             *advanced(
-                number("ANIMALS", "Animals", "How many to simulate.", 4, True, 1, 100),
-                number("FIXES", "Fixes per animal", "One every hour.", 500, True, 20, 20_000),
+                setting(ExampleSize, "ANIMALS", "Animals", "How many to simulate."),
+                setting(ExampleSize, "FIXES", "Fixes per animal", "One every hour."),
             ),
             *g.SEED,
             sink("TRACK", "Example track", "With the true state of each fix.", Source.VectorPoint),

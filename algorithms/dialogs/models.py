@@ -93,7 +93,6 @@ POINTS = [
         "Available points per animal",
         "Empty: at least 20,000 and ten for each fix; the one-dialog tool adds more until the "
         "seed does not matter.",
-        low=1,
     ),
     selection("AVAILABLE_RATIO", "Or: available points per fix", "Instead of a count."),
     selection("AVAILABLE_DENSITY", "Or: available points per km²", "Instead of a count."),
@@ -114,7 +113,6 @@ RSF = advanced(
         "THIN",
         "Keep one fix in",
         "Thins the fixes, never the available points. The report suggests a value.",
-        low=1,
     ),
     selection(
         "AUTOCORRELATION_WEIGHTS",
@@ -127,7 +125,6 @@ N_CONTROLS = selection(
     "Controls per step",
     "Empty: 127 to 1,023, fewer for very long tracks; the one-dialog tool adds more until the "
     "seed does not matter.",
-    low=1,
 )
 CONTROLS = [
     N_CONTROLS,
@@ -146,7 +143,7 @@ CHOOSE_MOVEMENT = advanced(
     )
 )
 N_STATES = behaviour(
-    "N_STATES", "Number of states", "Two or three are usual. State 1 has the shortest steps.", low=1
+    "N_STATES", "Number of states", "Two or three are usual. State 1 has the shortest steps."
 )
 SWITCHING = behaviour(
     "FORMULA",
@@ -173,14 +170,11 @@ SEARCH = advanced(
         "N_STARTS",
         "Random starts",
         "Empty: ten for each state, and more until three agree.",
-        high=1000,
     ),
     behaviour(
         "COMPARE_STATES",
         "Compare 1 to so many states",
         "Adds a table of AIC and BIC to the report.",
-        low=2,
-        high=10,
     ),
 )
 STREAMS = advanced(
@@ -257,8 +251,8 @@ PATHS = [
         "Empty: places drawn by their habitat; for an HMM, the middle of the tracked area.",
         core.QgsProcessingParameterPoint,
     ),
-    mapping("N_PATHS", "Simulated paths", "Empty: 100 for a layer, 2,000 for a map.", low=1),
-    mapping("PATH_STEPS", "Steps per path", "Each takes one interval.", low=1),
+    mapping("N_PATHS", "Simulated paths", "Empty: 100 for a layer, 2,000 for a map."),
+    mapping("PATH_STEPS", "Steps per path", "Each takes one interval."),
 ]
 MODEL_INPUT = plain(
     "MODEL",

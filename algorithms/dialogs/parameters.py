@@ -1,18 +1,20 @@
-"""Kinds of parameter. A setting's type, choices and default come from core.settings."""
+"""Kinds of parameter. A setting's type, choices, range and default come from core.settings."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from functools import partial
+from typing import Any
 
 from qgis import core
 from qgis.core import Qgis
 from qgis.PyQt.QtCore import QCoreApplication
 
+from ...core.settings import declarations
+
 Source = Qgis.ProcessingSourceType
-_hints = cache(get_type_hints)
+_LARGEST = 2e9  # what a box for whole numbers holds
 
 
 def tr(text: str) -> str:
@@ -67,7 +69,7 @@ def number(
     default: float | None,
     whole: bool,
     low: float = 0,
-    high: float = 2e9,
+    high: float = _LARGEST,
 ) -> Parameter:
     kinds = Qgis.ProcessingNumberParameterType
     options = {"optional": default is None, "minValue": low, "maxValue": high}
@@ -75,15 +77,16 @@ def number(
     return plain(name, label, help, core.QgsProcessingParameterNumber, kind, default, **options)
 
 
-def setting(kind: type, name: str, label: str, help: str, **options: Any) -> Parameter:
-    hint, default = _hints(kind)[name.lower()], getattr(kind, name.lower())
-    if get_origin(hint) is Literal:
-        return choice(name, label, help, get_args(hint), default)
-    if hint is bool:
-        return flag(name, label, help, default)
-    if hint is str:
-        return text(name, label, help, default, **options)
-    return number(name, label, help, default, int in (hint, *get_args(hint)), **options)
+def setting(record: type, name: str, label: str, help: str, **options: Any) -> Parameter:
+    declared = declarations(record)[name.lower()]
+    if declared.choices:
+        return choice(name, label, help, declared.choices, declared.default)
+    if declared.kind is bool:
+        return flag(name, label, help, declared.default)
+    if declared.kind is str:
+        return text(name, label, help, declared.default, **options)
+    limits = {"low": declared.low, "high": min(declared.high, _LARGEST)} | options
+    return number(name, label, help, declared.default, declared.kind is int, **limits)
 
 
 def field(name: str, label: str, help: str, parent: str = "INPUT") -> Parameter:

@@ -31,7 +31,6 @@ RANGE = [
         "PERCENT",
         "Percentage of the home range",
         "Empty: 100, or 95 for kde, akde and locoh.",
-        high=100,
     ),
     selection("BUFFER", "Buffer (metres)", "Widens the home range."),
     CLIP,

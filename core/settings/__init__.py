@@ -1,23 +1,47 @@
-"""Every choice that a user can make, with its default.
+"""Every choice that a user can make, with its default, range and unit, in a record for each job.
 
-A tool's parameter is the field's name in capitals. None means "work it out from the data".
-The toolbox reads this package while QGIS starts, so it imports nothing heavy.
+A tool's parameter is the field's name in capitals, and the API's keyword is the name itself. None
+means "work it out from the data". The toolbox reads this package while QGIS starts, so it imports
+nothing heavy.
 """
 
-from .base import DEFAULT_SEED, choices
-from .models import Behaviour, Mapping, Power, Selection, Study, Validation
-from .tracks import Filters, Reading, Smoothing
+from .availability import Controls, ControlSteps, Outline, Points
+from .base import DEFAULT_SEED, Settings, declarations
+from .models import (
+    Behaviour,
+    Curves,
+    ExampleSize,
+    Mapping,
+    Power,
+    Selection,
+    Study,
+    SwitchingSelection,
+    Validation,
+)
+from .tracks import Annotation, Filters, Reading, Resampling, Scheduling, Smoothing, Stepping
 
 __all__ = [
     "DEFAULT_SEED",
+    "Annotation",
     "Behaviour",
+    "ControlSteps",
+    "Controls",
+    "Curves",
+    "ExampleSize",
     "Filters",
     "Mapping",
+    "Outline",
+    "Points",
     "Power",
     "Reading",
+    "Resampling",
+    "Scheduling",
     "Selection",
+    "Settings",
     "Smoothing",
+    "Stepping",
     "Study",
+    "SwitchingSelection",
     "Validation",
-    "choices",
+    "declarations",
 ]

@@ -5,21 +5,28 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..runtime.errors import MoveHabError
-from .base import DEFAULT_SEED, Settings
+from .base import Seeded, setting
 
 RangeMethod = Literal["mcp", "kde", "extent", "akde", "locoh"]
 _MOST_LEVELS = 20
 
 
 @dataclass(frozen=True)
-class HomeRange(Settings):
-    levels: str = "50, 95"  # percentages of use
-    periods: Literal["auto", "none"] = "auto"  # a range for each settled period, or one in all
-    weighting: Literal["auto", "fixes"] = "auto"  # by time if sampling is uneven, or all alike
-    detail: Literal["auto", "none"] = "auto"  # whether the map shows the places revisited
-    location_error: Literal["auto", "none"] = "auto"
-    error_field: str = ""
-    seed: int = DEFAULT_SEED
+class HomeRange(Seeded):
+    levels: str = setting("50, 95", "The percentages of use that get a contour.")
+    periods: Literal["auto", "none"] = setting(
+        "auto", "A range for each settled period, or one in all."
+    )
+    weighting: Literal["auto", "fixes"] = setting(
+        "auto", "By time where sampling is uneven, or all fixes alike."
+    )
+    detail: Literal["auto", "none"] = setting(
+        "auto", "Whether the map shows the places that the animal returns to."
+    )
+    location_error: Literal["auto", "none"] = setting(
+        "auto", "Whether stated errors of the fixes are modelled."
+    )
+    error_field: str = setting("", "The column of location errors, as SDs in metres.")
 
     def percents(self) -> list[float]:
         """The levels, in ascending order."""

@@ -3,28 +3,34 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from .base import Settings
+from .base import Settings, setting
 
 
 @dataclass(frozen=True)
 class Splitting(Settings):
-    into: Literal["auto", "trips", "migration"] = "auto"
-    radius: float | None = None  # metres around the central place
-    min_trip: float | None = None  # minutes
-    min_stay: float | None = None  # days that make a range
+    into: Literal["auto", "trips", "migration"] = setting("auto", "What to look for.")
+    radius: float | None = setting(None, "Of the central place.", "metres")
+    min_trip: float | None = setting(None, "The shortest trip.", "minutes")
+    min_stay: float | None = setting(None, "The shortest stay that makes a range.", "days")
 
 
 @dataclass(frozen=True)
 class SegmentChoice(Settings):
-    use_segments: Literal["auto", "all", "trip", "range", "migration"] = "auto"
+    use_segments: Literal["auto", "all", "trip", "range", "migration"] = setting(
+        "auto", "The parts of the track to use."
+    )
 
 
 @dataclass(frozen=True)
 class Bridging(Settings):
-    variance: Literal["dynamic", "constant"] = "dynamic"
-    max_gap: float | None = None  # hours
-    location_error: float | None = None  # metres, as a standard deviation on each axis
-    cell_size: float | None = None  # metres
-    route_percent: float = 99.0
-    shares: str = "10, 20, 50"  # per cent of the animals
-    min_stopover: float | None = None  # hours
+    variance: Literal["dynamic", "constant"] = setting(
+        "dynamic", "Whether the motion variance changes along a journey."
+    )
+    max_gap: float | None = setting(None, "The longest gap to bridge.", "hours")
+    location_error: float | None = setting(None, "A standard deviation on each axis.", "metres")
+    cell_size: float | None = setting(None, "Of the map.", "metres")
+    route_percent: float = setting(
+        99.0, "The share of a journey's use within its route.", "per cent", low=1, high=99.99
+    )
+    shares: str = setting("10, 20, 50", "The percentages of the animals that make a corridor.")
+    min_stopover: float | None = setting(None, "The shortest stopover.", "hours")

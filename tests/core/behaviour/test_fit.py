@@ -235,7 +235,7 @@ def test_starting_values_alone_and_the_comparison_of_states():
 def test_a_state_too_many_is_doubted():
     for count in (2, 3):
         journal = Journal()
-        fit_hmm(walker(fixes=400), Landscape(), Behaviour(count, **QUICK), journal)
+        fit_hmm(walker(fixes=400), Landscape(), Behaviour(n_states=count, **QUICK), journal)
         assert any("may not hold" in entry.text for entry in journal.entries) == (count == 3)
 
 

@@ -319,7 +319,7 @@ def test_what_cannot_be_fitted_gets_a_message(change, formula, settings, message
     with pytest.raises(MoveHabError, match=message):
         fit_selection(
             from_table(choices().assign(**change), Journal()),
-            Selection("ssf", formula, **settings),
+            Selection("ssf", formula=formula, **settings),
             Landscape(),
             Journal(),
         )

@@ -31,7 +31,7 @@ POOLED = "elev + popden + sl_km + log_sl + cos_ta"
 
 
 def fit(table, formula, method="ssf", **settings):
-    settings = Selection(method, formula, **settings)
+    settings = Selection(method, formula=formula, **settings)
     return fit_selection(sample_of(table), settings, Landscape(), Journal()).model
 
 
