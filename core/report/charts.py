@@ -19,6 +19,7 @@ from ..maps.surface import Surface
 from ..runtime.types import Array
 
 _MOST_PANELS, _MOST_SERIES = 12, 12
+_MORE_PANELS = f" The first {_MOST_PANELS} panels are shown; the table has all."
 OBSERVED = "observed"
 
 
@@ -29,6 +30,7 @@ class Chart:
     table: pd.DataFrame | None
     draw: Callable[[], Figure]
     locations: bool = False
+    plot: Plot | None = None  # which can draw a part of the table
 
 
 def plain(text: object, most: int = 60) -> str:
@@ -68,9 +70,10 @@ class Plot:
         """One chart, or none for an empty table."""
         if table.empty:
             return []
+        caption = caption.removesuffix(_MORE_PANELS)
         if self.panel and table[self.panel].nunique() > _MOST_PANELS:
-            caption += f" The first {_MOST_PANELS} panels are shown; the table has all."
-        return [Chart(name, caption, table, lambda: self._figure(table))]
+            caption += _MORE_PANELS
+        return [Chart(name, caption, table, lambda: self._figure(table), plot=self)]
 
     def _figure(self, table: pd.DataFrame) -> Figure:
         panels = list(table.groupby(self.panel, sort=False)) if self.panel else [("", table)]

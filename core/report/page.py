@@ -9,6 +9,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from ..tracks.track import Rejections
 from . import losses
 from .charts import Chart
 from .citations import cited_in
+from .veil import Veil
 
 _TEMPLATE = Path(__file__).parents[2] / "resources" / "report.html"
 _MOST_ROWS = 400
@@ -48,22 +50,20 @@ class Page:
     positions: tuple[str, ...] = ()  # columns beside x and y whose values place the animals
 
     def without_locations(self) -> Page:
-        names = "|".join(map(re.escape, ("x", "y", *self.positions)))
-        placing = re.compile(rf"(?<![\w.])(?:{names})(?![\w.])")  # as their coefficients do
-
-        def screened(table: pd.DataFrame) -> pd.DataFrame:
-            return table[~table.term.str.contains(placing)] if "term" in table else table
-
+        veil = Veil(self.positions)
         sections = [
             replace(
                 section,
-                charts=[chart for chart in section.charts if not chart.locations],
-                tables={name: screened(table) for name, table in section.tables.items()},
+                text=list(filterfalse(veil.hides, section.text)),
+                charts=[part for chart in section.charts for part in veil.chart(chart)],
+                tables={name: veil.table(table) for name, table in section.tables.items()},
             )
             for section in self.sections
         ]
         return replace(
-            self, sections=[own for own in sections if own.text or own.charts or own.tables]
+            self,
+            summary=[*filterfalse(veil.hides, self.summary), *veil.notice()],
+            sections=[part for part in sections if part.text or part.charts or part.tables],
         )
 
     def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -147,7 +147,10 @@ def render(
 ) -> str:
     """`call` repeats the run. With `hide`, nothing on the page says where the animals were."""
     page = _completed(page, journal, hide)
-    entries = [entry for entry in journal.entries if not (hide and entry.private)]
+    entries = journal.entries
+    if hide:
+        veil = Veil(page.positions)
+        entries, call = list(filterfalse(veil.hides_entry, entries)), veil.call(call)
     dropped = [(e.model, e.count, e.unit, e.text) for e in losses.summed(entries)]
     methods = methods_text(page, entries, software)
     template = Environment(
