@@ -18,8 +18,8 @@ from . import layout
 from .columns import BLANKS
 from .layout import header_row
 
-# Western and Central European Windows, beside Unicode with or without a byte-order mark.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1250"]
+# Not cp1250 for Central Europe: it would win every tie with cp1252, and spoil Western names.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "iso8859_2"]
 
 
 class TextTable:
@@ -28,11 +28,9 @@ class TextTable:
     def __init__(self, path: Path, encoding: str = "", journal: Journal | None = None) -> None:
         journal, encoding = journal or Journal(), encoding.strip()
         limits.TEXT_BYTES.check(path.stat().st_size)
-        readings = from_bytes(
+        decoded = from_bytes(
             path.read_bytes(), cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1.0
-        )
-        # Its own best, but where it ranks two alike it would take the first in the alphabet.
-        decoded = min(sorted(readings, key=lambda match: match.encoding == "cp1250"), default=None)
+        ).best()
         if decoded is None:
             raise MoveHabError(
                 f"'{path.name}' is not readable text{f' in {encoding!r}' if encoding else ''}. "

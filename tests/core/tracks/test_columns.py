@@ -206,7 +206,7 @@ def test_raw_receiver_text_is_named(tmp_path, kind, record):
         ("utf-16-le", ["Łoś", "Björn"]),
         ("utf-16-be", ["Łoś", "Björn"]),
         ("utf-8", ["Łoś", "Björn"]),
-        ("cp1250", ["Šťastný", "Jiří"]),
+        ("iso8859_2", ["Győző", "Előd"]),
         ("cp1252", ["Käthe", "Björn"]),
         ("cp1252", ["Bjørn", "Åse"]),
         ("cp1252", ["Hélène", "Niño"]),
@@ -216,6 +216,13 @@ def test_names_survive_their_encoding(tmp_path, saved_as, names):
     columns = TRACK | {"animal": np.where(HALVES, *names)}
     assert set(read(tmp_path, columns, saved_as=saved_as).animal) == set(names)
     assert set(read(tmp_path, columns, saved_as=saved_as, encoding=saved_as).animal) == set(names)
+
+
+@pytest.mark.parametrize("names", [["Šťastný", "Jiří"], ["Łoś", "Żubr"]])
+def test_windows_1250_is_read_and_its_names_are_right_once_it_is_set(tmp_path, names):
+    columns = TRACK | {"animal": np.where(HALVES, *names)}
+    assert read(tmp_path, columns, saved_as="cp1250").animal.nunique() == 2
+    assert set(read(tmp_path, columns, saved_as="cp1250", encoding="cp1250").animal) == set(names)
 
 
 def test_an_unknown_encoding(tmp_path):
