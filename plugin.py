@@ -1,6 +1,7 @@
 """What QGIS starts and stops."""
 
 from pathlib import Path
+from typing import Any
 
 from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import QCoreApplication, QTranslator
@@ -14,6 +15,7 @@ class Plugin:
 
     def __init__(self) -> None:
         self._provider: Provider | None = None
+        self._widgets: Any = None
         self._chains = Chains()
         self._translator = QTranslator()
         folder = Path(__file__).parent / "resources" / "i18n"
@@ -27,9 +29,15 @@ class Plugin:
             self._chains.show()
 
     def initGui(self) -> None:
+        from .algorithms.widgets.registry import Widgets  # qgis_process has no use for them
+
         self.initProcessing()
+        self._widgets = self._widgets or Widgets()
 
     def unload(self) -> None:
+        if self._widgets is not None:
+            self._widgets.remove()
+            self._widgets = None
         if self._provider is not None:
             self._chains.hide()
             QgsApplication.processingRegistry().removeProvider("movehab")

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    Qgis,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
@@ -26,6 +27,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..core.runtime.errors import Cancelled, MoveHabError
 from .call import repeating_call
+from .dialogs import sections
 from .dialogs.parameters import Parameter, tr
 from .layers.raster_sources import variables_of
 from .layers.sources import text_file
@@ -98,13 +100,13 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         definitions = [parameter.definition() for parameter in self.tool.parameters]
-        # Outputs that are made only on request stand last, below the report.
-        for own in sorted(
-            definitions, key=lambda own: own.isDestination() and not own.createByDefault()
-        ):
-            self.addParameter(own)
+        for definition in sorted(definitions, key=_place_in_dialog):
+            self.addParameter(definition)
         for name in self.tool.numbers:
             self.addOutput(QgsProcessingOutputNumber(name, tr(NUMBERS[name])))
+
+    def createCustomParametersWidget(self, parent: Any = None) -> Any:
+        return import_module(f"{__package__}.widgets.dialog").sectioned_dialog(self, parent)
 
     def checkParameterValues(
         self, parameters: dict[str, Any], context: QgsProcessingContext
@@ -210,12 +212,22 @@ class Algorithm(QgsProcessingAlgorithm):
     def _labels_in(self, message: str) -> str:
         """Messages use the names of scripts; a dialog shows labels."""
         named = [
-            f'{own.name} is "{tr(own.label)}"{" under Advanced" * own.advanced}'
+            f'{own.name} is "{tr(own.label)}"'
+            + (f' under "{tr(sections.section_of(own.name))}"' if own.advanced else "")
             for own in self.tool.parameters
             if own.name != "CRS" or "Set CRS" in message
             if re.search(rf"(?<![\w']){own.name}(?![\w'])", message) and own.name != "AIC"
         ]
         return f" (In the dialog, {'; '.join(named)}.)" if named else ""
+
+
+def _place_in_dialog(definition: Any) -> tuple[int, int]:
+    """Everyday fields, advanced ones by section, outputs, and the outputs made on request."""
+    if definition.isDestination():
+        return 2, not definition.createByDefault()
+    if definition.flags() & Qgis.ProcessingParameterFlag.Advanced:
+        return 1, sections.rank(definition.name())
+    return 0, 0
 
 
 def _return_memory() -> None:

@@ -30,7 +30,7 @@ class Chains:
             self._add()
 
     def _add(self) -> None:
-        added = False
+        added, registry = False, QgsApplication.processingRegistry()
         for path in sorted((RESOURCES / "models").glob("*.model3")):
             model = QgsProcessingModelAlgorithm()
             if (
@@ -38,6 +38,8 @@ class Chains:
                 and model.fromFile(str(path))
                 and not self._models.algorithm(model.name())
             ):
+                # A model's id is its title, so scripts get a short one from its file.
+                registry.addAlgorithmAlias(f"model:{path.stem}", f"model:{model.name()}")
                 added |= self._models.addAlgorithm(model)
         if added and self._models:
             self._models.algorithmsLoaded.emit()

@@ -91,11 +91,14 @@ def template(tools, extra):
 
 def generated():
     from movehab.algorithms import algorithm, catalogue
+    from movehab.algorithms.dialogs import choices, sections
 
+    choice_words = [words for options in choices.WORDS.values() for words in options.values()]
     return {
         ROOT / "docs/algorithms.md": reference(catalogue.TOOLS),
         ROOT / "resources/i18n/movehab.ts": template(
-            catalogue.TOOLS, [*algorithm.NUMBERS.values(), algorithm.HINT]
+            catalogue.TOOLS,
+            [*algorithm.NUMBERS.values(), algorithm.HINT, *sections.TITLES, *choice_words],
         ),
     }
 

@@ -2,8 +2,8 @@
 
 from . import apply, availability, check, fit, prepare, ranges, segments, start
 
-TOOLS = [
-    tool
-    for group in (start, ranges, segments, prepare, availability, fit, apply, check)
-    for tool in group.TOOLS
-]
+_MODULES = (start, ranges, segments, prepare, availability, fit, apply, check)
+TOOLS = sorted(
+    (tool for module in _MODULES for tool in module.TOOLS),
+    key=lambda tool: (tool.group, tool.title),
+)

@@ -9,12 +9,14 @@ from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import advanced, raster, setting, sink
 from ..dialogs.tracks import fixes
+from . import groups
 
-tool = partial(Tool, module="apply", group="5. Apply")
+tool = partial(Tool, module="apply")
 
 TOOLS = [
     tool(
         "predict_raster",
+        group=groups.CHANGE,
         title="Predict raster",
         help=(
             "Maps a model on any rasters that have the names it was fitted with. An RSF gives "
@@ -42,6 +44,7 @@ TOOLS = [
     ),
     tool(
         "effect_curves",
+        group=groups.REPORT,
         title="Effect curves",
         help=(
             "Tabulates and plots what a model says about each covariate, with 95 % bands: "
@@ -64,6 +67,7 @@ TOOLS = [
     ),
     tool(
         "decode_states",
+        group=groups.STEPS,
         title="Decode states",
         help=(
             "Decodes the states of any animals with a fitted HMM, without refitting. The track "
@@ -79,6 +83,7 @@ TOOLS = [
     ),
     tool(
         "simulate_paths",
+        group=groups.CHANGE,
         title="Simulate paths",
         help=(
             "Simulates tracks from a model. Step models walk on the rasters and cannot enter "

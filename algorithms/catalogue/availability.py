@@ -8,13 +8,15 @@ from ..dialogs import models as g
 from ..dialogs.parameters import Source, advanced, setting, sink
 from ..dialogs.ranges import RANGE
 from ..dialogs.tracks import fixes
+from . import groups
 
-tool = partial(Tool, module="availability", group="3. Availability")
+tool = partial(Tool, module="availability")
 
 TOOLS = [
     tool(
         "home_range",
-        title="Home range",
+        group=groups.RANGES,
+        title="Outline home ranges (MCP and others)",
         help=(
             "Draws each animal's home range as one polygon, such as an RSF takes as available. The "
             "plain kernel density takes fixes as independent; akde does not. For intervals, a "
@@ -31,6 +33,7 @@ TOOLS = [
     ),
     tool(
         "available_points",
+        group=groups.STEPS,
         title="Available points",
         help=(
             "Spreads available points over each animal's range, for an RSF. The fixes come with "
@@ -53,6 +56,7 @@ TOOLS = [
     ),
     tool(
         "available_steps",
+        group=groups.STEPS,
         title="Available steps",
         help=(
             "Draws control steps for each observed step, from each animal's own fitted kernel. "

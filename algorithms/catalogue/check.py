@@ -20,15 +20,17 @@ from ..dialogs.parameters import (
 )
 from ..dialogs.ranges import RANGE
 from ..dialogs.tracks import fixes
+from . import groups
 
-tool = partial(Tool, module="check", group="6. Check")
+tool = partial(Tool, module="check")
 study = partial(setting, Study)
 power = partial(setting, Power)
 
 TOOLS = [
     tool(
         "validate_model",
-        title="Validate model",
+        group=groups.TRUST,
+        title="Check model (validation)",
         help=(
             "Tests how well a model predicts data that it has not seen, and whether animals "
             "simulated from it move like the real ones. Each check ends in a sentence on how to "
@@ -64,6 +66,7 @@ TOOLS = [
     ),
     tool(
         "compare_models",
+        group=groups.TRUST,
         title="Compare models",
         help=(
             "Ranks models by QAIC, which allows for autocorrelation, with weights, and with AIC "
@@ -98,6 +101,7 @@ TOOLS = [
     ),
     tool(
         "power_check",
+        group=groups.TRUST,
         title="Power check",
         help=(
             "Shows what your study can detect. It simulates animals that move like yours, on "
@@ -147,6 +151,7 @@ TOOLS = [
     ),
     tool(
         "simulation_study",
+        group=groups.TRUST,
         title="Simulation study",
         help=(
             "Repeats Mercker et al.'s comparison of methods on simulated landscapes: how often "

@@ -9,8 +9,9 @@ from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import Source, advanced, choice, setting, sink, source
 from ..dialogs.tracks import SMOOTHING, fixes, smoothing
+from . import groups
 
-tool = partial(Tool, module="fit", group="4. Fit")
+tool = partial(Tool, module="fit")
 _SAMPLE = source(
     "INPUT",
     "Used and available sample",
@@ -22,6 +23,7 @@ _SAMPLE = source(
 TOOLS = [
     tool(
         "fit_selection",
+        group=groups.STEPS,
         title="Fit selection model",
         help=(
             "Fits an RSF to a sample of points, or a step-selection model to a sample of steps.\n"
@@ -50,6 +52,7 @@ TOOLS = [
     ),
     tool(
         "fit_hmm",
+        group=groups.STEPS,
         title="Fit hidden Markov model",
         help=(
             "Fits behavioural states to a track or its steps, and decodes them. Covariates may "
@@ -57,8 +60,9 @@ TOOLS = [
         ),
         parameters=[
             *fixes("Track or steps", "Regular fixes, or steps from 'Build steps'."),
-            g.N_STATES,
             g.SWITCHING,
+            g.N_STATES,
+            g.STATE_NAMES,
             *advanced(*LANDSCAPE),
             *g.SCHEDULE,
             *g.STREAMS,
@@ -72,6 +76,7 @@ TOOLS = [
     ),
     tool(
         "fit_hmm_ssf",
+        group=groups.STEPS,
         title="Fit state-switching SSF",
         help=(
             "Fits movement and habitat selection that differ by behavioural state (HMM-SSF). "
@@ -80,8 +85,9 @@ TOOLS = [
         parameters=[
             replace(_SAMPLE, label="Observed and control steps", help="From 'Available steps'."),
             *LANDSCAPE,
-            g.N_STATES,
             replace(g.FORMULA, label="Formula for selection"),
+            g.N_STATES,
+            g.STATE_NAMES,
             *advanced(
                 setting(
                     SwitchingSelection,
@@ -103,6 +109,7 @@ TOOLS = [
     ),
     tool(
         "move_persistence",
+        group=groups.BEHAVIOUR,
         title="Move persistence",
         help=(
             "Estimates, from 0 to 1, how much each step carries on from the last. It is a "
@@ -123,6 +130,7 @@ TOOLS = [
     ),
     tool(
         "fit_with_error",
+        group=groups.TRUST,
         title="Fit with location error",
         help=(
             "Carries location error into a model. It draws several tracks from the smoother, "

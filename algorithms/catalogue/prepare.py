@@ -9,13 +9,15 @@ from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import Source, advanced, field, setting, sink
 from ..dialogs.tracks import SMOOTHING, fixes, rejected
+from . import groups
 
-tool = partial(Tool, module="prepare", group="2. Prepare")
+tool = partial(Tool, module="prepare")
 screen = partial(setting, Filters)
 
 TOOLS = [
     tool(
         "build_track",
+        group=groups.FIXES,
         title="Build track",
         help=(
             "Cleans a collar export into a track. Hidden, blank, 0,0 and duplicate fixes are "
@@ -56,6 +58,7 @@ TOOLS = [
     ),
     tool(
         "resample_track",
+        group=groups.FIXES,
         title="Resample track",
         help=(
             "Thins a track to a regular interval and numbers its bursts. No fix is moved or "
@@ -76,6 +79,7 @@ TOOLS = [
     ),
     tool(
         "smooth_track",
+        group=groups.FIXES,
         title="Smooth track",
         help=(
             "Turns Argos or noisy GPS fixes into a regular track with standard errors. It fits a "
@@ -97,6 +101,7 @@ TOOLS = [
     ),
     tool(
         "build_steps",
+        group=groups.STEPS,
         title="Build steps",
         help=(
             "Joins consecutive fixes into step lines with a length and a turning angle. No step "
@@ -120,6 +125,7 @@ TOOLS = [
     ),
     tool(
         "add_covariates",
+        group=groups.STEPS,
         module="covariates",
         title="Add covariates",
         help=(

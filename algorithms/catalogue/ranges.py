@@ -10,6 +10,7 @@ from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import Source, advanced, field, raster, setting, sink
 from ..dialogs.ranges import BARRIERS, CLIP
 from ..dialogs.tracks import fixes
+from . import groups
 
 home_range = partial(setting, HomeRange)
 
@@ -17,7 +18,7 @@ TOOLS = [
     Tool(
         "map_home_range",
         module="ranges",
-        group="1. Start here",
+        group=groups.RANGES,
         title="Map home ranges (AKDE)",
         help=(
             "Estimates each animal's home range, with an interval for its area. A movement model "

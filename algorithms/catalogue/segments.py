@@ -10,13 +10,15 @@ from ..dialogs import models as g
 from ..dialogs.parameters import Source, advanced, plain, raster, setting, sink
 from ..dialogs.segments import EDITED_SEGMENTS
 from ..dialogs.tracks import fixes
+from . import groups
 
-tool = partial(Tool, module="segments", group="1. Start here")
+tool = partial(Tool, module="segments")
 splitting, bridging = partial(setting, Splitting), partial(setting, Bridging)
 
 TOOLS = [
     tool(
         "split_track",
+        group=groups.BEHAVIOUR,
         title="Split track (trips or migrations)",
         help=(
             "Splits tracks into trips from a colony, nest or den, or into ranges and migrations. "
@@ -80,6 +82,7 @@ TOOLS = [
     ),
     tool(
         "map_corridors",
+        group=groups.TRAVEL,
         title="Map corridors (Brownian bridges)",
         help=(
             "Maps each migration or trip as a route, the corridor by the share of animals that "

@@ -10,8 +10,9 @@ from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import Source, advanced, choice, raster, setting, sink
 from ..dialogs.ranges import RANGE
 from ..dialogs.tracks import fixes
+from . import groups
 
-tool = partial(Tool, module="start", group="1. Start here")
+tool = partial(Tool, module="start")
 _STEP_METHOD = choice(
     "METHOD",
     "Method",
@@ -23,6 +24,7 @@ _STEP_METHOD = choice(
 TOOLS = [
     tool(
         "example_data",
+        group=groups.FIXES,
         title="Example data",
         help=(
             "Simulates a few animals on two rasters, to try the tools on. The animals switch "
@@ -44,6 +46,7 @@ TOOLS = [
     ),
     tool(
         "map_selection",
+        group=groups.HABITAT,
         title="Map habitat selection (RSF)",
         help=(
             "Maps where in their ranges the animals spend their time. A resource selection "
@@ -56,7 +59,8 @@ TOOLS = [
             *fixes(),
             *LANDSCAPE,
             g.FORMULA,
-            *advanced(*RANGE, g.RANGES, *g.POINTS),
+            RANGE[0],
+            *advanced(*RANGE[1:], g.RANGES, *g.POINTS),
             *g.RSF,
             *g.POPULATION,
             *advanced(
@@ -77,6 +81,7 @@ TOOLS = [
     ),
     tool(
         "map_space_use",
+        group=groups.HABITAT,
         title="Map space use (iSSF)",
         help=(
             "Maps where these animals spend their time, from their ranges and their selection. An "
@@ -89,7 +94,8 @@ TOOLS = [
             *LANDSCAPE,
             g.FORMULA,
             _STEP_METHOD,
-            *g.SCHEDULE,
+            g.INTERVAL,
+            *advanced(g.TOLERANCE),
             *advanced(*g.CONTROLS),
             *g.CHOOSE_MOVEMENT,
             *g.POPULATION,
@@ -106,6 +112,7 @@ TOOLS = [
     ),
     tool(
         "map_behaviour",
+        group=groups.BEHAVIOUR,
         title="Map behaviour (HMM)",
         help=(
             "Finds behavioural states in the step lengths and turns, and maps how likely each is "
@@ -116,9 +123,11 @@ TOOLS = [
         parameters=[
             *fixes(),
             *LANDSCAPE,
-            g.N_STATES,
             g.SWITCHING,
-            *g.SCHEDULE,
+            g.INTERVAL,
+            g.N_STATES,
+            g.STATE_NAMES,
+            *advanced(g.TOLERANCE),
             *g.STREAMS,
             *g.SEARCH,
             *g.AREA,
@@ -135,6 +144,7 @@ TOOLS = [
     ),
     tool(
         "compare_methods",
+        group=groups.TRUST,
         title="Compare methods",
         help=(
             "Runs the RSF, the iSSF and the HMM on the same data, and sets them side by side. "

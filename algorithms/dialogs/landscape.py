@@ -18,13 +18,13 @@ LANDSCAPE = [
         "In any CRS, extent and cell size. A formula calls each by its layer name.",
     ),
     layers("CATEGORICAL", "Categorical rasters", "Rasters of classes, such as land cover."),
+    layers(
+        "DISTANCE_TO",
+        "Distance to",
+        "Points, lines or polygons. The layer roads gives the covariate dist_roads, in metres.",
+        Source.VectorAnyGeometry,
+    ),
     *advanced(
-        layers(
-            "DISTANCE_TO",
-            "Distance to",
-            "Points, lines or polygons. The layer roads gives the covariate dist_roads, in metres.",
-            Source.VectorAnyGeometry,
-        ),
         layers(
             "DATED",
             "Dated rasters",

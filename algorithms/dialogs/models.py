@@ -151,13 +151,13 @@ SWITCHING = behaviour(
     "Empty: every covariate, linear; 1 for none. For example: forage + s(hour) + re(animal).",
 )
 ANGLE_MEAN = behaviour("ANGLE_MEAN", "Mean turn", "Estimated for each state, or fixed at zero.")
+STATE_NAMES = behaviour(
+    "STATE_NAMES",
+    "Names of the states",
+    "From the slowest to the fastest, such as: resting, foraging, travelling.",
+)
 SEARCH = advanced(
     REFERENCE_CLASSES,
-    behaviour(
-        "STATE_NAMES",
-        "Names of the states",
-        "From the slowest to the fastest, such as: resting, foraging, travelling.",
-    ),
     field(
         "KNOWN_STATES",
         "Field of known states",

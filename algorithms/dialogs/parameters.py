@@ -14,6 +14,7 @@ from qgis.PyQt.QtCore import QCoreApplication
 from ...core.settings import declarations
 
 Source = Qgis.ProcessingSourceType
+_WIDGET_MAKER = f"{__name__.removesuffix('.dialogs.parameters')}.widgets.registry.Maker"
 _LARGEST = 2e9  # what a box for whole numbers holds
 
 
@@ -28,13 +29,25 @@ class Parameter:
     help: str
     make: Callable[..., core.QgsProcessingParameterDefinition]
     advanced: bool = False
+    widget: str = ""  # one of widgets/registry.py, in place of QGIS's own
 
     def definition(self) -> core.QgsProcessingParameterDefinition:
         definition = self.make(self.name, tr(self.label))
         definition.setHelp(tr(self.help))
         if self.advanced:
             definition.setFlags(definition.flags() | Qgis.ProcessingParameterFlag.Advanced)
+        if self.widget:
+            route = {"class": _WIDGET_MAKER, "widget_type": widget_type(self.widget)}
+            definition.setMetadata({"widget_wrapper": route})
         return definition
+
+
+def widget_type(name: str) -> str:
+    return f"movehab_{name}"
+
+
+def drawn_as(widget: str, parameter: Parameter) -> Parameter:
+    return replace(parameter, widget=widget)
 
 
 def advanced(*parameters: Parameter) -> list[Parameter]:
@@ -51,7 +64,8 @@ def choice(
     name: str, label: str, help: str, options: tuple[str, ...], default: str = ""
 ) -> Parameter:
     fixed = {"defaultValue": default or options[0], "usesStaticStrings": True, "optional": False}
-    return plain(name, label, help, core.QgsProcessingParameterEnum, list(options), **fixed)
+    kind = core.QgsProcessingParameterEnum
+    return drawn_as("choice", plain(name, label, help, kind, list(options), **fixed))
 
 
 def flag(name: str, label: str, help: str, default: bool = False) -> Parameter:

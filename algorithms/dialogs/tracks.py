@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from qgis import core
 
 from ...core.settings import Filters, Reading, Smoothing
-from .parameters import Parameter, Source, advanced, field, plain, setting, sink, source
+from .parameters import Parameter, Source, advanced, drawn_as, field, plain, setting, sink, source
 
 smoothing = partial(setting, Smoothing)
 _RECOGNISED = "Empty: recognised from the usual names."
+_TIME_ZONE = drawn_as(
+    "time_zone",
+    setting(
+        Reading,
+        "TIME_ZONE",
+        "Time zone of the fixes",
+        "For times without an offset: a name such as Europe/Stockholm, or a fixed offset such as "
+        "UTC+1. Most collars record UTC.",
+    ),
+)
 
 
 def rejected(usual: bool = True) -> Parameter:
@@ -31,6 +42,7 @@ def fixes(
     """`with_rejected` adds REJECTED as an output on request; a tool may list it itself instead."""
     return [
         source("INPUT", label, help, Source.Vector, optional=False),
+        replace(_TIME_ZONE, advanced=label != "Fixes"),  # an earlier tool's output is in UTC
         *advanced(
             field(
                 "ID_FIELD",
@@ -49,12 +61,6 @@ def fixes(
                 "CRS of the coordinate fields",
                 "Empty: WGS 84, if the values can be degrees.",
                 core.QgsProcessingParameterCrs,
-            ),
-            setting(
-                Reading,
-                "TIME_ZONE",
-                "Time zone",
-                "An IANA name such as Europe/Stockholm, for times without an offset.",
             ),
             setting(
                 Reading,

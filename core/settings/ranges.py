@@ -29,14 +29,18 @@ class HomeRange(Seeded):
     error_field: str = setting("", "The column of location errors, as SDs in metres.")
 
     def percents(self) -> list[float]:
-        """The levels, in ascending order."""
-        try:
-            percents = sorted({float(word) for word in re.findall(r"[^\s,;%]+", str(self.levels))})
-        except ValueError:
-            percents = []
-        if not (0 < len(percents) <= _MOST_LEVELS and all(1 <= p <= 99.9 for p in percents)):
-            raise MoveHabError(
-                f"LEVELS is '{self.levels}'. List up to {_MOST_LEVELS} percentages from 1 to 99.9, "
-                "such as 50, 95. A kernel density has no 100 % contour."
-            )
-        return percents
+        return percentages(self.levels, "LEVELS")
+
+
+def percentages(text: str, name: str) -> list[float]:
+    """The levels of some contours, in ascending order."""
+    try:
+        percents = sorted({float(word) for word in re.findall(r"[^\s,;%]+", text)})
+    except ValueError:
+        percents = []
+    if not (0 < len(percents) <= _MOST_LEVELS and all(1 <= p <= 99.9 for p in percents)):
+        raise MoveHabError(
+            f"{name} is '{text[:80]}'. List up to {_MOST_LEVELS} percentages from 1 to 99.9, such "
+            "as 50, 95. Use has no 100 % contour."
+        )
+    return percents

@@ -1,0 +1,1 @@
+"""What the dialogs are drawn with. Nothing here loads without QGIS's desktop."""

@@ -1,0 +1,52 @@
+"""Processing's own dialog, with its one list of advanced fields parted into folding sections."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from processing.gui.AlgorithmDialog import AlgorithmDialog
+from qgis.core import Qgis, QgsProcessingAlgorithm
+from qgis.gui import QgsCollapsibleGroupBoxBasic
+from qgis.PyQt.QtWidgets import QGroupBox, QVBoxLayout, QWidget
+
+from ..dialogs.parameters import tr
+from ..dialogs.sections import MORE_OUTPUTS, section_of
+
+
+def sectioned_dialog(algorithm: QgsProcessingAlgorithm, parent: QWidget | None) -> AlgorithmDialog:
+    dialog = AlgorithmDialog(algorithm, False, parent)
+    panel = dialog.mainWidget()
+    advanced = panel.findChild(QGroupBox, "grpAdvanced")
+    if advanced is None:  # a later QGIS may build the panel otherwise, and keeps its single list
+        return dialog
+    page = advanced.parentWidget()
+    column = page.layout()
+    boxes: dict[str, QgsCollapsibleGroupBoxBasic] = {}
+    last_output = advanced
+    for definition in algorithm.parameterDefinitions():
+        wrapper, title = panel.wrappers[definition.name()], _title(definition)
+        if not title:
+            last_output = wrapper.wrappedWidget() if definition.isDestination() else last_output
+            continue
+        if title not in boxes:
+            boxes[title] = QgsCollapsibleGroupBoxBasic(tr(title), page)
+            boxes[title].setLayout(QVBoxLayout())
+            if title == MORE_OUTPUTS:
+                column.insertWidget(column.indexOf(last_output) + 1, boxes[title])
+            else:
+                column.insertWidget(column.indexOf(advanced), boxes[title])
+        for widget in filter(None, (wrapper.wrappedLabel(), wrapper.wrappedWidget())):
+            boxes[title].layout().addWidget(widget)
+    advanced.hide()
+    for box in boxes.values():
+        box.setCollapsed(True)
+    dialog.sections = boxes  # or Python would forget what kind of box they are
+    return dialog
+
+
+def _title(definition: Any) -> str:
+    if definition.isDestination():
+        return "" if definition.createByDefault() else MORE_OUTPUTS
+    if definition.flags() & Qgis.ProcessingParameterFlag.Advanced:
+        return section_of(definition.name())
+    return ""

@@ -1,0 +1,146 @@
+"""The dialog, batch mode and the modeler, driven through their widgets."""
+
+from itertools import groupby
+
+import pytest
+
+OPEN = []
+
+
+def opened(dialog):
+    OPEN.append(dialog)
+    return dialog
+
+
+@pytest.fixture
+def desktop(qgis):
+    from qgis.core import QgsProject
+    from qgis.PyQt import sip
+
+    qgis.plugin.initGui()
+    yield qgis
+    while OPEN:  # as QGIS does; Python's collector might take a model before its dialog
+        sip.delete(OPEN.pop())
+    QgsProject.instance().removeAllMapLayers()
+
+
+def algorithm(desktop, name):
+    return desktop.application.processingRegistry().createAlgorithmById(f"movehab:{name}")
+
+
+def dialog_of(desktop, name, **parameters):
+    dialog = opened(algorithm(desktop, name).createCustomParametersWidget(None))
+    dialog.setParameters(parameters)
+    return dialog
+
+
+def widget_of(dialog, name):
+    return dialog.mainWidget().wrappers[name].wrappedWidget()
+
+
+def list_in(widget):
+    from qgis.PyQt.QtWidgets import QComboBox
+
+    return widget.findChild(QComboBox)
+
+
+def values_of(dialog):
+    from qgis.gui import QgsProcessingParametersGenerator
+
+    unchecked = QgsProcessingParametersGenerator.Flag.SkipValidation
+    return dialog.mainWidget().createProcessingParameters(unchecked)
+
+
+def batch_of(desktop, name):
+    from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+
+    return opened(BatchAlgorithmDialog(algorithm(desktop, name)))
+
+
+def modeler_of(desktop, name):
+    from processing.modeler.ModelerParametersDialog import ModelerParametersDialog
+    from qgis.core import QgsProcessingModelAlgorithm
+
+    return opened(ModelerParametersDialog(algorithm(desktop, name), QgsProcessingModelAlgorithm()))
+
+
+def test_the_rsf_dialog_has_the_work_in_front_and_short_sections(desktop):
+    from qgis.gui import QgsCollapsibleGroupBoxBasic
+
+    dialog = dialog_of(desktop, "map_selection")
+    dialog.show()
+    wrappers = dialog.mainWidget().wrappers
+    inputs = [name for name in wrappers if not wrappers[name].parameterDefinition().isDestination()]
+    shown = [name for name in inputs if widget_of(dialog, name).isVisible()]
+    work = ["INPUT", "TIME_ZONE", "COVARIATES", "CATEGORICAL", "DISTANCE_TO", "FORMULA"]
+    assert [name for name in shown if name in work] == work
+    assert len(shown) <= 10
+    boxes = [box for box in dialog.findChildren(QgsCollapsibleGroupBoxBasic) if box.isVisible()]
+    within = {
+        box.title(): [name for name in wrappers if box.isAncestorOf(widget_of(dialog, name))]
+        for box in boxes
+    }
+    assert "ID_FIELD" in within["Reading the fixes"]
+    assert "OUTSIDE" in within["More outputs"]
+    assert max(map(len, within.values())) <= 10
+    for box in boxes:
+        box.setCollapsed(False)
+    assert [name for name in wrappers if not widget_of(dialog, name).isVisible()] == []
+    dialog.close()
+
+
+def test_choices_are_words_in_the_dialog_and_short_names_in_the_call(desktop):
+    dialog = dialog_of(desktop, "map_selection", HOME_RANGE="akde")
+    box = list_in(widget_of(dialog, "HOME_RANGE"))
+    assert box.currentText() == "Autocorrelated kernel density (akde)"
+    box.setCurrentIndex(box.findText("Local convex hulls (locoh)"))
+    assert values_of(dialog)["HOME_RANGE"] == "locoh"
+    assert values_of(dialog)["POPULATION"] == "auto"
+
+
+def test_choices_in_batch_mode_and_the_modeler(desktop):
+    from qgis.PyQt.QtWidgets import QComboBox
+
+    batch = batch_of(desktop, "home_range")
+    panel = batch.mainWidget()
+    box = list_in(panel.wrappers[0][panel.parameter_to_column["HOME_RANGE"]].wrappedWidget())
+    box.setCurrentIndex(box.findText("Kernel density (kde)"))
+    assert panel.valueForParameter(0, "HOME_RANGE") == "kde"
+    modeler = modeler_of(desktop, "home_range")
+    field = modeler.widget.widget.wrappers["HOME_RANGE"]
+    (box,) = (box for box in field.findChildren(QComboBox) if box.findData("kde") >= 0)
+    box.setCurrentIndex(box.findText("Bounding box (extent)"))
+    assert field.value().staticValue() == "extent"
+
+
+def test_every_listed_time_zone_is_one_that_the_reader_takes(desktop):
+    from movehab.core.tracks.times import find_zone
+
+    dialog = dialog_of(desktop, "build_track")
+    box = list_in(widget_of(dialog, "TIME_ZONE"))
+    assert values_of(dialog)["TIME_ZONE"] == "UTC"
+    assert len({str(find_zone(box.itemText(at))) for at in range(box.count())}) == box.count() > 300
+    box.completer().setCompletionPrefix("oslo")
+    assert box.completer().currentCompletion() == "Europe/Oslo"
+    box.setEditText("UTC+5:30")
+    assert values_of(dialog)["TIME_ZONE"] == "UTC+5:30"
+
+
+def test_each_group_of_the_toolbox_opens_with_its_main_tool(qgis):
+    tools = qgis.application.processingRegistry().providerById("movehab").algorithms()
+    tools.sort(key=lambda tool: (tool.group(), tool.displayName().lower()))
+    first = {group: next(members).name() for group, members in groupby(tools, lambda t: t.group())}
+    assert all(group.endswith("?") for group in first)
+    assert list(first.values())[:5] == [
+        "build_track",
+        "map_home_range",
+        "map_selection",
+        "map_behaviour",
+        "map_corridors",
+    ]
+    assert first["7. Can I trust the result?"] == "validate_model"
+
+
+def test_shipped_models_have_titles_and_keep_their_ids(qgis):
+    model = qgis.application.processingRegistry().algorithmById("model:movehab_rsf")
+    assert model.displayName() == "Habitat selection (RSF), step by step"
