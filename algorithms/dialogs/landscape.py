@@ -24,6 +24,13 @@ LANDSCAPE = [
         "Points, lines or polygons. The layer roads gives the covariate dist_roads, in metres.",
         Source.VectorAnyGeometry,
     ),
+    layers(
+        "LAYERS",
+        "Vector layers for the formula",
+        "Points, lines or polygons that the formula names, as in decay(roads, 1000). They add no "
+        "term by themselves.",
+        Source.VectorAnyGeometry,
+    ),
     *advanced(
         layers(
             "DATED",

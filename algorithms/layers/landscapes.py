@@ -7,13 +7,13 @@ import pandas as pd
 import shapely
 
 from ...core.design.table import values_of
+from ...core.landscape.covariates import Layer
 from ...core.landscape.dates import dates_in_names
 from ...core.landscape.directions import with_directions
 from ...core.landscape.grid import widened
-from ...core.landscape.landscape import CENTRE_DISTANCE, Landscape
-from ...core.landscape.rasters import Layer
+from ...core.landscape.landscape import CENTRE_DISTANCE, Landscape, distance_name
 from ...core.landscape.series import Series, as_series
-from ...core.landscape.vectors import Distance, NearbyDistance, Zones
+from ...core.landscape.vectors import Distance, Features, NearbyDistance, Zones
 from ...core.runtime.errors import MoveHabError
 from ...core.runtime.journal import Journal
 from ...core.runtime.types import Array, Bounds
@@ -64,14 +64,18 @@ def read_shapes(
     return run.wait(layer.whole), table
 
 
-def _distance(run: Run, projections: Projections, source: VectorSource, frame: Frame) -> Layer:
-    name, (layer, _) = f"dist_{source.name}", _read_wide(run, projections, source, frame)
+def _read_features(
+    run: Run, projections: Projections, source: VectorSource, frame: Frame
+) -> Features:
+    name, (layer, table) = distance_name(source.name), _read_wide(run, projections, source, frame)
     if layer.vertices > _MANY_VERTICES or _reach_if_exceeded(projections, layer, frame):
-        return NearbyDistance(name, lambda bounds: layer.within(bounds)[0], layer.whole)
-    return run.wait(Distance, name, run.wait(layer.whole))
+        nearby = NearbyDistance(name, lambda bounds: layer.within(bounds)[0], layer.whole)
+        return Features(source.name, layer.whole, table, nearby)
+    shapes = run.wait(layer.whole)
+    return Features(source.name, shapes, table, run.wait(Distance, name, shapes))
 
 
-def read_rasters(run: Run, projections: Projections) -> list[Layer]:
+def read_rasters(run: Run, projections: Projections) -> list[Layer | Features]:
     """A file with a time axis is a dated series, and one of classes is classes, in any list."""
     # A layer ticked in two lists is meant as the more particular kind.
     classes, in_series = (
@@ -105,7 +109,7 @@ def _named_by_date(name: str, bands: list[Band]) -> list[Band]:
     return bands
 
 
-def _as_layers(fixed: list[Band], dated: list[Band], journal: Journal) -> list[Layer]:
+def _as_layers(fixed: list[Band], dated: list[Band], journal: Journal) -> list[Layer | Features]:
     from_names = iter(dates_in_names([band.raster.name for band in dated if band.date is None]))
     series = as_series(
         [
@@ -131,7 +135,12 @@ def _as_layers(fixed: list[Band], dated: list[Band], journal: Journal) -> list[L
 def read_landscape(run: Run, projections: Projections, frame: Frame) -> Landscape:
     layers = read_rasters(run, projections)
     for source in run.vectors.get("DISTANCE_TO", []):
-        layers.append(_distance(run, projections, source, frame))
+        features = _read_features(run, projections, source, frame)
+        layers += [features, features.distance]
+    for source in run.vectors.get("LAYERS", []):
+        if source.name not in [layer.name for layer in layers if isinstance(layer, Features)]:
+            shapes, table = read_shapes(run, projections, source, frame)
+            layers.append(Features(source.name, shapes, table))
     if zones := run.vector("ZONES"):
         shapes, table = read_shapes(run, projections, zones, frame)
         field = columns.named(run.value("ZONE_FIELD") or "", table, "ZONE_FIELD")

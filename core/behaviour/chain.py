@@ -72,9 +72,7 @@ def with_covariates(
     fixes: pd.DataFrame, names: Iterable[str], landscape: Landscape, journal: Journal
 ) -> pd.DataFrame:
     names = list(names)
-    wanted = [
-        n for n in names if landscape.layer_of(n) or (landscape.provides(n) and n not in fixes)
-    ]
+    wanted = [name for name in names if landscape.covariate(name, fixes)]
     if absent := [name for name in names if name not in wanted and name not in fixes]:
         raise MoveHabError(
             f"The model needs {listed(absent)}, which the input lacks. Give a layer or a field "

@@ -38,6 +38,7 @@ def chain_for(
         sample = fitting(sample, structure.selection, journal)
         fixes = steps_as_fixes(sample)
     else:
+        data = model.origin.with_clock_free(data)
         fixes = regular_fixes(data, landscape, schedule.interval, schedule.tolerance, journal)
     fixes = checked_streams(fixes, {own.name: own.distribution for own in structure.streams})
     for stream in structure.streams:

@@ -15,6 +15,7 @@ from ..design.table import Table
 from ..fitting.newton import Fit
 from ..inference.result import Inference
 from ..landscape.landscape import Landscape
+from ..landscape.recipes import at_start, without_start
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.types import Array
@@ -67,7 +68,9 @@ def steps_as_fixes(sample: Sample) -> pd.DataFrame:
     steps = sample.used.assign(
         **own, x_end=sample["x"][sample.case], y_end=sample["y"][sample.case]
     )
-    starts = {name.removesuffix(START): steps[name] for name in steps if name.endswith(START)}
+    ends = {without_start(name).removesuffix(START) for name in steps}
+    sources = {name: sample.source(at_start(name)) for name in sorted(ends)}
+    starts = {name: steps[source] for name, source in sources.items() if source and source != name}
     return steps.assign(**{"x": np.nan, "y": np.nan} | starts).reset_index(drop=True)
 
 

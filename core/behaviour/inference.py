@@ -24,7 +24,6 @@ from ..selection.likelihood import Problem
 from ..selection.model import POSITION
 from ..selection.moved import movable_columns
 from ..selection.thinning import fewer_controls
-from ..tracks.sun import CLOCK_VARIABLES
 from . import engine
 from .likelihood import Likelihood
 from .model import SELECTION, TRANSITIONS, Predictor
@@ -166,8 +165,9 @@ def _scored(
     movable = [
         name
         for name in design.columns
-        if name not in POSITION and name not in CLOCK_VARIABLES
-        if landscape.layer_of(name) or chain.fixes.groupby(animal)[name].nunique().max() > 1
+        if name not in POSITION and landscape.depends_on(name) != "time"
+        if landscape.is_spatial(name, chain.fixes)
+        or chain.fixes.groupby(animal)[name].nunique().max() > 1
     ]
     table = chain.table
     rows = ScoredRows(

@@ -15,6 +15,7 @@ from ..design.formula import Term
 from ..design.names import class_naming, written_terms
 from ..design.table import Table
 from ..landscape.landscape import Landscape
+from ..landscape.recipes import is_start
 from ..runtime import limits
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
@@ -127,7 +128,8 @@ def specify(
         switching = [] if selection else [t for t in switching if t.columns != {settings.direction}]
     terms[TRANSITIONS] = switching
     names = designs.columns_of(term for own in terms.values() for term in own)
-    if circular := [name for name in names if name in families or name.endswith("_start")]:
+    of_steps = [n for n in names if is_start(n) or landscape.depends_on(n, fixes) == "step"]
+    if circular := [name for name in names if name in families or name in of_steps]:
         raise MoveHabError(
             f"A formula names {listed(circular)}. In an HMM, covariates are values at the fixes, "
             "without start(), and cannot be what the states describe. Remove it."

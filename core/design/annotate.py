@@ -7,15 +7,17 @@ import pandas as pd
 
 from ..landscape.directions import component_name
 from ..landscape.landscape import ALONG, CENTRE_COS, Landscape
-from ..runtime.errors import MoveHabError
+from ..landscape.recipes import quoted
+from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.types import Columns
 from ..tracks import sun
 from ..tracks.steps import START
-from .formula import merged, parse, quoted, written
+from .formula import merged, parse, written
 from .table import COVARIATES, Table, recorded_covariates
 
 CLASS_NAME = "_name"  # suffix of the column beside a class's code
+_SUN = ["hour", "night"]
 _SUFFIXES = {"both": ("", START), "end": ("",), "start": (START,), "along": (ALONG,)}
 
 
@@ -44,8 +46,14 @@ def annotated(
     )
     suffixes = _SUFFIXES[where] if steps else ("",)
     names = [name + suffix for name in landscape.layers for suffix in suffixes]
+    suffixed = {name + suffix for name in landscape.layers for suffix in suffixes if suffix}
+    if clashing := sorted(suffixed.union(_SUN if with_sun else ()) & set(landscape.layers)):
+        raise MoveHabError(
+            f"{listed(clashing)} would name both a layer and another of the new fields. Rename "
+            "that layer."
+        )
     names += [CENTRE_COS] * (steps and landscape.centre is not None)
-    columns = landscape.columns(names + list(sun.CLOCK_VARIABLES) * with_sun, rows, journal)
+    columns = landscape.columns(names + (_SUN if with_sun else []), rows, journal)
     if with_sun and landscape.frame.to_lonlat is not None:
         lon, lat = landscape.frame.to_lonlat(rows["x" + start], rows["y" + start])
         columns["sun_elevation"] = sun.elevation(lon, lat, rows["time"])

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..fitting.penalties import Penalty
+from ..landscape.recipes import is_start
 from ..runtime import limits
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.types import Array, Columns
@@ -205,23 +206,47 @@ def columns_of(terms: Iterable[Term]) -> list[str]:
     return list(dict.fromkeys(value.column for term in terms for value in term.values))
 
 
+def _spelled(name: str, names: Collection[str], what: str) -> str:
+    """The one of `names` that is meant, whatever its case."""
+    if name in names:
+        return name
+    alike = [offered for offered in names if offered.lower() == name.lower()]
+    if len(alike) == 1:
+        return alike[0]
+    close = get_close_matches(name, list(names), 1)
+    raise MoveHabError(
+        f"The formula names '{name[:80]}', which is no {what}. "
+        + (f"Did you mean '{close[0]}'? " if close else "")
+        + f"Choose from {listed(names, 40)}."
+    )
+
+
 def resolve(
-    terms: Iterable[Term], names: Collection[str], categorical: Collection[str]
+    terms: Iterable[Term],
+    names: Collection[str],
+    categorical: Collection[str],
+    layers: Collection[str] = (),
 ) -> list[Term]:
-    """Check the names against those on offer, and make factors of the categorical ones."""
+    """Check the names against those on offer, and make factors of the categorical ones.
+
+    `layers` are those that a recipe may name.
+    """
 
     def known(value: Value) -> Value:
-        if value.name in names:
+        if value.recipe is None:
+            if is_start(value.name):
+                raise MoveHabError(
+                    f"The name '{value.name[:80]}' reads as a term of a formula. Rename the field."
+                )
+            return replace(value, name=_spelled(value.name, names, "covariate or field"))
+        if value.name in layers:
+            raise MoveHabError(
+                f"'{value.name[:80]}' is both a layer's name and a term of the formula. Rename "
+                "the layer, or put `backticks` around its name."
+            )
+        if value.name in names and value.recipe.layer not in layers:  # it came in a column
             return value
-        alike = [name for name in names if name.lower() == value.name.lower()]
-        if len(alike) == 1:
-            return replace(value, name=alike[0])
-        close = get_close_matches(value.name, list(names), 1)
-        raise MoveHabError(
-            f"The formula names '{value.name[:80]}', which is no covariate or field. "
-            + (f"Did you mean '{close[0]}'? " if close else "")
-            + f"Choose from {listed(names, 40)}."
-        )
+        return value.made_by(value.recipe.of_layer(_spelled(value.recipe.layer, layers, "layer")))
 
     def typed(factor: Factor) -> Factor:
         values = tuple(map(known, factor.values))

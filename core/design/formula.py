@@ -5,6 +5,8 @@ product := interaction ("*" interaction)*
 interaction := unit (":" unit)*
 unit := "(" formula ")" | "1" | re(formula) | factor(value) | s(...) | te(...) | icar(...) | value
 value := (name | start(value) | log(value + number) | cos(number * value) | ...) ("^" number)?
+name := word | `any text` | recipe
+recipe := function "(" name ("=" class)? ("," radius)? ("," field)? ")"
 """
 
 from __future__ import annotations
@@ -12,42 +14,42 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NoReturn
 
 import numpy as np
 
+from ..landscape.recipe_reader import RecipeReader
+from ..landscape.recipes import FUNCTIONS, NUMBER, Recipe, at_start, quoted
 from ..runtime import limits
 from ..runtime.errors import MoveHabError
 from ..runtime.types import Array, Columns
-from ..tracks.steps import START
 
-_NAME = r"[^\W\d][\w.]*"
-_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_TOKEN = re.compile(rf"`(?:[^`]|``)+`|{_NAME}|{_NUMBER}|\S")
-_FUNCTIONS = {"log": np.log, "sqrt": np.sqrt, "cos": np.cos, "sin": np.sin}
+_TRANSFORMS = {"log": np.log, "sqrt": np.sqrt, "cos": np.cos, "sin": np.sin}
 _ARGUMENTS = {"factor": (1,), "s": (1, 2), "te": (2,), "icar": (2,)}
-_DEEPEST = 20
-
-
-def quoted(name: str) -> str:
-    return name if re.fullmatch(_NAME, name) else "`" + name.replace("`", "``") + "`"
 
 
 @dataclass(frozen=True)
 class Value:
-    """A column and what is done to it, innermost first: (function, its number)."""
+    """A column and what is done to it, innermost first: (function, its number).
+
+    A derived covariate has its `recipe`, whose text is its name.
+    """
 
     name: str
     at_start: bool = False
     operations: tuple[tuple[str, float], ...] = ()
+    recipe: Recipe | None = None
+
+    def made_by(self, recipe: Recipe) -> Value:
+        return replace(self, name=recipe.text(), recipe=recipe)
 
     @property
     def column(self) -> str:
-        return self.name + START if self.at_start else self.name
+        return at_start(self.name) if self.at_start else self.name
 
     def text(self, quote: bool = True) -> str:
         text = quoted(self.name) if quote else self.name
-        text = f"start({text})" if self.at_start else text
+        text = self.recipe.text(quote) if self.recipe else text
+        text = at_start(text) if self.at_start else text
         for function, number in self.operations:
             if function == "^":
                 text = f"{text}^{number:.12g}"
@@ -65,9 +67,9 @@ class Value:
                     values = values**number
                 elif function in ("cos", "sin"):
                     number *= np.pi / 12 if self.name == "hour" and position == 0 else 1
-                    values = _FUNCTIONS[function](values if number == 1 else number * values)
+                    values = _TRANSFORMS[function](values if number == 1 else number * values)
                 else:
-                    values = _FUNCTIONS[function](values + number if number else values)
+                    values = _TRANSFORMS[function](values + number if number else values)
         return values
 
 
@@ -149,42 +151,7 @@ def _crossed(left: list[Term], right: list[Term]) -> list[Term]:
     )
 
 
-class _Parser:
-    def __init__(self, text: str) -> None:
-        self._text, self._tokens, self._at = text, list(_TOKEN.finditer(text)), 0
-        words = [token[0] for token in self._tokens]
-        # R users write the response, as in "case ~ forest".
-        self._at = words.index("~") + 1 if "~" in words[:2] else 0
-        if np.cumsum([(word == "(") - (word == ")") for word in words] or 0).max() > _DEEPEST:
-            raise MoveHabError("The formula has brackets nested too deeply. Simplify it.")
-
-    @property
-    def next(self) -> str:
-        return self._peek(0)
-
-    def _peek(self, ahead: int) -> str:
-        at = self._at + ahead
-        return self._tokens[at][0] if at < len(self._tokens) else ""
-
-    def _take(self, *words: str) -> bool:
-        found = all(self._peek(ahead) == word for ahead, word in enumerate(words))
-        self._at += len(words) * found
-        return found
-
-    def _expect(self, word: str) -> None:
-        if not self._take(word):
-            self.fail(f"'{word}'")
-
-    def fail(self, expected: str) -> NoReturn:
-        found = "ends"
-        if self.next:
-            found = f"has '{self.next[:40]}' at character {self._tokens[self._at].start() + 1}"
-        raise MoveHabError(
-            f"The formula '{self._text[:200]}' {found} where {expected} is expected. A formula "
-            "joins names with +, : and *, and may use x^2, log(), sqrt(), cos(), sin(), factor(), "
-            "start(), s(), te(), icar() and re(). Put `backticks` around a name with spaces."
-        )
-
+class _Parser(RecipeReader):
     def formula(self) -> list[Term]:
         terms = self._product()
         while self._take("+"):
@@ -235,14 +202,12 @@ class _Parser:
         if self._take("start", "("):
             value = replace(self._value(), at_start=True)
             self._expect(")")
-        elif word in _FUNCTIONS and self._take(word, "("):
+        elif word in _TRANSFORMS and self._take(word, "("):
             value = self._function(word)
-        elif len(word) > 2 and word[0] == "`":
-            value, self._at = Value(word[1:-1].replace("``", "`")), self._at + 1
-        elif re.fullmatch(_NAME, word) and self._peek(1) != "(":
-            value, self._at = Value(word), self._at + 1
+        elif word in FUNCTIONS and self._peek(1) == "(":
+            value = Value("").made_by(self.recipe())
         else:
-            self.fail("a name or a known function")
+            value = Value(self._name("a name or a known function"))
         if self._take("^") or self._take("*", "*"):
             power = -self._number() if self._take("-") else self._number()
             earlier = value.operations
@@ -253,7 +218,7 @@ class _Parser:
 
     def _function(self, name: str) -> Value:
         number = float(name in ("cos", "sin"))
-        if number and re.fullmatch(_NUMBER, self.next):
+        if number and re.fullmatch(NUMBER, self.next):
             number = self._number()
             self._expect("*")
         value = self._value()
@@ -261,9 +226,3 @@ class _Parser:
             number = self._number()
         self._expect(")")
         return replace(value, operations=(*value.operations, (name, number)))
-
-    def _number(self) -> float:
-        if not re.fullmatch(_NUMBER, self.next) or float(self.next) > 1e9:
-            self.fail("a number below a billion")
-        self._at += 1
-        return float(f"{float(self._peek(-1)):.12g}")

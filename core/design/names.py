@@ -1,16 +1,19 @@
 """The names that a formula may use, given a table and a landscape."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 
+from ..landscape.covariates import CLOCKS
+from ..landscape.derived import check_source
 from ..landscape.landscape import Landscape
+from ..landscape.recipes import Kind, Recipe, quoted, without_start
 from ..runtime.errors import MoveHabError, listed
 from ..settings.pairs import entries
 from ..tracks.schedule import RECORD
 from ..tracks.steps import START
-from ..tracks.sun import CLOCK_VARIABLES
 from .classes import Naming, level_name
 from .design import class_columns, resolve
-from .formula import Term, parse, quoted
+from .directions import with_components
+from .formula import Term, parse
 from .table import COVARIATES, Table, recorded_covariates, text_columns
 
 _BOOKKEEPING = {"case", "owner", "stratum", "weight", "time", "time_end", COVARIATES, *RECORD}
@@ -20,6 +23,7 @@ def every_covariate(landscape: Landscape) -> str:
     return " + ".join(
         f"factor({quoted(name)})" if layer.categorical else quoted(name)
         for name, layer in landscape.layers.items()
+        if layer.in_default_formula
     )
 
 
@@ -29,15 +33,52 @@ def written_terms(
     """The formula's terms with their names checked; without one, every covariate, linear."""
     recorded = parse(recorded_covariates(table.owners))
     terms = parse(formula) if formula.strip() else recorded or parse(every_covariate(landscape))
-    names = {*table, *landscape.layers, *CLOCK_VARIABLES, *extra} - _BOOKKEEPING
-    names |= {name.removesuffix(START) for name in names}
+    names = {*table, *landscape.layers, *CLOCKS, *extra} - _BOOKKEEPING
+    if any(value.at_start for term in terms for value in term.values):
+        names |= {name.removesuffix(START) for name in table if table.source(name)}
     categorical = {
-        *(name for name in text_columns(table.owners) if not landscape.layer_of(name)),
+        *(name for name in text_columns(table.owners) if name not in landscape.layers),
         *(name for name, values in table.rows.items() if values.dtype == object),
         *(term.values[0].name for term in recorded if term.factors[0].kind == "factor"),
         *landscape.categorical,
     }
-    return resolve(terms, sorted(names), categorical)
+    terms = with_components(resolve(terms, sorted(names), categorical, landscape.names), names)
+    # Only now are the recipes' layers spelled rightly, so that their kinds can be looked up.
+    categorical |= {
+        value.name
+        for term in terms
+        for value in term.values
+        if (covariate := landscape.covariate(value.name, table)) and covariate.categorical
+    }
+    return resolve(terms, sorted(names), categorical, landscape.names)
+
+
+def check_formula(
+    formula: str,
+    layers: Mapping[str, Kind],
+    fields: Collection[str] = (),
+    classes: Mapping[str, Collection[str]] | None = None,
+) -> None:
+    """Raise what a fit would, as far as names alone can tell; no layer is read.
+
+    `fields` are all other names on offer. `classes` are a raster's class names, where known.
+    """
+    rasters = [name for name, kind in layers.items() if kind != "features"]
+    categorical = [name for name, kind in layers.items() if kind == "classes"]
+    for term in resolve(parse(formula), [*rasters, *fields, *CLOCKS], categorical, layers):
+        for value in term.values:
+            if value.recipe and value.recipe.layer in layers:
+                _check_recipe(value.recipe, layers, classes or {})
+
+
+def _check_recipe(
+    recipe: Recipe, layers: Mapping[str, Kind], classes: Mapping[str, Collection[str]]
+) -> None:
+    if isinstance(recipe.source, Recipe):
+        _check_recipe(recipe.source, layers, classes)
+        check_source(recipe, None if layers[recipe.layer] == "features" else "numbers")
+    else:
+        check_source(recipe, layers[recipe.source])
 
 
 def class_naming(landscape: Landscape, terms: Iterable[Term], references: str) -> Naming:
@@ -46,12 +87,12 @@ def class_naming(landscape: Landscape, terms: Iterable[Term], references: str) -
     names = {
         column: {level_name(float(code)): name for code, name in layer.class_names.items()}
         for column in columns
-        if (layer := landscape.layers.get(landscape.layer_of(column) or ""))
+        if (layer := landscape.covariate(column))
     }
     chosen = {}
     pairs = entries(references, "=", "REFERENCE_CLASSES", "landcover = Forest")
     for name, reference in pairs.items():
-        meant = [column for column in columns if column.removesuffix(START).lower() == name.lower()]
+        meant = [column for column in columns if without_start(column).lower() == name.lower()]
         if not meant:
             raise MoveHabError(
                 f"REFERENCE_CLASSES names '{name[:80]}', but the model's classes are those of "

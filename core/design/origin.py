@@ -6,20 +6,24 @@ import hashlib
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
+from ..landscape.covariates import Covariate
 from ..landscape.grid import bounds_of
 from ..landscape.landscape import Landscape
+from ..landscape.recipes import without_start
+from ..runtime.errors import MoveHabError
 from ..runtime.types import Array, Bounds
 from ..tracks.ground import Frame
 from ..tracks.schedule import Schedule, recorded_schedule
 from ..tracks.steps import START
-from ..tracks.sun import CLOCK_VARIABLES
 from ..tracks.times import seconds
 from .design import Design
 from .mix import Condition, mix_of
 from .table import Table, recorded_names
 
 _FEWEST_PLACES = 10
+_AGREEING = 0.99  # share of the rows
 _AS_COORDINATE = 0.9  # share of the variance that a plane explains; rounded degrees reach it
 
 
@@ -37,6 +41,7 @@ class Origin:
     fields: list[str]  # columns that came with the fixes, and so have no layer to map them from
     mix: list[Condition] = field(default_factory=list)  # of those fields and of the time of day
     positions: list[str] = field(default_factory=list)  # columns whose values give away a place
+    clock: list[str] = field(default_factory=list)  # columns that follow from the time alone
 
     @classmethod
     def of(
@@ -55,15 +60,8 @@ class Origin:
         for values in content:
             digest.update(np.round(np.nan_to_num(np.asarray(values, float)), 3) + 0.0)
         owners = table.owners[np.bincount(table.rows["owner"], minlength=len(table.owners)) > 0]
-        sampled = recorded_names(owners)
-        fields = [
-            name
-            for name in design.columns
-            if table.source(name) and not landscape.provides(name)
-            if name.removesuffix(START) not in sampled
-        ]
-        clock = [name for name in design.columns if name in CLOCK_VARIABLES and name in table]
-        mix, condition = mix_of(table, fields + clock, design)
+        fields, clock = _without_layers(table, design, landscape)
+        mix, condition = mix_of(table, fields + [n for n in clock if table.source(n)], design)
         numeric = [name for name in design.spans if name in table or table.source(name)]
         positions = [name for name in numeric if _gives_place(table[name], places, landscape.frame)]
         origin = cls(
@@ -77,8 +75,43 @@ class Origin:
             fields,
             mix,
             positions,
+            clock,
         )
         return origin, condition
+
+    def with_clock_free(self, fixes: pd.DataFrame) -> pd.DataFrame:
+        """Other fixes, whose own 'hour' must not stand in for the one that the model means."""
+        taken = {name: f"{name}_input" for name in self.clock if name in fixes}
+        return fixes.drop(columns=list(taken.values()), errors="ignore").rename(columns=taken)
+
+
+def _without_layers(
+    table: Table, design: Design, landscape: Landscape
+) -> tuple[list[str], list[str]]:
+    """The columns that came with the fixes, and those that follow from the time alone."""
+    sampled = recorded_names(table.owners)
+    sampled |= {name + START for name in sampled}
+    fields, clock = [], []
+    for name in design.columns:
+        covariate = landscape.covariate(name)
+        if covariate and covariate.implied and table.source(name):
+            covariate = covariate if _agrees(covariate, table[name], table, landscape) else None
+        if covariate and covariate.depends_on == "time":
+            clock.append(name)
+        elif not covariate and table.source(name) and without_start(name) not in sampled:
+            fields.append(name)
+    return fields, clock
+
+
+def _agrees(covariate: Covariate, values: Array, table: Table, landscape: Landscape) -> bool:
+    """Whether a field holds what MoveHab means by its name. A user's 'hour' may be local time."""
+    if values.dtype == object:
+        return False
+    try:
+        ours = covariate.evaluate(landscape.at(table))
+    except MoveHabError:
+        return False
+    return bool(np.isclose(values, ours, atol=1e-3, equal_nan=True).mean() > _AGREEING)
 
 
 def _gives_place(values: Array, places: Array, frame: Frame) -> bool:

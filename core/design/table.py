@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from ..landscape.recipes import is_start, without_start
 from ..runtime.types import Array
 from ..tracks.steps import START
 from ..tracks.times import seconds
@@ -60,8 +61,18 @@ class Table(Mapping[str, Array]):
 
     def source(self, name: str) -> str | None:
         """The owners' column behind a name. A step's fields are already those of its start."""
-        found = [own for own in (name, name.removesuffix(START)) if own in self.owners.columns]
-        return found[0] if found and name not in self.rows else None
+        if name in self.rows:
+            return None
+        if name in self.owners.columns:
+            return name
+        if not is_start(name):
+            return None
+        plain = without_start(name)
+        if plain in self.owners.columns and plain not in self.rows:
+            return plain
+        # 'Add covariates' and amt write it with a suffix, unless that is another layer's name.
+        written = plain + START
+        return self.source(written) if written not in recorded_names(self.owners) else None
 
     def shared(self, name: str) -> Array:
         """One value for each owner."""

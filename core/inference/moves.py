@@ -19,6 +19,7 @@ from ..design.table import Table
 from ..landscape.grid import Grid, bounds_of
 from ..landscape.landscape import Landscape
 from ..landscape.rasters import Raster
+from ..landscape.recipes import without_start
 from ..runtime.parallel import generator
 from ..runtime.types import Array, Bounds
 from ..tracks.steps import START
@@ -76,8 +77,8 @@ class Group:
         landscape = landscape.only(names).baked(self._grid, rasters_too=False)
         layers = dict(landscape.layers)
         for name in sorted(names, key=len):  # a value at steps' ends serves their starts too
-            layer = name.removesuffix(START)
-            if not landscape.layer_of(name) and layer not in layers:
+            layer = without_start(name)
+            if not landscape.is_spatial(name, rows.owners) and layer not in layers:
                 places = _places(rows, START if name != layer and "x_start" in rows else "")
                 layers[layer] = _rebuilt(layer, places, rows[name], cells, plane)
         reproject = partial(_by_tangent, landscape, self._centre, self._radius, {})
@@ -98,13 +99,16 @@ class Group:
         columns = {name: there[name] for name in self._names}
         for name, values in columns.items():
             if (missing := pd.isna(values)).any():
-                end = START if name.endswith(START) and at_start else ""
+                covariate = self._landscape.covariate(name)
+                if covariate is None or covariate.wrapped is None:
+                    continue
+                end = START if covariate.depends_on == "start" else ""
                 x, y = known["x" + end][missing], known["y" + end][missing]
-                values[missing] = self._filler(name).sample(x, y, self._time, mirror=True)
+                filler = self._filler(covariate.wrapped.name)
+                values[missing] = filler.sample(x, y, self._time, mirror=True)
         return columns
 
-    def _filler(self, column: str) -> Raster:
-        name = self._landscape.layer_of(column) or column
+    def _filler(self, name: str) -> Raster:
         if name not in self._fillers:
             x, y = self._grid.centres()
             values = self._landscape.at({"x": x, "y": y, "time": self._time}, mirror=True)[name]

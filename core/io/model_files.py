@@ -14,10 +14,12 @@ import numpy as np
 
 from ... import __version__
 from ..behaviour.model import BehaviourModel, Model
+from ..design.formula import parse
 from ..runtime import limits
 from ..runtime.errors import MoveHabError
 from ..runtime.types import Array
 from ..selection.model import SelectionModel
+from ..tracks.steps import START
 
 FORMAT, FORMAT_VERSION = "movehab-model", 2
 _KINDS: dict[str, type[Model]] = {"selection": SelectionModel, "behaviour": BehaviourModel}
@@ -115,12 +117,36 @@ def parse_model(text: bytes | str, name: str = "the model") -> Model:
             raise ValueError("it was changed after MoveHab wrote it")
         if version == 1 and stored["kind"] == "selection":  # it knew only the textbook models
             _expect(stored["model"]["settings"], dict).update(range_pull="none", weighting="fixes")
+        if version == 1:
+            _rename_starts(stored["model"])
         model: Model = _decoded(stored["model"], _KINDS[stored["kind"]])
         with np.errstate(all="ignore"):
             _check(model)
     except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
         raise MoveHabError(f"'{name}' is damaged ({str(error)[:200]}). {remedy}") from error
     return model
+
+
+def _rename_starts(model: dict[str, Any]) -> None:
+    """Format 1 called start(a) 'a_start', and took any 'hour' or 'night' to be the clock's."""
+    renamed: dict[str, str] = {}
+
+    def visit(node: Any) -> None:
+        if isinstance(node, dict) and {"formula", "spans"} <= set(node):
+            values = [value for term in parse(node["formula"]) for value in term.values]
+            names = {value.name + START: value.column for value in values if value.at_start}
+            renamed.update({value.column: value.column for value in values} | names)
+            for part in {"spans", "classes"} & set(node):
+                by_column = _expect(node[part], dict)
+                node[part] = {names.get(name, name): kept for name, kept in by_column.items()}
+        elif isinstance(node, dict | list):
+            for child in node.values() if isinstance(node, dict) else node:
+                visit(child)
+
+    visit(model)
+    origin = model["origin"]
+    origin["fields"] = [renamed.get(name, name) for name in origin["fields"]]
+    origin["clock"] = [name for name in ("hour", "night") if name in renamed]
 
 
 def _check(model: Model) -> None:

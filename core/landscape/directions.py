@@ -14,8 +14,10 @@ from scipy.ndimage import binary_fill_holes
 
 from ..runtime.journal import Journal
 from ..runtime.types import Array
-from .rasters import Layer, Raster
+from .covariates import Layer
+from .rasters import Raster
 from .series import Series
+from .vectors import Features
 
 COMPONENTS = {"cos": np.cos, "sin": np.sin}
 _FLAT = -1  # as ArcGIS writes it
@@ -31,11 +33,13 @@ def component_name(function: str, name: str) -> str:
     return f"{function}({name})"
 
 
-def with_directions(layers: Iterable[Layer], journal: Journal) -> list[Layer]:
+def with_directions(layers: Iterable[Layer | Features], journal: Journal) -> list[Layer | Features]:
     """The layers, each direction followed by its two components."""
-    result: list[Layer] = []
+    result: list[Layer | Features] = []
     for layer in layers:
         result.append(layer)
+        if isinstance(layer, Features):
+            continue
         rasters = layer.rasters if isinstance(layer, Series) else [layer]
         first = rasters[0]
         if layer.categorical or not isinstance(first, Raster):

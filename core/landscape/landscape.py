@@ -2,77 +2,157 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NoReturn, Protocol
 
 import numpy as np
 import pandas as pd
 
-from ..design.table import COVARIATES, Table
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.parallel import run_all
 from ..runtime.types import Array, Bounds, Columns
-from ..tracks import sun
 from ..tracks.fixes import RESERVED
 from ..tracks.ground import Frame
 from ..tracks.steps import START
+from .covariates import CLOCKS, Along, AtStart, Covariate, Layer, Towards
+from .derived import Source, derive
 from .grid import Grid, bounds_of, outline
-from .rasters import Layer, Raster
+from .plane import Plane, Reproject, same_plane
+from .rasters import Raster
+from .recipe_reader import recipe_named
+from .recipes import Recipe, is_start, without_start
 from .series import Series
-from .vectors import Distance
+from .vectors import Distance, Features
 
-Reproject = Callable[[str, str, Array, Array], tuple[Array, Array]]  # from, to, x, y
 CENTRE_DISTANCE, CENTRE_COS = "centre_distance", "centre_cos"
 ALONG = "_along"  # suffix of a column that holds the mean over a step's straight line
-TAKEN = (*RESERVED, "step_length", "turn_angle", "time_end", COVARIATES)
-_ALONG_POINTS = 20
+TAKEN = (
+    *RESERVED,
+    *("step_length", "turn_angle", "time_end", "covariates", CENTRE_DISTANCE, CENTRE_COS),
+)
 _PORTABLE_CELLS = 9_000_000
 _PIECE = 250_000  # points sampled at once, which bounds the memory
 
 
-def _same_plane(source: str, target: str, x: Array, y: Array) -> tuple[Array, Array]:
-    return x, y
+class Rows(Protocol):
+    """A long table that gives its columns piece by piece."""
+
+    @property
+    def count(self) -> int: ...
+
+    def part(self, chosen: slice) -> Columns: ...
 
 
 @dataclass(frozen=True)
 class Landscape:
+    """The layers that a user gave, and every covariate that a formula can make of them."""
+
     layers: dict[str, Layer] = field(default_factory=dict)
     frame: Frame = field(default_factory=Frame)
-    reproject: Reproject = _same_plane
+    reproject: Reproject = same_plane
     centre: Distance | None = None
+    features: dict[str, Features] = field(default_factory=dict)
+    # By recipe and source, so that copies with other layers can share it.
+    _derived: dict[tuple[Recipe, object], Covariate] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(
         cls,
-        layers: Iterable[Layer],
+        layers: Iterable[Source],
         frame: Frame | None = None,
-        reproject: Reproject = _same_plane,
+        reproject: Reproject = same_plane,
         centre: Distance | None = None,
     ) -> Landscape:
         named: dict[str, Layer] = {}
-        for layer in [*layers, *([centre] if centre else [])]:
-            if layer.name in named or layer.name in TAKEN:
+        features: dict[str, Features] = {}
+        for layer in layers:
+            if isinstance(layer, Features):
+                repeated = features.setdefault(layer.name, layer) is not layer
+            else:
+                repeated = layer.name in named or layer.name in TAKEN or is_start(layer.name)
+                named[layer.name] = layer
+            if repeated:
                 raise MoveHabError(
                     f"The name '{layer.name}' is given to two covariates, or is one of MoveHab's "
                     "own. Rename the layer, or choose it only once."
                 )
-            named[layer.name] = layer
-        return cls(named, frame or Frame(), reproject, centre)
+        if centre:
+            named[centre.name] = centre
+        return cls(named, frame or Frame(), reproject, centre, features)
+
+    def with_layer(self, layer: Source) -> Landscape:
+        """A scenario: with this in place of the layer of its name, and all that derives from it."""
+        layers = {
+            name: kept
+            for name, kept in self.layers.items()
+            if not ((recipe := self.recipe_of(name)) and recipe.layer == layer.name)
+        }
+        if not isinstance(layer, Features):
+            return replace(self, layers=layers | {layer.name: layer})
+        if (name := distance_name(layer.name)) in layers:
+            layers[name] = Distance(name, layer.geometries)
+        return replace(self, layers=layers, features=self.features | {layer.name: layer})
 
     @property
     def categorical(self) -> set[str]:
         return {name for name, layer in self.layers.items() if layer.categorical}
 
-    def layer_of(self, column: str) -> str | None:
-        """The layer behind a column, which may hold its value at a step's start or along it."""
-        for name in (column, column.removesuffix(START), column.removesuffix(ALONG)):
-            if name in self.layers:
-                return name
-        return CENTRE_DISTANCE if column == CENTRE_COS and self.centre else None
+    def recipe_of(self, column: str) -> Recipe | None:
+        """None unless the column derives from a layer that is here."""
+        recipe = recipe_named(column)
+        return recipe if recipe and recipe.layer in self.layers | self.features else None
 
-    def provides(self, column: str) -> bool:
-        return self.layer_of(column) is not None or column in sun.CLOCK_VARIABLES
+    def covariate(self, column: str, fields: Container[str] = ()) -> Covariate | None:
+        """What a column of a model stands for; None if it must come from one of the `fields`."""
+        if column in self.layers:
+            return self.layers[column]
+        if recipe := self.recipe_of(column):
+            return self._derive(recipe)
+        if is_start(column):
+            inner = self.covariate(without_start(column), fields)
+            if isinstance(inner, Layer):
+                return AtStart(column, inner)
+            if inner is not None and inner.depends_on == "step":
+                raise MoveHabError(f"'{inner.name}' describes a whole step. Remove its start().")
+            return inner
+        if column == CENTRE_COS and self.centre:
+            return Towards(column, self.centre.direction)
+        if column in fields:
+            return None
+        # The names under which 'Add covariates' writes these.
+        if (name := column.removesuffix(ALONG)) in self.layers:
+            return Along(column, self.layers[name])
+        if (name := column.removesuffix(START)) in self.layers:
+            return AtStart(column, self.layers[name], implied=True)
+        return CLOCKS.get(column)
+
+    def _derive(self, recipe: Recipe) -> Covariate:
+        source: Covariate | Features
+        if isinstance(recipe.source, Recipe):
+            source = self._derive(recipe.source)
+        elif recipe.source in self.features and not recipe.level and recipe.takes("features"):
+            source = self.features[recipe.source]
+        else:
+            source = self.layers.get(recipe.source) or self.features[recipe.source]
+        if (recipe, source) not in self._derived:
+            plane = Plane(self.frame, self.reproject)
+            self._derived.setdefault((recipe, source), derive(recipe, source, plane))
+        return self._derived[recipe, source]
+
+    def depends_on(self, column: str, fields: Container[str] = ()) -> str:
+        """As in `Covariate`; empty for a column that the landscape does not give."""
+        covariate = self.covariate(column, fields)
+        return covariate.depends_on if covariate else ""
+
+    def is_spatial(self, column: str, fields: Container[str] = ()) -> bool:
+        return self.depends_on(column, fields) in ("place", "start", "step")
+
+    @property
+    def names(self) -> list[str]:
+        """Of all that the user gave."""
+        return [*self.layers, *self.features]
 
     def sample(self, name: str, x: Array, y: Array, time: Array | float = 0.0) -> Array:
         return self.at({"x": x, "y": y, "time": np.asarray(time)})[name]
@@ -80,14 +160,15 @@ class Landscape:
     def at(self, known: Columns, crs: str | None = None, mirror: bool = False) -> Surroundings:
         return Surroundings(self, known, self.frame.crs if crs is None else crs, mirror)
 
-    def columns(self, names: Iterable[str], places: Table, journal: Journal) -> dict[str, Array]:
+    def columns(self, names: Iterable[str], places: Rows, journal: Journal) -> dict[str, Array]:
         """The named columns for a long table of places, with x, y, time and perhaps starts."""
         names, count = list(names), places.count
+        covariates = [self.covariate(name) or _absent(name) for name in names]
 
         def piece(first: int) -> list[Array]:
             journal.tick(first / max(count, 1))
             here = self.at(places.part(slice(first, first + _PIECE)))
-            return [here[name] for name in names]
+            return [covariate.evaluate(here) for covariate in covariates]
 
         pieces = run_all(piece, range(0, max(count, 1), _PIECE)) if names else []
         return {name: np.concatenate([values.pop(0) for values in pieces]) for name in names}
@@ -145,11 +226,21 @@ class Landscape:
             return Raster.standing_for(layer, grid, alone.sample(layer.name, *grid.centres()))
 
         layers = {name: held(layer, _PORTABLE_CELLS) for name, layer in self.layers.items()}
-        return Landscape(layers, Frame(plane))
+        return Landscape(layers, Frame(plane), features=self.features)
 
     def only(self, columns: Iterable[str]) -> Landscape:
-        wanted = {self.layer_of(column) for column in columns}
-        return replace(self, layers={k: v for k, v in self.layers.items() if k in wanted})
+        """With just the layers that these columns read. Derived ones join them, by their names."""
+        wanted: dict[str, Layer] = {}
+        for column in columns:
+            covariate = self.covariate(column)
+            if covariate and covariate.wrapped:
+                wanted[covariate.wrapped.name] = covariate.wrapped
+            if column == CENTRE_COS and self.centre:
+                wanted[CENTRE_DISTANCE] = self.centre
+            recipe = self.recipe_of(without_start(column))
+            if recipe and recipe.layer in self.layers:
+                wanted[recipe.layer] = self.layers[recipe.layer]
+        return replace(self, layers={k: v for k, v in self.layers.items() if k in wanted} | wanted)
 
     def require_overlap(self, x: Array, y: Array, time: Array) -> None:
         empty = list(self.layers)
@@ -165,12 +256,25 @@ class Landscape:
             )
 
 
+def _absent(name: str) -> NoReturn:
+    raise KeyError(name)
+
+
+def distance_name(features: str) -> str:
+    """Of the covariate that a layer of DISTANCE_TO gives."""
+    return f"dist_{features}"
+
+
 class Surroundings(Mapping[str, Array]):
-    """Known columns, and whatever the landscape can add at their x, y and time (in seconds)."""
+    """Known columns, and whatever the landscape can add at their x, y and time (in seconds).
+
+    These are the `Places` at which a covariate is evaluated.
+    """
 
     def __init__(self, landscape: Landscape, known: Columns, crs: str, mirror: bool) -> None:
-        self._landscape, self._known, self._crs, self._mirror = landscape, known, crs, mirror
-        self._found: dict[str, Array] = {}
+        self._landscape, self._known, self._crs = landscape, known, crs
+        self.frame, self.mirror = landscape.frame, mirror
+        self._values: dict[str, Array] = {}
         self._places: dict[tuple[str, str], tuple[Array, Array]] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -180,48 +284,35 @@ class Surroundings(Mapping[str, Array]):
         return len(self._known)
 
     def __getitem__(self, name: str) -> Array:
-        if name not in self._found:
-            self._found[name] = self._find(name)
-        return self._found[name]
+        if name in ("x", "y"):
+            return self.end()["xy".index(name)]
+        if name not in self._values:
+            if name in self._known:
+                self._values[name] = self._known[name]
+            elif covariate := self._landscape.covariate(name):
+                self._values[name] = covariate.evaluate(self)
+            else:
+                raise KeyError(name)
+        return self._values[name]
 
-    def _place(self, crs: str, suffix: str = "") -> tuple[Array, Array]:
-        landscape = self._landscape
-        crs = crs or landscape.frame.crs
+    def end(self, crs: str = "") -> tuple[Array, Array]:
+        return self._place(crs, "")
+
+    def start(self, crs: str = "") -> tuple[Array, Array]:
+        return self._place(crs, START if "x" + START in self._known else "")
+
+    def time(self, at_end: bool = False) -> Array:
+        name = "time_end" if at_end and "time_end" in self._known else "time"
+        return self[name] if name in self._known else np.zeros(())
+
+    def moved_to(self, x: Array, y: Array) -> Surroundings:
+        return self._landscape.at({"x": x, "y": y, "time": self.time()}, mirror=self.mirror)
+
+    def _place(self, crs: str, suffix: str) -> tuple[Array, Array]:
+        crs = crs or self.frame.crs
         if (crs, suffix) not in self._places:
             x, y = self._known["x" + suffix], self._known["y" + suffix]
             if crs != self._crs:
-                x, y = landscape.reproject(self._crs, crs, *np.broadcast_arrays(x, y))
+                x, y = self._landscape.reproject(self._crs, crs, *np.broadcast_arrays(x, y))
             self._places[crs, suffix] = x, y
         return self._places[crs, suffix]
-
-    def _find(self, name: str) -> Array:
-        landscape, known = self._landscape, self._known
-        if name in ("x", "y"):
-            return self._place("")["xy".index(name)]
-        if name in known:
-            return known[name]
-        time = known.get("time", np.zeros(()))
-        source = landscape.layer_of(name)
-        if source is None:
-            if name not in sun.CLOCK_VARIABLES:
-                raise KeyError(name)
-            x, y = self._place("", START if "x_start" in known else "")
-            return sun.clock_variable(name, x, y, time, landscape.frame)
-        layer = landscape.layers[source]
-        if name == source:
-            return layer.sample(*self._place(layer.crs), known.get("time_end", time), self._mirror)
-        if name == source + START:
-            return layer.sample(*self._place(layer.crs, START), time, self._mirror)
-        (x1, y1), (x2, y2) = self._place("", START), self._place("")
-        if name == CENTRE_COS and landscape.centre:
-            return np.cos(np.arctan2(y2 - y1, x2 - x1) - landscape.centre.direction(x1, y1))
-        if layer.categorical:
-            raise MoveHabError(
-                f"Classes cannot be averaged along a step. Make '{source}' a raster of 0 and 1 "
-                "for the class of interest, and give it as a continuous covariate."
-            )
-        total = np.zeros(())
-        for share in (np.arange(_ALONG_POINTS) + 0.5) / _ALONG_POINTS:
-            x, y = x1 + share * (x2 - x1), y1 + share * (y2 - y1)
-            total = total + landscape.sample(source, x, y, time)
-        return total / _ALONG_POINTS

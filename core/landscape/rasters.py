@@ -2,42 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from ..runtime.types import Array
+from .covariates import Layer
 from .grid import TILE, Grid
 
 Reader = Callable[[int, int, int, int], Array]  # row, column, rows, columns; NaN is NoData
 _HELD_WHOLE = 16_000_000  # cells
 _SURVEY_WINDOWS, _SURVEY_SIDE = 6, 128  # along each axis; cells
-
-
-class Layer:
-    """A covariate with a value at any place. `crs` is empty for the plane of the track.
-
-    Classes are sampled as their codes. Names are distinct, colours are like "#1e6428", and a
-    code may lack either.
-    """
-
-    name = ""
-    crs = ""
-    categorical = False
-    grids: Sequence[Grid] = ()
-    class_names: Mapping[float, str] = {}
-    class_colours: Mapping[float, str] = {}
-    in_default_formula = True
-
-    def describe_like(self, other: Layer) -> None:
-        """Take over what is known of another layer's values."""
-        self.categorical, self.in_default_formula = other.categorical, other.in_default_formula
-        self.class_names, self.class_colours = other.class_names, other.class_colours
-
-    def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
-        """Values at places that broadcast together; missing ones are NaN."""
-        raise NotImplementedError
 
 
 class Raster(Layer):

@@ -9,7 +9,8 @@ import numpy as np
 from ..runtime.errors import MoveHabError
 from ..runtime.types import Array
 from ..tracks.times import DAY, stamps
-from .rasters import Layer, Raster, share_memory
+from .covariates import Layer
+from .rasters import Raster, share_memory
 
 _LONG_GAP = 4  # usual spacings
 

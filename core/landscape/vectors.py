@@ -1,15 +1,19 @@
 """Vector layers as covariates. Their geometries are in the plane of the track."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
 from ..runtime.errors import MoveHabError
 from ..runtime.types import Array, Bounds
+from .covariates import Layer
 from .grid import bounds_of, outline, widened
-from .rasters import Layer
 
 _LEAST_SIDE, _WIDEST_MARGIN, _FARTHEST = 10_000, 200_000, 4_000_000  # metres
 
@@ -100,6 +104,34 @@ class NearbyDistance(Layer):
                 return bounds, distance
             reach = 1.01 * needed
         return (-np.inf, -np.inf, np.inf, np.inf), Distance(self.name, self._whole())
+
+
+class Features:
+    """A vector layer that formulas derive covariates from. It is no covariate by itself.
+
+    `geometries` may be a function that reads them, and `distance` one that is already indexed.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        geometries: Array | Callable[[], Array],
+        attributes: pd.DataFrame | None = None,
+        distance: Layer | None = None,
+    ) -> None:
+        self.name, self._geometries, self._distance = name, geometries, distance
+        self.attributes = pd.DataFrame() if attributes is None else attributes  # a row for each
+
+    def __reduce__(self) -> tuple[type[Features], tuple[object, ...]]:
+        return Features, (self.name, self.geometries, self.attributes)
+
+    @cached_property
+    def geometries(self) -> Array:
+        return self._geometries() if callable(self._geometries) else np.asarray(self._geometries)
+
+    @cached_property
+    def distance(self) -> Layer:
+        return self._distance or Distance(self.name, self.geometries)
 
 
 class Zones(Layer):

@@ -15,7 +15,6 @@ from ..design.mix import Condition
 from ..runtime.errors import MoveHabError, listed
 from ..settings.pairs import entries
 from ..tracks.numbers import to_numbers
-from ..tracks.sun import CLOCK_VARIABLES
 from .surface import Scene
 
 
@@ -38,7 +37,7 @@ class Mix:
 def picked_values(model: Model, text: str) -> Condition:
     """MAP_AT, checked against the model's covariates that have no layer."""
     design = model.whole_design
-    open_to = [n for n in design.columns if n in model.origin.fields or n in CLOCK_VARIABLES]
+    open_to = [n for n in design.columns if n in model.origin.fields or n in model.origin.clock]
     numbers, classes = {}, {}
     for written, value in entries(text, "=", "MAP_AT", "sex = f; season = winter").items():
         name = next((name for name in open_to if name.lower() == written.lower()), None)

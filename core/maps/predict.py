@@ -16,7 +16,6 @@ from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..selection.model import SelectionModel
 from ..settings import Mapping, Reading
-from ..tracks.sun import CLOCK_VARIABLES
 from ..tracks.times import read_times, stamps
 from . import use, weights
 from .conditions import Mix, mix_for
@@ -60,9 +59,9 @@ def as_supported(model: Fitted) -> Fitted:
 def mix_of_map(model: Model, scene: Scene, settings: Mapping, walked: bool) -> Mix:
     """A walk lives through the whole day, and MAP_TIME settles the hour by itself."""
     timed, design = bool(settings.map_time.strip()), mapped_design(model)
-    mix = mix_for(model, design, settings.map_at, CLOCK_VARIABLES if walked or timed else ())
+    mix = mix_for(model, design, settings.map_at, model.origin.clock if walked or timed else ())
     dated = any(isinstance(layer, Series) for layer in scene.landscape.layers.values())
-    if dated or (timed and set(design.columns) & set(CLOCK_VARIABLES)):
+    if dated or (timed and set(design.columns) & set(model.origin.clock)):
         when = pd.Timestamp(stamps(np.array([scene.time]))[0])
         return replace(mix, words=f" on {when:%Y-%m-%d %H:%M} UTC{mix.words}")
     return mix

@@ -13,6 +13,7 @@ from ..behaviour.model import Model
 from ..landscape.grid import Grid
 from ..landscape.landscape import Landscape, Surroundings
 from ..landscape.rasters import Raster
+from ..landscape.recipes import without_start
 from ..runtime import limits
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
@@ -167,18 +168,21 @@ def scene_for(
 ) -> Scene:
     """Check that the landscape holds what the model needs."""
     columns = model.columns if columns is None else columns
+    fields = model.origin.fields
     lacking = [
         name
         for name in columns
-        if not landscape.provides(name) and name not in {"x", "y"} | MOVEMENT | DURATION
+        if not landscape.covariate(name, {*fields, *map(without_start, fields)})
+        if name not in {"x", "y"} | MOVEMENT | DURATION
     ]
-    if absent := [name for name in lacking if name not in model.origin.fields]:
+    if absent := [name for name in lacking if name not in fields]:
         raise MoveHabError(
             f"The model was fitted with {listed(absent)}, but the covariates given are "
-            f"{listed(landscape.layers)}. Give layers with the model's names."
+            f"{listed(landscape.names)}. Give layers with the model's names."
         )
     if area is not None:
         shapely.prepare(area)
     typical = model.typical()
     time = model.origin.time if time is None else time
-    return Scene(landscape.only(columns), time, {n: typical[n] for n in lacking}, area, start)
+    landscape = landscape.only(name for name in columns if name not in lacking)
+    return Scene(landscape, time, {n: typical[n] for n in lacking}, area, start)

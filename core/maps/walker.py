@@ -9,14 +9,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..design.design import Block
-from ..landscape.landscape import ALONG, CENTRE_COS
 from ..landscape.rasters import Raster
 from ..runtime.types import Array
 from ..selection.habitat import log_habitat
 from ..selection.model import DURATION, MOVEMENT, SelectionModel, is_movement
 from ..selection.movement import Movement, step_columns
-from ..tracks.steps import START
-from ..tracks.sun import CLOCK_VARIABLES
 from .surface import Scene
 
 _POOL = 2**16
@@ -26,8 +23,7 @@ Homing = Callable[[Array, Array], Array]  # log weights of (animals, candidates)
 def is_static(block: Block, scene: Scene) -> bool:
     """Whether the term depends only on where a step ends."""
     names = block.term.columns - set(scene.fields) - DURATION
-    changing = MOVEMENT | {CENTRE_COS, *CLOCK_VARIABLES}
-    return not any(name in changing or name.endswith((START, ALONG)) for name in names)
+    return all(name in ("x", "y") or scene.landscape.depends_on(name) == "place" for name in names)
 
 
 @dataclass(frozen=True)

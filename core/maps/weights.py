@@ -13,13 +13,11 @@ from ..behaviour.model import TRANSITIONS, BehaviourModel
 from ..behaviour.uncertainty import delta_method
 from ..design.design import Design
 from ..landscape.grid import Grid
-from ..landscape.landscape import ALONG, CENTRE_COS
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.types import Array, Columns
 from ..selection.habitat import log_habitat
-from ..selection.model import DURATION, MOVEMENT, SelectionModel
-from ..tracks.steps import START
+from ..selection.model import DURATION, SelectionModel
 from .conditions import Mix
 from .surface import Scene, Surface
 
@@ -29,9 +27,15 @@ def cell_columns(design: Design, scene: Scene, grid: Grid) -> dict[str, Array]:
     here, typical = scene.on(grid), design.typical() | dict.fromkeys(DURATION, np.ones(()))
     columns = {"inside": np.broadcast_to(scene.inside(here), (grid.rows, grid.columns))}
     for name in design.columns:
-        of_step = name in MOVEMENT | DURATION | {CENTRE_COS} or name.endswith(START)
-        layer = name if name in scene.landscape.layers else name.removesuffix(ALONG)
-        columns[name] = scene.fields.get(name, typical[name]) if of_step else here[layer]
+        covariate = scene.landscape.covariate(name)
+        if name in scene.fields:
+            columns[name] = scene.fields[name]
+        elif name in ("x", "y") or (covariate and covariate.depends_on == "time"):
+            columns[name] = here[name]
+        elif covariate and covariate.on_map:
+            columns[name] = covariate.on_map.evaluate(here)
+        else:
+            columns[name] = typical[name]
     return columns
 
 

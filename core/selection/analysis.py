@@ -154,12 +154,13 @@ def sample_for(
     settings, schedule = model.settings, model.origin.schedule
     if model.moves and schedule is not None:
         settings = replace(settings, interval=schedule.interval, tolerance=schedule.tolerance)
+    fixes = model.origin.with_clock_free(fixes)
     used, draw = drawer(fixes, landscape.frame, settings, journal, ranges, model.kernels)
     sample = with_values(draw(used, settings.seed, 1, journal), model.columns, landscape, journal)
     if absent := [name for name in model.columns if name not in sample and not sample.source(name)]:
         raise MoveHabError(
             f"The model was fitted with {listed(absent)}, but the covariates given are "
-            f"{listed(landscape.layers)}. Give layers or fields with the model's names."
+            f"{listed(landscape.names)}. Give layers or fields with the model's names."
         )
     sample = fitting(with_fix_weights(sample, settings, journal), model.design, journal)
     return with_autocorrelation_weights(sample, settings, journal)

@@ -14,10 +14,9 @@ from ..inference.moved_test import Verdicts, carried_over, moved_track_test
 from ..inference.moves import centres_and_radii
 from ..inference.scores import ScoredRows
 from ..landscape.landscape import Landscape
+from ..landscape.recipes import without_start
 from ..runtime.journal import Journal
 from ..runtime.types import Array
-from ..tracks.steps import START
-from ..tracks.sun import CLOCK_VARIABLES
 from .likelihood import Problem
 from .model import DURATION, MOVEMENT, POSITION
 from .pull import Pulls
@@ -37,12 +36,13 @@ def movable_columns(sample: Sample, design: Design, landscape: Landscape) -> lis
     if not sample.located:
         return []
     recorded = recorded_names(sample.owners)
-    fixed = MOVEMENT | DURATION | POSITION | set(CLOCK_VARIABLES)
     return [
         name
         for name in design.columns
-        if name not in fixed and name.removesuffix(START) not in POSITION
-        if name in sample.rows or landscape.layer_of(name) or name.removesuffix(START) in recorded
+        if name not in MOVEMENT | DURATION and without_start(name) not in POSITION
+        if name in sample.rows
+        or landscape.is_spatial(name, sample)
+        or without_start(name) in recorded
     ]
 
 

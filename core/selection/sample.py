@@ -21,8 +21,6 @@ from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..tracks.numbers import to_numbers
-from ..tracks.steps import START
-from ..tracks.sun import CLOCK_VARIABLES
 from ..tracks.text import stripped
 
 FEWEST_USED = 10
@@ -109,13 +107,8 @@ class Sample(Table):
 
     def with_columns(self, names: Iterable[str], landscape: Landscape, journal: Journal) -> Sample:
         """Add what the landscape can give. A layer goes before a field of the same name."""
-        names = [
-            name
-            for name in names
-            if name not in self.rows
-            and (landscape.layer_of(name) or (name in CLOCK_VARIABLES and name not in self))
-        ]
-        shared = [name for name in names if name in CLOCK_VARIABLES or name.endswith(START)]
+        names = [n for n in names if n not in self.rows and landscape.covariate(n, self)]
+        shared = [name for name in names if landscape.depends_on(name) in ("start", "time")]
         owners = self.owners.drop(columns=names, errors="ignore")
         own = [name for name in names if name not in shared]
         rows = self.rows | landscape.columns(own, Table(self.rows, owners), journal)

@@ -11,10 +11,10 @@ from ..design.design import columns_of
 from ..design.formula import Term, merged, parse
 from ..design.names import written_terms
 from ..landscape.landscape import ALONG, CENTRE_COS, CENTRE_DISTANCE, Landscape
+from ..landscape.recipes import is_start
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..settings import Selection
-from ..tracks.steps import START
 from .controls import recorded_kernels
 from .kernel import LENGTHS
 from .model import LENGTH, MOVEMENT
@@ -30,8 +30,13 @@ def selection_terms(sample: Sample, formula: str, landscape: Landscape) -> list[
     if not sample.steps and not terms:
         raise MoveHabError("There is nothing to select. Give COVARIATES or CATEGORICAL layers.")
     for name in columns_of(terms):
-        offered = name in sample or sample.source(name) or landscape.provides(name)
-        if not sample.steps and (name.endswith(START) or name in MOVEMENT):
+        offered = name in sample or sample.source(name) or landscape.covariate(name)
+        if not sample.steps and landscape.depends_on(name, sample) == "step":
+            raise MoveHabError(
+                f"'{name}' describes a step, and an RSF has none. Remove it from the formula, or "
+                "fit a step-selection model."
+            )
+        if not sample.steps and (is_start(name) or name in MOVEMENT):
             raise MoveHabError(
                 "start(), step_length and turn_angle describe steps, and an RSF has none. Remove "
                 "them from the formula, or fit a step-selection model."

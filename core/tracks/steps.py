@@ -119,10 +119,13 @@ def fixes_of(steps: pd.DataFrame, at_end: Iterable[str] = ()) -> pd.DataFrame:
     steps = steps.sort_values(["animal", "time"], kind="stable").reset_index(drop=True)
     joined = (steps.animal == steps.animal.shift()) & (steps.time == steps.time_end.shift())
     steps = steps.assign(burst=np.cumsum(~joined))
+    at_end = list(at_end)
     for name in at_end:
         if name in steps.columns and name + START not in steps.columns:
             steps[name + START] = steps[name].shift().where(joined)
-    paired = [name for name in steps.columns if name + START in steps.columns]
+    # A user's 'trip' and 'trip_start' are no pair, nor are two layers of such names.
+    paired = [name for name in ("x", "y", *at_end) if name in steps and name + START in steps]
+    paired = [name for name in paired if name + START not in at_end]
     starts = steps.assign(**{name: steps[name + START] for name in paired})
     ends = steps[~joined.shift(-1, fill_value=False)]
     ends = ends.assign(time=ends.time_end)

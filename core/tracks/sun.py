@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from ..runtime.errors import MoveHabError
 from ..runtime.types import Array
-from .ground import Frame
 from .times import DAY
 
-CLOCK_VARIABLES = ("hour", "night")
 _SUNSET = -0.833  # degrees: the upper limb on the horizon, with standard refraction
 
 
@@ -35,11 +32,3 @@ def night(lon: Array, lat: Array, time: Array) -> Array:
 def hour(time: Array) -> Array:
     """The decimal hour in UTC."""
     return time % DAY / 3600
-
-
-def clock_variable(name: str, x: Array, y: Array, time: Array, frame: Frame) -> Array:
-    if name == "hour":
-        return hour(time)
-    if frame.to_lonlat is None:
-        raise MoveHabError("'night' needs a place on Earth. Add a column 'night' to the fixes.")
-    return night(*frame.to_lonlat(x, y), time)

@@ -161,6 +161,8 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Rasters of classes, such as land cover.</source><translation type="unfinished"/></message>
 <message><source>Distance to</source><translation type="unfinished"/></message>
 <message><source>Points, lines or polygons. The layer roads gives the covariate dist_roads, in metres.</source><translation type="unfinished"/></message>
+<message><source>Vector layers for the formula</source><translation type="unfinished"/></message>
+<message><source>Points, lines or polygons that the formula names, as in decay(roads, 1000). They add no term by themselves.</source><translation type="unfinished"/></message>
 <message><source>Dated rasters</source><translation type="unfinished"/></message>
 <message><source>Named like snow_2023-10-24, or bands named by date. Each fix takes the nearest date, as the covariate snow.</source><translation type="unfinished"/></message>
 <message><source>Polygons with an attribute</source><translation type="unfinished"/></message>

@@ -15,7 +15,7 @@ COLUMNS = {
     "hour": RNG.uniform(0, 24, 400),
     "land use": RNG.choice([10.0, 20, 40], 400),
 }
-COLUMNS["a_start"] = COLUMNS["a"][::-1]
+COLUMNS["start(a)"] = COLUMNS["a"][::-1]
 
 
 def design_of(formula):

@@ -32,7 +32,8 @@ def holds(ours, stored):
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_stored_models_open_whole_and_say_what_they_said(path):
     model = api.load_model(path)
-    assert holds(encoded(model), json.loads(path.read_text())["model"])
+    renamed = path.read_text().replace('"forage_start"', '"start(forage)"')
+    assert holds(encoded(model), json.loads(renamed)["model"])
     assert model_text(parse_model(model_text(model))) == model_text(model)
     curves, stored = api.effect_curves(model).iloc[::10], pd.read_csv(path.with_suffix(".csv"))
     np.testing.assert_allclose(

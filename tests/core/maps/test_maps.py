@@ -96,7 +96,7 @@ def test_simulated_use_agrees_with_solved_use_and_serves_where_solving_cannot():
     solved = mapped(model)
     assert total_variation(mapped(model, map_type="simulated_use"), solved) < 0.04
     # Shorter steps where the value is high hold the animal there.
-    spans = dict.fromkeys(("a", "a_start"), Span(-9, 9, [0] * 5)) | {
+    spans = dict.fromkeys(("a", "start(a)"), Span(-9, 9, [0] * 5)) | {
         "step_length": Span(0, 1e4, [200] * 5)
     }
     slowed = replace(

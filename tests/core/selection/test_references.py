@@ -94,7 +94,7 @@ def test_seal_issf_and_its_corrected_kernel(name, formula, extra):
         updated.get("at_preydiv", [0.6]), np.atleast_1d(updated["shape"]), strict=True
     ):
         found = movement.corrected(
-            model, kernel, dict.fromkeys(("preydiv", "preydiv_start"), np.array(value))
+            model, kernel, dict.fromkeys(("preydiv", "start(preydiv)"), np.array(value))
         )
         assert (found.shape, found.scale, found.kappa) == pytest.approx(
             (shape, updated["scale"], updated["kappa"]), rel=1e-6

@@ -1,0 +1,93 @@
+"""What a formula can derive from a layer, as data. This module loads with QGIS, so it is light."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+NAME = r"[^\W\d][\w.]*"
+NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+# A raster of numbers, a raster of classes, or a vector layer.
+Kind = Literal["numbers", "classes", "features"]
+
+
+@dataclass(frozen=True)
+class Function:
+    """The function of the same name in core/landscape/`module`.py builds the covariate."""
+
+    module: str
+    takes: tuple[Kind, ...]
+    example: str
+    meaning: str
+    unit: str = ""
+    has_radius: bool = False  # in metres, after the layer
+    has_field: bool = False  # an attribute of the features may follow the layer
+
+
+FUNCTIONS = {
+    "distance": Function(
+        "proximity", ("features",), "distance(roads)", "To the nearest feature", "m"
+    ),
+    "decay": Function(
+        "proximity",
+        ("features",),
+        "decay(roads, 1000)",
+        "exp(−distance / radius): 1 at the feature, and 0.05 at three times the radius",
+        "0 to 1",
+        has_radius=True,
+    ),
+}
+
+
+def quoted(name: str) -> str:
+    return name if re.fullmatch(NAME, name) else "`" + name.replace("`", "``") + "`"
+
+
+def at_start(column: str) -> str:
+    """The name of a column's value at a step's start. No layer or field may be named so."""
+    return f"start({column})"
+
+
+def is_start(column: str) -> bool:
+    return column.startswith("start(") and column.endswith(")")
+
+
+def without_start(column: str) -> str:
+    return column[len("start(") : -1] if is_start(column) else column
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A function of a layer or of another recipe. Its text names the covariate in a model."""
+
+    function: str
+    source: str | Recipe
+    level: str = ""  # a class of the source, by name or code
+    radius: float | None = None  # metres
+    field: str = ""
+
+    @property
+    def layer(self) -> str:
+        """The name of the raw layer at the bottom."""
+        return self.source if isinstance(self.source, str) else self.source.layer
+
+    def takes(self, kind: Kind) -> bool:
+        return kind in FUNCTIONS[self.function].takes
+
+    def of_layer(self, name: str) -> Recipe:
+        inner = name if isinstance(self.source, str) else self.source.of_layer(name)
+        return replace(self, source=inner)
+
+    def text(self, quote: bool = True) -> str:
+        def word(name: str) -> str:
+            return quoted(name) if quote else name
+
+        inner = word(self.source) if isinstance(self.source, str) else self.source.text(quote)
+        if self.level:
+            inner += "=" + (self.level if re.fullmatch(NUMBER, self.level) else word(self.level))
+        if self.radius is not None:
+            inner += f", {self.radius:.12g}"
+        if self.field:
+            inner += f", {word(self.field)}"
+        return f"{self.function}({inner})"
