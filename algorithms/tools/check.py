@@ -69,7 +69,7 @@ def compare_models(run: Run, out: Outputs) -> None:
             run.journal.part(0.2, 0.9),
         )
         models |= run.wait(criteria.fit_candidates, sample, *wanted)
-    table = criteria.ranking(models, run.journal)
+    table = criteria.ranking(models)
     out.layer("OUTPUT", table)
     out.text("MODEL", model_text(models[table.model[0]]))
     out.report(ranking_page(table))

@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from ..fitting.estimates import Z95
 from ..runtime.types import Array
-from ..selection.curves import COLUMNS, range_of, rows_of, selection_curves
+from ..selection.curves import COLUMNS, named_values, range_of, rows_of, selection_curves
 from . import engine
 from .distributions import LINKS
 from .model import TRANSITIONS, BehaviourModel, Predictor
@@ -55,6 +55,7 @@ def behaviour_curves(
         for name in own.design.columns if places.size else []:
             values = range_of(own.design, name)
             matrix = own.matrix(own.design.typical() | {name: values}, len(values))
+            shown = named_values(own.design, name, values)
             wanted = [(own.name, names, partial(_parameter, places, own, matrix), own.link)]
             if own.name == TRANSITIONS:
                 wanted = [
@@ -63,7 +64,7 @@ def behaviour_curves(
                 ]
             for quantity, series, function, link in wanted:
                 for label, band in zip(series, _banded(model, function, places, link), strict=True):
-                    table = rows_of(quantity, name, label, values, band["estimate"], band["se"], 0)
+                    table = rows_of(quantity, name, label, shown, band["estimate"], band["se"], 0)
                     tables.append(table.assign(**band))
     for label, state in zip(names, model.state_models(), strict=False):
         table = selection_curves(state, references)

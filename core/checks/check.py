@@ -21,17 +21,22 @@ class Check:
     table: pd.DataFrame
 
 
-def block_mean(values: Array, blocks: Array) -> tuple[Array, Array, int]:
+def block_mean(
+    values: Array, blocks: Array, weights: Array | float = 1.0
+) -> tuple[Array, Array, int]:
     """The mean over the last axis, its standard error from whole blocks, and degrees of freedom."""
-    codes = pd.factorize(blocks)[0]
-    count, mean = codes.max() + 1, values.mean(axis=-1)
-    sums = np.apply_along_axis(lambda own: np.bincount(codes, own), -1, values - mean[..., None])
+    codes, weights = pd.factorize(blocks)[0], weights / np.mean(weights)
+    count, mean = codes.max() + 1, np.mean(values * weights, axis=-1)
+    deviations = (values - mean[..., None]) * weights
+    sums = np.apply_along_axis(lambda row: np.bincount(codes, row), -1, deviations)
     variance = np.sum(sums**2, axis=-1) * count / max(count - 1, 1)
     return mean, np.sqrt(variance) / len(codes), max(count - 1, 1)
 
 
-def log_score_check(gains: Array, fold: Array, blocks: Array, against: str, unit: str) -> Check:
-    mean, se, freedom = block_mean(gains, blocks)
+def log_score_check(
+    gains: Array, fold: Array, blocks: Array, against: str, unit: str, weights: Array | float = 1.0
+) -> Check:
+    mean, se, freedom = block_mean(gains, blocks, weights)
     half = critical(freedom) * se
     table = pd.DataFrame({"fold": fold, "gain": gains}).groupby("fold", sort=False).gain
     return Check(

@@ -1,4 +1,4 @@
-"""Rank models of the same data by AIC and BIC."""
+"""Rank models of the same data by a criterion that allows for autocorrelation."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ..design.design import class_columns, columns_of
 from ..landscape.landscape import Landscape
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..selection.fit import fit_selection, form_of, with_values
 from ..selection.sample import Sample, complete, with_used_classes
 from ..selection.terms import selection_terms
@@ -38,7 +39,34 @@ def _formula(model: Model) -> str:
     return model.design.formula
 
 
-def ranking(models: dict[str, Model], journal: Journal) -> pd.DataFrame:
+def _overdispersions(model: Model) -> pd.DataFrame:
+    """For each tested term, its degrees of freedom and its variance over the naive one."""
+    rows = [
+        (
+            row.term,
+            row.edf if np.isfinite(row.edf) else 1.0,
+            model.support.overdispersion.get(row.term, (row.se / (row.naive_se or np.nan)) ** 2),
+        )
+        for row in model.estimates
+    ]
+    return pd.DataFrame(rows, columns=["term", "edf", "overdispersion"]).dropna()
+
+
+def _quasi_aic(models: dict[str, Model]) -> Array:
+    """AIC in which each term costs what it would gain by chance: its overdispersion.
+
+    A term costs the same in every model that has it. The scale is that of the terms at stake.
+    """
+    terms = pd.concat({name: _overdispersions(model) for name, model in models.items()})
+    by_term = terms.groupby("term").overdispersion
+    costs = by_term.transform("mean").clip(lower=1).astype(float)
+    extra = ((costs - 1) * terms.edf).groupby(level=0).sum().reindex(list(models), fill_value=0)
+    at_stake = costs[by_term.transform("size") < len(models)]
+    aic = np.array([model.aic for model in models.values()])
+    return (aic + 2 * extra.to_numpy(float)) / (at_stake.mean() if len(at_stake) else 1.0)
+
+
+def ranking(models: dict[str, Model]) -> pd.DataFrame:
     if len(models) < 2:
         raise MoveHabError("There is nothing to compare. Give at least two MODELS or FORMULAS.")
     (name, first), *rest = models.items()
@@ -52,23 +80,23 @@ def ranking(models: dict[str, Model], journal: Journal) -> pd.DataFrame:
     ]:
         raise MoveHabError(
             f"{listed(other)} and '{name}' were fitted to different fixes or controls, so their "
-            "likelihoods cannot be compared. A covariate with NoData or another seed is enough. "
-            "Give one sample as INPUT and the candidates as FORMULAS."
-        )
-    if not (isinstance(first, BehaviourModel) or first.moves):
-        journal.warn(
-            "An RSF's AIC takes fixes as independent, so on tracks it favours too many terms."
+            "likelihoods cannot be compared. A covariate with NoData, another seed or other "
+            "weights are enough. Give one sample as INPUT and the candidates as FORMULAS."
         )
     table = pd.DataFrame(
         [(key, _formula(own), own.parameters, own.log_likelihood) for key, own in models.items()],
         columns=["model", "formula", "df", "log_likelihood"],
     )
-    for criterion, cost in (("AIC", 2), ("BIC", np.log(first.origin.observations))):
-        values = cost * table.df - 2 * table.log_likelihood
+    deviance = -2 * table.log_likelihood
+    for criterion, values in {
+        "QAIC": _quasi_aic(models),
+        "AIC": deviance + 2 * table.df,
+        "BIC": deviance + np.log(first.origin.observations) * table.df,
+    }.items():
         support = np.exp((values.min() - values) / 2)
         table[criterion], table[f"delta_{criterion}"] = values, values - values.min()
         table[f"{criterion}_weight"] = support / support.sum()
-    return table.sort_values("AIC", kind="stable", ignore_index=True)
+    return table.sort_values("QAIC", kind="stable", ignore_index=True)
 
 
 def fit_candidates(
@@ -84,9 +112,13 @@ def fit_candidates(
     sample = complete(sample, columns_of(terms), journal)
     sample, _ = with_used_classes(sample, class_columns(terms), journal)
     models: dict[str, Model] = {}
+    if any(term.random for term in terms):  # random slopes take no weights for the animals
+        settings = replace(settings, weighting="fixes")
+        journal.method("Every fix or step counted once, so that models with re() are comparable.")
     for number, formula in enumerate(formulas):
         part = journal.part(number / len(formulas), (number + 1) / len(formulas)).draft()
         models[f"formula {number + 1}"] = fit_selection(
             sample, replace(settings, formula=formula), landscape, part
         ).model
+        journal.adopt(part, f"Formula {number + 1}")
     return models

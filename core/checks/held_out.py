@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,73 +11,12 @@ from scipy import special
 
 from ..design.classes import level_name
 from ..fitting.estimates import critical
-from ..runtime.journal import Journal
-from ..runtime.parallel import run_all
 from ..runtime.types import Array
-from ..selection.fit import form_of
-from ..selection.model import SelectionModel, is_movement
-from ..selection.pooled import fit_design
-from ..selection.sample import Sample
-from ..selection.uncertainty import lasso_inference
 from .check import Check, block_mean, log_score_check
+from .predictions import Predictions
 
 _BINS = 10
-_GOOD_RANKING = 0.65  # a rank correlation over ten bins that chance exceeds one time in forty
-
-
-class Predictions:
-    """Each row of a sample, scored by coefficients that did not see its fold."""
-
-    def __init__(self, model: SelectionModel, sample: Sample, fold: Array, fitted: Array) -> None:
-        """`fold` is each owner's, and `fitted` has a row of coefficients for each fold."""
-        self.sample, design, own = sample, model.design, fold[sample.rows["owner"]]
-        habitat = [block for block in design.blocks if not is_movement(block)]
-        whole, self.habitat = np.zeros((2, sample.count))
-        for number, coefficients in enumerate(fitted):
-            rows = sample.part(own == number)
-            whole[own == number] = design.predict(rows, coefficients)
-            self.habitat[own == number] = design.predict(rows, coefficients, habitat)
-        # An RSF's stratum spans folds, and each fold's fixes face that fold's points.
-        self.group = pd.factorize(
-            np.repeat(np.arange(len(sample.starts)), sample.sizes) * len(fitted) + own
-        )[0]
-        self.fold = own
-        self.score, self.expected = self._normalised(whole)
-        # The better of two models without habitat: the tentative kernel, and the corrected one.
-        options = map(self._normalised, (whole - self.habitat, np.zeros(sample.count)))
-        self.null_score, self.available = max(options, key=lambda option: np.nansum(option[0]))
-
-    def _normalised(self, eta: Array) -> tuple[Array, Array]:
-        """The used rows' log scores, and each row's share of its group."""
-        sample, top = self.sample, np.full(self.group.max() + 1, -np.inf)
-        np.maximum.at(top, self.group, eta)
-        eta = eta - top[self.group]
-        share = np.exp(eta) * sample.rows.get("weight", 1.0) * (sample.steps | ~sample.case)
-        sums = np.maximum(np.bincount(self.group, share), 1e-300)[self.group]
-        return (eta - np.log(sums))[sample.case], share / sums
-
-    def per_used(self, shares: Array) -> Array:
-        """Shares, scaled to the number of used rows in their group."""
-        return shares * np.bincount(self.group, self.sample.case)[self.group]
-
-
-def _trained(model: SelectionModel, journal: Journal, sample: Sample) -> Array:
-    pooled = fit_design(sample, model.design, form_of(model.settings), journal)
-    if model.settings.lasso:
-        return lasso_inference(pooled, journal)[0].coefficients[: len(model.coefficients)]
-    # A class that the training folds never used is taken as rare, not as impossible.
-    found = np.where(
-        pooled.fit.flat, np.clip(pooled.fit.coefficients, -3, 3), pooled.fit.coefficients
-    )
-    return found[: len(model.coefficients)]
-
-
-def cross_validated(model: SelectionModel, sample: Sample, fold: Array, journal: Journal) -> Array:
-    work = partial(_trained, model, journal)
-    if journal.executor is None:  # threads share the sample, so each cuts its own part
-        return np.array(run_all(lambda k: work(sample.of_owners(fold != k)), range(fold.max() + 1)))
-    parts = (sample.of_owners(fold != k) for k in range(fold.max() + 1))
-    return np.array(run_all(work, parts, journal.executor))
+_GOOD_RANKING = 0.65  # below it, use does not rise steadily over ten bins
 
 
 def _percentiles(values: Array, weights: Array, groups: Array) -> Array:
@@ -94,11 +33,17 @@ def _spearman(one: Array, other: Array) -> float:
     return float(np.corrcoef(*ranks)[0, 1]) if len(one) > 1 and np.ptp(ranks, axis=1).all() else 0.0
 
 
-def ranking_checks(found: Predictions) -> list[Check]:
-    case, available = found.sample.case, found.per_used(found.available)
-    rank = _percentiles(found.habitat, available, found.fold)
-    fine = np.minimum(np.nan_to_num(rank) * 100, 99).astype(int)
-    counts = np.array([np.bincount(fine, own, 100) for own in (case, available)])
+def ranking_checks(predictions: Predictions, judged: Array, blocks: Array) -> list[Check]:
+    """Of the map as it is delivered. `judged` marks the rows that it is for."""
+    case, weights = predictions.sample.case, predictions.weights * judged
+    available = predictions.per_used(predictions.available) * judged
+    rank = np.nan_to_num(_percentiles(predictions.mapped, available, predictions.fold))
+    # Neighbouring bins share their fixes' visits, so a correlation alone is often high by chance.
+    kept = judged[case]
+    mean, se, freedom = block_mean(rank[case][kept], blocks[kept], weights[case][kept])
+    reach = critical(freedom) * se
+    fine = np.minimum(rank * 100, 99).astype(int)
+    counts = np.array([np.bincount(fine, shares, 100) for shares in (weights, available)])
     bins = counts.reshape(2, _BINS, -1).sum(axis=2)
     windows = np.lib.stride_tricks.sliding_window_view(counts, 20, axis=1).sum(axis=2)
     checks = []
@@ -110,18 +55,20 @@ def ranking_checks(found: Predictions) -> list[Check]:
         table = pd.DataFrame({"percentile": middles[filled], "use": used[filled] / offered[filled]})
         value = _spearman(table.percentile.to_numpy(), table.use.to_numpy())
         reading = (
-            f"Held-out use rises with the map's rank with a correlation of {value:.2f}. Near 1 the "
-            f"map ranks places well; below {_GOOD_RANKING} it may be no better than chance."
+            f"Held-out use rises with the map's rank with a correlation of {value:.2f}, and the "
+            f"fixes lie at its percentile {100 * mean:.1f} (± {100 * reach:.1f}) on average. A map "
+            f"ranks places well if the first is {_GOOD_RANKING} or more and the second above 50."
         )
-        checks.append(
-            Check(name, "Spearman correlation", value, value >= _GOOD_RANKING, reading, table)
-        )
+        passed = bool(value >= _GOOD_RANKING and mean - reach > 0.5)
+        checks.append(Check(name, "Spearman correlation", value, passed, reading, table))
     return checks
 
 
-def step_rank_check(found: Predictions, blocks: Array) -> Check:
-    rank = _percentiles(found.habitat, found.available, found.group)[found.sample.case]
-    mean, se, freedom = block_mean(rank, blocks)
+def step_rank_check(predictions: Predictions, blocks: Array) -> Check:
+    rank = _percentiles(predictions.habitat, predictions.available, predictions.group)[
+        predictions.sample.case
+    ]
+    mean, se, freedom = block_mean(rank, blocks, predictions.sample.used_weights)
     shares = np.histogram(rank, _BINS, (0, 1))[0] / len(rank)
     return Check(
         "Rank of the observed step",
@@ -147,24 +94,26 @@ def _classes(values: Array, case: Array, categorical: bool) -> tuple[Array, pd.D
 
 
 def calibration_check(
-    found: Predictions, names: Iterable[str], categorical: set[str], blocks: Array
+    predictions: Predictions, names: Iterable[str], categorical: set[str], blocks: Array
 ) -> Check:
     """Used-habitat calibration (Fieberg et al. 2018), with errors from blocks of fixes."""
-    sample, tables, freedom = found.sample, [], 1
-    group = found.group[sample.case]
+    sample, tables, freedom = predictions.sample, [], 1
+    group, weights = predictions.group[sample.case], sample.used_weights
     for name in names:
         codes, table = _classes(sample[name], sample.case, name in categorical)
         bins = range(len(table))
         used = np.array([codes[sample.case] == k for k in bins], float)
         predicted, available = (
-            np.array([np.bincount(found.group, shares * (codes == k))[group] for k in bins])
-            for shares in (found.expected, found.available)
+            np.array([np.bincount(predictions.group, shares * (codes == k))[group] for k in bins])
+            for shares in (predictions.expected, predictions.available)
         )
-        _, se, freedom = block_mean(used - predicted, blocks)
+        _, se, freedom = block_mean(used - predicted, blocks, weights)
         # Blocks can agree by chance, but cannot be surer than independent fixes.
         least = np.sqrt(np.sum(predicted * (1 - predicted), axis=1) + 1) / len(group)
         means = {"used": used, "predicted": predicted, "available": available}
-        table = table.assign(**{key: own.mean(axis=1) for key, own in means.items()})
+        table = table.assign(
+            **{key: np.average(shares, 1, weights) for key, shares in means.items()}
+        )
         tables.append(table.assign(covariate=name, se=np.maximum(se, least)))
     table = pd.concat(tables, ignore_index=True)
     reach = float(special.stdtrit(freedom, 1 - 0.025 / len(table)))
@@ -185,13 +134,29 @@ def calibration_check(
     )
 
 
-def selection_checks(
-    found: Predictions, names: list[str], categorical: set[str], fold_names: Array, blocks: Array
+def skill_checks(
+    predictions: Predictions, judged: Array, fold_names: Array, blocks: Array, habitat_p: float
 ) -> list[Check]:
-    sample = found.sample
-    blocks = blocks[sample.rows["owner"][sample.case]]
-    against, unit = ("movement alone", "step") if sample.steps else ("even use of the range", "fix")
-    gains, fold = found.score - found.null_score, fold_names[found.fold[sample.case]]
-    checks = [log_score_check(gains, fold, blocks, against, unit), *ranking_checks(found)]
-    checks += [step_rank_check(found, blocks)] if sample.steps else []
-    return checks + ([calibration_check(found, names, categorical, blocks)] if names else [])
+    """`habitat_p` is the moved-track test's, that the model's habitat has no effect at all.
+
+    Left-out animals and times still lie on the same landscape, so a covariate that follows their
+    haunts by chance predicts them too. Only moving the tracks tells that from selection.
+    """
+    sample = predictions.sample
+    against, unit = ("movement alone", "step") if sample.steps else ("its range alone", "fix")
+    gains = predictions.score - predictions.null_score
+    fold = fold_names[predictions.fold[sample.case]]
+    checks = [log_score_check(gains, fold, blocks, against, unit, sample.used_weights)]
+    checks += ranking_checks(predictions, judged, blocks)
+    if sample.steps:
+        checks.append(step_rank_check(predictions, blocks))
+    doubt = (
+        " But tracks moved elsewhere on the landscape often fit as well "
+        f"(p = {habitat_p:.2g}), so this may be chance."
+    )
+    return [
+        replace(check, passed=False, reading=check.reading + doubt)
+        if check.passed and habitat_p > 0.05
+        else check
+        for check in checks
+    ]

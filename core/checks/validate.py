@@ -8,18 +8,26 @@ import pandas as pd
 from ..behaviour.chain import Chain
 from ..behaviour.decode import chain_for, decode
 from ..behaviour.model import BehaviourModel, Model
+from ..design.classes import is_level
 from ..landscape.landscape import Landscape
+from ..maps.conditions import mix_for, picked_values
 from ..ranges.polygons import Ranges
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..selection.analysis import sample_for
+from ..selection.fit import refit, weighted
 from ..selection.folds import folds
 from ..selection.model import SelectionModel
+from ..selection.moved import judge_selection, movable_columns
+from ..selection.sample import FEWEST_USED, Sample
 from ..settings import Validation
+from ..tracks.sun import CLOCK_VARIABLES
 from . import held_out, states
 from .check import Check
 from .movement import movement_check
+from .predictions import Predictions, cross_validated
+from .use_map import use_map_check
 
 _BLOCKS = 20
 
@@ -57,12 +65,55 @@ def _selection(
     sample = sample.with_columns(landscape.layers, landscape, journal.part(0.3, 0.4))
     names = [name for name in landscape.layers if sample.complete([name])[sample.case].any()]
     fold, fold_names, blocks = _splits(sample.owners, settings, separate, journal)
-    fitted = np.tile(model.coefficients, (len(fold_names), 1))
+    sample, design = weighted(sample, model.design, model.settings), model.design
+    models = [model] * len(fold_names)
     if not separate:
-        fitted = held_out.cross_validated(model, sample, fold, journal.part(0.4, 0.9))
-    found = held_out.Predictions(model, sample, fold, fitted)
-    categorical = landscape.categorical | set(model.design.classes)
-    return held_out.selection_checks(found, names, categorical, fold_names, blocks)
+        models = cross_validated(model, sample, fold, journal.part(0.4, 0.7))
+    mix = mix_for(model, design, settings.map_at, CLOCK_VARIABLES if model.moves else ())
+    journal.method(f"The ranks are those of the map{mix.words}.")
+    predictions = Predictions(models, sample, fold, mix, journal)
+    judged, blocks = (
+        _mapped_owners(model, sample, settings.map_at),
+        blocks[sample.rows["owner"][sample.case]],
+    )
+    habitat_p = _habitat_p(model, sample, landscape, journal.part(0.7, 0.8).aside())
+    rows = judged[sample.rows["owner"]]
+    checks = held_out.skill_checks(predictions, rows, fold_names, blocks, habitat_p)
+    if names:
+        categorical = landscape.categorical | set(design.classes)
+        checks.append(held_out.calibration_check(predictions, names, categorical, blocks))
+    # A map of these animals' ranges says nothing of other animals.
+    if model.haunts is not None and set(sample.used.animal) <= set(model.origin.animals):
+        arguments = judged, separate, landscape, settings.map_at, journal.part(0.8, 1)
+        checks.append(use_map_check(model, sample, *arguments))
+    return checks
+
+
+def _mapped_owners(model: SelectionModel, sample: Sample, map_at: str) -> Array:
+    """Which fixes or steps are of the classes that MAP_AT picks."""
+    judged, used = np.zeros(len(sample.owners), bool), sample.part(sample.case)
+    levels = picked_values(model, map_at).classes
+    matching = [is_level(used[name], level) for name, level in levels.items()]
+    judged[used.rows["owner"]] = np.all(matching, axis=0)
+    if judged.sum() < FEWEST_USED:
+        raise MoveHabError(
+            f"MAP_AT is '{map_at[:80]}', which only {judged.sum()} of the fixes are. Pick commoner "
+            "values, or leave it empty."
+        )
+    return judged
+
+
+def _habitat_p(
+    model: SelectionModel, sample: Sample, landscape: Landscape, journal: Journal
+) -> float:
+    """The moved-track test of all habitat terms together, on the judged sample."""
+    if not movable_columns(sample, model.design, landscape):
+        return np.nan
+    pooled, seed = refit(sample, model.design, model.settings, journal), model.settings.seed
+    pulls = pooled.problem.pulls
+    return judge_selection(sample, model.design, pooled.fit, pulls, landscape, seed, journal)[
+        0
+    ].joint_p
 
 
 def _chain(

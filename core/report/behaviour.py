@@ -16,7 +16,7 @@ from ..design.table import Table
 from ..fitting.estimates import as_table
 from ..maps.surface import Surface
 from ..runtime.types import Array
-from ..selection.curves import range_of
+from ..selection.curves import named_values, range_of
 from . import effects
 from .charts import Chart, Plot, axes_named
 from .page import Page, Section, number
@@ -58,6 +58,15 @@ def state_table(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
     return table.assign(mean_bout_h=table.state.map(hours))
 
 
+def habitat_verdict(model: BehaviourModel) -> list[str]:
+    """One sentence from the test of all habitat terms together; none if there was no such test."""
+    p = model.support.joint_p
+    if np.isnan(p):
+        return []
+    verdict = "changes" if p < 0.05 else "does not clearly change"
+    return [f"Behaviour {verdict} with habitat ({effects.p_value(p)}, against moved tracks)."]
+
+
 def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
     model, found = result.model, []
     for row in state_table(model, decoded).to_dict("records"):
@@ -78,17 +87,7 @@ def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
             f"{row['state'][:1].upper()}{row['state'][1:]} takes {row['share_of_fixes']:.0%} of "
             f"the fixes{steps}."
         )
-    if "covariates" in result.tables:
-        without, with_them = result.tables["covariates"].AIC
-        verdict = (
-            "improve the model"
-            if with_them < without - 2
-            else "are not supported by the data, so read the curves and maps with caution"
-        )
-        found.append(
-            f"The covariates {verdict}: AIC is {with_them:,.1f} with them and {without:,.1f} "
-            "without."
-        )
+    found += habitat_verdict(model)
     for name, state in zip(model.names, model.state_models(), strict=False):
         prefix = f"state {model.names.index(name) + 1}:"
         rows = [replace(row, term=row.term.removeprefix(prefix)) for row in model.estimates]
@@ -100,7 +99,8 @@ def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
 def _shifts(model: BehaviourModel) -> list[str]:
     """How the slowest state's long-run share changes over each covariate's middle half."""
     own, found = model.structure.transitions, []
-    for name in [name for name in own.design.columns if name not in ("x", "y")][:6]:
+    hidden = ("x", "y", *model.origin.positions)
+    for name in [name for name in own.design.columns if name not in hidden][:6]:
         values = range_of(own.design, name, 25)
         if name not in own.design.classes and len(values) > 2 and name != "hour":
             low, high = own.design.spans[name].quantiles[1:4:2]
@@ -108,18 +108,24 @@ def _shifts(model: BehaviourModel) -> list[str]:
         matrix = own.matrix(own.design.typical() | {name: values}, len(values))
         shares = long_run(model, matrix, model.coefficients)[0]
         terms = [b for b in own.design.blocks if name in b.term.columns]
-        labels = {label for block in terms for label in block.labels}
+        labels = {label for block in terms for label in (*block.labels, block.term.text(False))}
         tests = [
             row.p
             for row in model.estimates
             if "->" in row.term and row.term.partition(":")[2] in labels
         ]
-        clear = any(p * len(tests) < 0.05 for p in tests)
-        least, most = shares.argmin(), shares.argmax()
+        tests = [p for p in tests if np.isfinite(p)]
+        doubt = ", which may be chance" if tests else ", which is untested"
+        if any(p * len(tests) < 0.05 for p in tests):
+            doubt = ""
+        least, most, shown = (
+            shares.argmin(),
+            shares.argmax(),
+            named_values(own.design, name, values),
+        )
         found.append(
             f"The long-run share of {model.names[0]} runs from {shares[least]:.0%} at {name} = "
-            f"{number(values[least])} to {shares[most]:.0%} at {number(values[most])}"
-            + ("." if clear else ", which may be chance.")
+            f"{number(shown[least])} to {shares[most]:.0%} at {number(shown[most])}{doubt}."
         )
     return found
 
@@ -257,7 +263,9 @@ def behaviour_page(
             _stream_charts(model, decoded),
             {"states": state_table(model, decoded)},
         ),
-        Section("Effects", charts=effects.curve_charts(effects.curves_of(model))),
+        Section(
+            "Effects", charts=effects.curve_charts(effects.curves_of(model), model.origin.positions)
+        ),
         Section("Coefficients", notes, tables={"coefficients": as_table(model.estimates)}),
         _activity(model, decoded),
         Section(
@@ -267,4 +275,5 @@ def behaviour_page(
             {f"by_{key}": own for key, own in tables.items()},
         ),
     ]
-    return Page("Behaviour", [opening, *findings(result, decoded)], sections, methods(model))
+    summary = [opening, *findings(result, decoded)]
+    return Page("Behaviour", summary, sections, methods(model), tuple(model.origin.positions))

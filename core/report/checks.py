@@ -10,6 +10,7 @@ from ..behaviour.model import BehaviourModel, Model
 from ..checks import validate
 from ..checks.check import Check
 from ..checks.methods import Comparison, correlations
+from ..fitting.estimates import Estimate
 from ..inference.animals import ENOUGH_ANIMALS
 from ..landscape.landscape import Landscape
 from ..runtime.types import Array
@@ -39,8 +40,9 @@ def curves_page(model: Model, curves: pd.DataFrame) -> Page:
     return Page(
         "Effect curves",
         summary,
-        [Section("Effects", charts=effects.curve_charts(curves))],
+        [Section("Effects", charts=effects.curve_charts(curves, model.origin.positions))],
         model_methods(model),
+        tuple(model.origin.positions),
     )
 
 
@@ -119,62 +121,59 @@ def validation_page(model: Model, checks: list[Check]) -> Page:
 
 
 def ranking_page(table: pd.DataFrame) -> Page:
-    best, close = table.iloc[0], table.model[1:][table.delta_AIC[1:] < 2].tolist()
+    best, close = table.iloc[0], table.model[1:][table.delta_QAIC[1:] < 2].tolist()
     summary = [
-        f"AIC prefers '{best.model}' ({best.formula}), with {best.AIC_weight:.0%} of the weight."
+        f"The best model is '{best.model}' ({best.formula}), with {best.QAIC_weight:.0%} of the "
+        "weight by QAIC, which allows for autocorrelation."
     ]
-    summary += [f"Within 2 units, and so about as good: {', '.join(close)}."] * bool(close)
-    summary.append(
-        f"BIC, which is stricter with extra terms, prefers '{table.model[table.BIC.idxmin()]}'."
-    )
+    if close:
+        summary.append(f"Within 2 units, and so about as good: {', '.join(close)}.")
+    if (naive := table.model[table.AIC.idxmin()]) != best.model:
+        summary.append(f"AIC, which takes every fix as independent, would prefer '{naive}'.")
     text = ["The best of these may still be a poor model; 'Validate model' tests that."]
     methods = [
-        f"We ranked {len(table)} models of the same data by AIC and BIC (Burnham & Anderson "
-        f"2002): {'; '.join(table.formula)}."
+        f"We ranked {len(table)} models of the same data by quasi-AIC (Burnham & Anderson 2002), "
+        "in which each term costs its variance over the naive one: "
+        f"{'; '.join(table.formula)}."
     ]
     return Page(
         "Model comparison", summary, [Section("Ranking", text, tables={"ranking": table})], methods
     )
 
 
-def _agreement(found: Comparison) -> list[str]:
+def _verdict(row: Estimate) -> str:
+    if np.isnan(row.p):
+        return "has no valid test"
+    if row.p >= 0.05:
+        return "finds no clear effect"
+    if np.isnan(row.estimate):
+        return "finds an effect"
+    return "finds selection" if row.estimate > 0 else "finds avoidance"
+
+
+def _agreement(comparison: Comparison) -> list[str]:
     verdicts: dict[str, dict[str, str]] = {}
-    for name, result in found.results.items():
+    for name, result in comparison.results.items():
         if isinstance(result, SelectionResult):
             for row in selection.habitat_rows(result.model):
-                clear = (
-                    "selection"
-                    if row.estimate > 0
-                    else "avoidance"
-                    if row.estimate < 0
-                    else "an effect"
-                )
-                verdicts.setdefault(row.term, {})[name] = (
-                    clear if row.p < 0.05 else "no clear effect"
-                )
+                verdicts.setdefault(row.term, {})[name] = _verdict(row)
     sentences = []
-    for term, own in list(verdicts.items())[:10]:
-        if len(own) == 2 and len(set(own.values())) == 1:
-            sentences.append(f"{term}: the RSF and the iSSF agree on {own['RSF']}.")
-        else:
+    for term, by_model in list(verdicts.items())[:10]:
+        first, *others = by_model.values()
+        if others == [first] and first.startswith("finds "):
             sentences.append(
-                f"{term}: "
-                + ", while ".join(f"the {name} finds {what}" for name, what in own.items())
-                + "."
+                f"{term}: the RSF and the iSSF agree on {first.removeprefix('finds ')}."
             )
-    hmm = found.results.get("HMM")
-    if isinstance(hmm, BehaviourResult) and "covariates" in hmm.tables:
-        gain = -hmm.tables["covariates"].AIC.diff().iloc[1]
-        verdict = "changes with habitat" if gain > 2 else "does not clearly change with habitat"
-        sentences.append(
-            f"The HMM finds that behaviour {verdict} (the covariates change its AIC by "
-            f"{-gain:+.1f})."
-        )
+        else:
+            parts = (f"the {name} {verdict}" for name, verdict in by_model.items())
+            sentences.append(f"{term}: {', while '.join(parts)}.")
+    if isinstance(hmm := comparison.results.get("HMM"), BehaviourResult):
+        sentences += [f"HMM: {sentence}" for sentence in behaviour.habitat_verdict(hmm.model)]
     return sentences
 
 
-def _advice(found: Comparison) -> list[str]:
-    models = [result.model for result in found.results.values()]
+def _advice(comparison: Comparison) -> list[str]:
+    models = [result.model for result in comparison.results.values()]
     advice = [
         "For a map of where to protect habitat, use the RSF. For a test of selection, or for "
         "where the animal can get to, use the iSSF. For why it is there, use the HMM."
@@ -192,7 +191,7 @@ def _advice(found: Comparison) -> list[str]:
                 else "Such steps are close to single decisions, which suits the iSSF and the HMM."
             )
         )
-    rsf = found.results.get("RSF")
+    rsf = comparison.results.get("RSF")
     if rsf is not None and "autocorrelation" in rsf.tables:
         lag = int(rsf.tables["autocorrelation"].groupby("animal").suggested_lag.first().median())
         worth = rsf.model.origin.observations / max(lag, 1)
@@ -209,8 +208,7 @@ def _advice(found: Comparison) -> list[str]:
     advice.append(
         f"With {selection.animals_of(count)}, "
         + (
-            "the RSF's and the iSSF's intervals reflect how animals differ, and speak of the "
-            "population."
+            "the intervals also reflect how animals differ, and speak of the population."
             if count >= ENOUGH_ANIMALS
             else (
                 "the results describe these animals only; a statement about the population takes "
@@ -221,19 +219,23 @@ def _advice(found: Comparison) -> list[str]:
     return advice
 
 
-def comparison_page(found: Comparison, landscape: Landscape, fixes: Array) -> Page:
-    ranked = found.ranked_maps(landscape)
+def comparison_page(comparison: Comparison, landscape: Landscape, fixes: Array) -> Page:
+    ranked = comparison.ranked_maps(landscape)
+    positions = tuple(
+        n for result in comparison.results.values() for n in result.model.origin.positions
+    )
     caption = (
-        "Each map as percentiles of the same area: relative use (RSF), long-run use (iSSF) and "
-        "the probability of the slowest state (HMM). Dots are fixes."
+        "Each map as percentiles of the same area: relative use (RSF), use by these animals "
+        "(iSSF) and the probability of the slowest state (HMM). Dots are fixes."
     )
     curves = effects.curve_charts(
-        found.curves().assign(quantity="log_rss"),
+        comparison.curves().assign(quantity="log_rss"),
+        positions,
         "Log odds against typical habitat",
         "Log-RSS of the RSF and the iSSF, and the HMM's log odds of the slowest state.",
     )
     sections = [
-        Section("What each model answers", [_QUESTIONS[name] for name in found.results]),
+        Section("What each model answers", [_QUESTIONS[name] for name in comparison.results]),
         Section(
             "Maps",
             [],
@@ -241,13 +243,16 @@ def comparison_page(found: Comparison, landscape: Landscape, fixes: Array) -> Pa
             {"map_agreement": correlations(ranked)},
         ),
         Section("Effects", charts=curves),
-        Section("Which to use", _advice(found)),
+        Section("Which to use", _advice(comparison)),
         Section(
             "Coefficients",
-            [f"{name}: {own.model.inference}" for name, own in found.results.items()],
-            tables={"coefficients": found.coefficients()},
+            [f"{name}: {own.model.inference}" for name, own in comparison.results.items()],
+            tables={"coefficients": comparison.coefficients()},
         ),
     ]
-    methods = [sentence for own in found.results.values() for sentence in model_methods(own.model)]
+    methods = [
+        sentence for own in comparison.results.values() for sentence in model_methods(own.model)
+    ]
     opening = "Following Florko et al. 2025, we compared models that answer different questions."
-    return Page("Methods compared", _agreement(found), sections, [opening, *dict.fromkeys(methods)])
+    methods = [opening, *dict.fromkeys(methods)]
+    return Page("Methods compared", _agreement(comparison), sections, methods, positions)

@@ -45,6 +45,10 @@ def habitat_rows(model: SelectionModel) -> list[Estimate]:
 def finding(model: SelectionModel, row: Estimate) -> str:
     """One term's result in plain words."""
     design, clear, p = model.design, row.p < 0.05, effects.p_value(row.p)
+    placing = {"x", "y", *model.origin.positions}
+    if any(block.term.columns & placing and row.term in block.labels for block in design.blocks):
+        test = f"no p-value, because {row.note}" if row.note else p
+        return f"{row.term} changes with position as a coordinate does ({test})."
     if np.isnan(row.estimate):
         verdict = (
             "has a clear effect"
@@ -60,13 +64,14 @@ def finding(model: SelectionModel, row: Estimate) -> str:
     numbers = f"{number(row.estimate)}; no p-value, because {row.note}" if row.note else numbers
     name, _, level = row.term.partition("=")
     alone = sum(name in term.columns for term in design.terms) == 1
-    if name in design.classes and level in design.classes[name].levels and alone:
+    classes = design.classes.get(name)
+    if classes and level in map(classes.name_of, classes.levels) and alone:
         doubt = "" if clear else ", which may be chance" if row.p >= 0 else ", which is untested"
         return (
             f"Class {level} of {name} was chosen {np.exp(row.estimate):.2g} times as readily as "
-            f"class {design.classes[name].levels[0]}{doubt} (coefficient {numbers})."
+            f"class {classes.name_of(classes.levels[0])}{doubt} (coefficient {numbers})."
         )
-    if name in design.spans and alone and not {name} & {"x", "y"}:
+    if name in design.spans and alone:
         low, high = design.spans[name].quantiles[1:4:2]
         if not clear:
             return (
@@ -81,9 +86,8 @@ def finding(model: SelectionModel, row: Estimate) -> str:
         return (
             f"The animals selected {side} values of {name} (slope {numbers}).{ratio * (high > low)}"
         )
-    if any(block.term.columns & {"x", "y"} and row.term in block.labels for block in design.blocks):
-        return f"{row.term} adjusts for position."
-    return f"The term {row.term} is {'clear' if clear else 'uncertain'} ({numbers}); see its curve."
+    state = "clear" if clear else "uncertain" if row.p >= 0 else "untested"
+    return f"The term {row.term} is {state} ({numbers}); see its curve."
 
 
 def findings(model: SelectionModel) -> list[str]:
@@ -134,7 +138,9 @@ def methods(model: SelectionModel) -> list[str]:
 def map_section(surface: Surface | None, fixes: Array | None) -> Section:
     if surface is None:
         return Section("Map")
-    caption = f"{surface.title}." + " Colours are quantiles of the cells." * (surface.kind == "use")
+    caption = f"{surface.title}."
+    if surface.kind == "use":
+        caption += " Colours compare each cell with the map's average, on a fixed scale."
     return Section(
         "Map",
         charts=[
@@ -146,7 +152,10 @@ def map_section(surface: Surface | None, fixes: Array | None) -> Section:
 def _individuals(model: SelectionModel) -> Section:
     if not model.individuals:
         return Section("Animals")
-    terms = [row.term for row in habitat_rows(model) if np.isfinite(row.estimate)]
+    placing = {"x", "y", *model.origin.positions}
+    hidden = {label for b in model.design.blocks if b.term.columns & placing for label in b.labels}
+    rows_shown = (row for row in habitat_rows(model) if row.term not in hidden)
+    terms = [row.term for row in rows_shown if np.isfinite(row.estimate)]
     rows = {**model.individuals, "All animals ": model.estimates}
     table = pd.concat({name: as_table(own) for name, own in rows.items()}, names=["animal"])
     table = table.reset_index(level=0)[
@@ -301,7 +310,9 @@ def selection_page(
     sections = [
         map_section(surface, fixes),
         Section("Coefficients", notes, tables={"coefficients": table}),
-        Section("Effects", charts=effects.curve_charts(effects.curves_of(model))),
+        Section(
+            "Effects", charts=effects.curve_charts(effects.curves_of(model), model.origin.positions)
+        ),
         _individuals(model),
         _movement(result),
         _diagnostics(result.tables),
@@ -311,4 +322,5 @@ def selection_page(
         [opening, *findings(model)],
         sections,
         methods(model),
+        tuple(model.origin.positions),
     )

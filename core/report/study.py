@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..settings import Power, Study
 from ..study import summary
-from ..study.power import AS_TRACKED, PowerResult
+from ..study.power import AS_TRACKED, QUICK_TEST, PowerResult
 from .charts import Plot, axes_named
 from .page import Page, Section
 
@@ -119,8 +119,8 @@ def power_page(settings: Power, found: PowerResult) -> Page:
         "schedule. Each animal kept its "
         "own step lengths, turns and attraction to its centre (Avgar et al. 2016). Each study "
         "was tested at 5 % with default "
-        "inference, 4,000 available points per animal and 63 controls per step (seed "
-        f"{settings.seed})."
+        f"inference, {QUICK_TEST.n_available:,} available points per animal and "
+        f"{QUICK_TEST.n_controls} controls per step (seed {settings.seed})."
     ]
     sections = [
         Section("Power", text, plot.chart("power", caption, found.rates)),

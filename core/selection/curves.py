@@ -31,6 +31,13 @@ def range_of(design: Design, name: str, points: int = 61) -> Array:
     return np.linspace(span.low, span.high, points)
 
 
+def named_values(design: Design, name: str, values: Array) -> Array:
+    """Classes by their names, where the layer has them; numbers as they are."""
+    if name not in design.classes:
+        return values
+    return np.array([design.classes[name].name_of(level) for level in values], object)
+
+
 def rows_of(
     quantity: str, name: str, series: str, values: Array, estimate: Array, se: Array, reach: float
 ) -> pd.DataFrame:
@@ -63,7 +70,8 @@ def log_rss(
         others[name] = np.array(reference)
     contrast = design.matrix(others | {name: values}, len(values)) - design.matrix(others, 1)
     estimate = model.coefficients @ contrast
-    return rows_of("log_rss", name, series, values, estimate, *_spread(model, contrast))
+    shown = named_values(design, name, values)
+    return rows_of("log_rss", name, series, shown, estimate, *_spread(model, contrast))
 
 
 def _partners(design: Design, names: set[str]) -> list[str]:
@@ -81,14 +89,12 @@ def _conditions(design: Design, name: str) -> Iterator[tuple[str, Columns]]:
         if values.dtype != object and len(values) > 2:
             values = np.array(design.spans[other].quantiles[1:4])
         for number, value in enumerate(values[:8]):
-            label = (
-                f"{other} = "
-                f"{value if values.dtype == object else level_name(float(f'{value:.3g}'))}"
-            )
+            classes = design.classes.get(other)
+            shown = classes.name_of(value) if classes else level_name(float(f"{value:.3g}"))
             if other in LENGTH:
                 yield f"{_SPEEDS[number]} step ({value:,.0f} m)", dict.fromkeys(LENGTH, value)
             else:
-                yield label, {other: np.array(value, values.dtype)}
+                yield f"{other} = {shown}", {other: np.array(value, values.dtype)}
 
 
 def habitat_columns(design: Design) -> list[str]:
@@ -125,7 +131,8 @@ def movement_curves(model: SelectionModel) -> list[pd.DataFrame]:
                 gradients[key].append(matrix @ (chances * (measure - own)).mean(axis=0).ravel())
         for key in shown:
             spread = _spread(model, np.array(gradients[key]).T)
-            tables.append(rows_of(key, name, "", values, np.array(means[key]), *spread))
+            named = named_values(design, name, values)
+            tables.append(rows_of(key, name, "", named, np.array(means[key]), *spread))
     return tables
 
 

@@ -236,7 +236,9 @@ def conclude(
         fit = replace(fit, covariance=np.full_like(fit.covariance, np.nan))
     size, used = len(design.labels), sample.part(sample.case)
     places = np.array([used["x"], used["y"]])
-    content = (sample.rows["x"][:: 1 + sample.count // 100_000], places, sample.sizes)
+    content = [sample.rows["x"][:: 1 + sample.count // 100_000], places, sample.sizes]
+    if np.ptp(sample.used_weights) > 1e-9 and not settings.autocorrelation_weights:
+        content.append(sample.used_weights)
     origin, condition = Origin.of(used, design, landscape, places, *content)
     haunts = None
     if sample.steps and sample.located:

@@ -35,7 +35,7 @@ from .methods import first_term
 
 METHODS = ["RSF", "RSF, naive", "SSF", "iSSF"]
 AS_TRACKED = "as tracked"
-_FAST = Selection("issf", n_available=4000, n_controls=31)  # ample for a test
+QUICK_TEST = Selection("issf", n_available=4000, n_controls=31)  # ample for a test
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def power_check(
     landscape.require_overlap(fixes.x.to_numpy(), fixes.y.to_numpy(), seconds(fixes.time))
     schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, journal)
     fixes = schedules.resample(fixes, schedule, journal)
-    base = replace(_FAST, formula=quoted(name), seed=settings.seed)
+    base = replace(QUICK_TEST, formula=quoted(name), seed=settings.seed)
     used, draw = drawer(fixes, landscape.frame, base, journal.draft())
     real = estimate(draw(used, base.seed, 1, journal.aside()), base, landscape, journal.aside())
     model = conclude(real, base, landscape, journal.aside()).model
