@@ -28,7 +28,7 @@ from ..settings.pairs import entries
 from ..tracks.numbers import to_numbers
 from ..tracks.steps import START
 from ..tracks.times import seconds
-from . import uncertainty
+from . import separation, uncertainty
 from .chain import KNOWN, Chain, lay_out
 from .distributions import LINKS
 from .estimates import estimates, support_of
@@ -112,7 +112,11 @@ def fit_chain(
         found = search(likelihood, settings.seed, settings.n_starts, starts)
     likelihood.journal = journal.part(0.8, 0.9, "Measuring the uncertainty")
     best = ordered(likelihood, calmed(likelihood, found.optima[0].coefficients))
-    fit = uncertainty.finish(likelihood, best)
+    likeliest = uncertainty.finish(likelihood, best)
+    start = embedded(ordered(simple, null.coefficients), plain, structure)
+    fit = separation.with_finite_effects(likelihood, likeliest, start)
+    if fit is not likeliest:
+        journal.method(separation.METHOD)
     (journal.warn if found.agreed < 2 < found.starts else journal.method)(
         f"Of {found.starts} starts, {found.agreed} agreed on the best optimum; {found.unsound} "
         "ended with an empty state, a spike or no optimum."
@@ -137,8 +141,8 @@ def fit_chain(
         coefficients=fit.coefficients,
         covariance=inference.covariance,
         estimates=rows,
-        log_likelihood=fit.log_likelihood,
-        parameters=float(fit.freedom.sum()),
+        log_likelihood=likeliest.log_likelihood,
+        parameters=float(likeliest.freedom.sum()),
         inference=inference.method,
         support=support_of(structure, fit, inference),
     )

@@ -13,7 +13,7 @@ from ..design.design import Design
 from ..fitting.newton import Fit
 from ..fitting.penalties import inverse
 from ..inference import moved_test
-from ..inference.animals import ENOUGH_ANIMALS, jackknife, only_these
+from ..inference.animals import ENOUGH_ANIMALS, differ, jackknife, only_these
 from ..inference.moved_test import Verdict, Verdicts, moved_track_test
 from ..inference.result import Inference, curves_of
 from ..inference.scores import ScoredRows
@@ -70,15 +70,8 @@ def _judged(
     A score test is more powerful than the Wald test here, so the likelihood sets no floor.
     """
     verdicts: list[Verdict] = [verdict for result in results for verdict in result.terms]
-    binding, freedom = np.zeros(len(fit.flat), bool), inference.freedom.copy()
-    for verdict in verdicts:
-        at = verdict.coefficients
-        among = np.mean(np.diag(inference.covariance)[at] / np.diag(fit.covariance)[at])
-        excess = 1 - max(verdict.inflation**2, 1.0) / among
-        binding[at] = excess > 1e-6
-        # Only the excess is measured on few animals, so the t distribution is nearer the normal.
-        freedom[at] = freedom[at] / excess if excess > 1e-6 else np.inf
-    inference = replace(inference, freedom=freedom).judged(fit, verdicts, curves, binding)
+    inference, binding = inference.beside(fit, verdicts)
+    inference = inference.judged(fit, verdicts, curves, binding)
     joint = np.fmin.reduce([result.joint_p for result in results]) * len(results)
     method = f"{moved_test.METHOD} {inference.method}"
     return replace(inference, method=method, joint_p=float(np.minimum(joint, 1.0)))
@@ -94,6 +87,11 @@ def _among_animals(likelihood: Likelihood, fit: Fit) -> Inference:
         _, score, information = information_at(alone, fit.coefficients, axes)
         scores.append(score)
         informations.append(information)
+    structure = likelihood.structure
+    parts = [np.arange(len(fit.flat)), structure.places[TRANSITIONS].ravel()]
+    if not any(differ(fit, np.array(scores), np.array(informations), at) for at in parts):
+        method = f"The {len(scores)} animals did not differ detectably, and were pooled."
+        return Inference.naive(fit, method)
     whole = replace(fit, information=np.sum(informations, axis=0))
     inference, lone = jackknife(whole, np.array(scores), np.array(informations))
     # What rests on one animal, or on none, keeps the likelihood's variance.

@@ -19,6 +19,7 @@ from .chain import KNOWN
 from .likelihood import Likelihood
 from .model import INITIAL, TRANSITIONS, Stream, Structure
 
+NEVER = -25.0  # the logit of a switch that does not happen
 SAME = 0.01  # log-likelihoods this close count as one optimum
 _SEARCH_ROWS = 2500  # a longer chain is searched on pieces, and only the winners refined on all
 _STARTS_PER_STATE = 10
@@ -139,7 +140,7 @@ def calmed(likelihood: Likelihood, coefficients: Array) -> Array:
     counts = likelihood.smoothed(coefficients).switches.sum(axis=2)
     for switch, places in zip(structure.switches, structure.places[TRANSITIONS], strict=True):
         if counts[switch] < 1e-3:
-            coefficients[places], coefficients[places[0]] = 0, -25
+            coefficients[places], coefficients[places[0]] = 0, NEVER
     return coefficients
 
 

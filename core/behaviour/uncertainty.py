@@ -29,12 +29,15 @@ def information_at(
     return value, slope, (back * np.maximum(sizes, 1e-7)) @ back.T
 
 
-def finish(likelihood: Likelihood, coefficients: Array) -> Fit:
-    """Tune the penalties, if there are any, and measure the curvature at the optimum."""
+def finish(likelihood: Likelihood, coefficients: Array, prior: Array | float = 0.0) -> Fit:
+    """Tune the penalties, if there are any, and measure the curvature at the optimum.
+
+    `prior` is a further penalty, which is not tuned.
+    """
     penalties, size = likelihood.structure.penalties(), len(coefficients)
     rough = likelihood.curvature(coefficients)
     strengths, axes = tuning.balanced(penalties, rough), whitening(rough)
-    penalty, before = tuning.total(penalties, strengths, size), np.inf
+    penalty, before = tuning.total(penalties, strengths, size) + prior, np.inf
     for _ in range(15):
         if penalties:
             found = climb(likelihood, coefficients, penalty)
@@ -51,7 +54,7 @@ def finish(likelihood: Likelihood, coefficients: Array) -> Fit:
         strengths = tuning.fellner_schall(
             penalties, strengths, steadied, steadied @ coefficients + slope
         )
-        penalty, before = tuning.total(penalties, strengths, size), value
+        penalty, before = tuning.total(penalties, strengths, size) + prior, value
     covariance = tuning.inverse(information + penalty)
     flat = np.diag(covariance) > _FLAT * np.diag(tuning.inverse(rough + penalty))
     return Fit(coefficients, covariance, value, information, penalty, strengths, flat, flat)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import chdtrc
 
 from ..fitting.newton import Fit
 from ..fitting.penalties import inverse
@@ -36,6 +37,18 @@ def jackknife(fit: Fit, scores: Array, informations: Array) -> tuple[Inference, 
     )
     inference = Inference(fit.coefficients, covariance, np.maximum(effective - 1, 1), method)
     return inference, effective < _FEWEST_INFORMATIVE
+
+
+def differ(fit: Fit, scores: Array, informations: Array, at: Array) -> bool:
+    """A score test of whether these coefficients are the same for all animals."""
+    at, statistic, dof = at[~fit.flat[at]], 0.0, -np.count_nonzero(~fit.flat[at])
+    scale = np.sqrt(np.abs(np.diag(fit.information)[at])) + 1e-300
+    for score, information in zip(scores, informations, strict=True):
+        sizes, axes = np.linalg.eigh(information[np.ix_(at, at)] / np.outer(scale, scale))
+        informed = sizes > 1e-6
+        statistic += np.sum(((score[at] / scale) @ axes[:, informed]) ** 2 / sizes[informed])
+        dof += np.count_nonzero(informed)
+    return bool(dof > 0 and chdtrc(dof, statistic) < 0.05)
 
 
 def only_these(count: int) -> str:

@@ -24,6 +24,7 @@ METHOD = (
 )
 _FEWEST_MOVES = 39
 _TAIL_POWER = 4  # heavier than the tail of any moved scores that we measured
+_LEAST_INFLATION = 0.5  # less shows a likelihood far from a parabola, not a precise estimate
 _FEWEST_CURVES = 4  # a smooth is tested on so many of its simplest shapes, or on a third of all
 
 # The (channels, rows) residuals of the model without some columns of the design.
@@ -140,10 +141,11 @@ def _inflation(moved: Array) -> float:
 
 def _singly(fit: Fit, at: int, ratios: Array) -> Verdict:
     sizes = np.abs(ratios)
-    if sizes[0] > 1:  # a score is the estimate only while the likelihood is a parabola
-        sizes *= abs(fit.coefficients[at]) / np.sqrt(abs(fit.covariance[at, at])) / sizes[0]
+    wald = abs(fit.coefficients[at]) / np.sqrt(abs(fit.covariance[at, at]))
+    if max(sizes[0], wald) > 1:  # a score is the estimate only while the likelihood is a parabola
+        sizes *= wald / max(sizes[0], 1e-9)
     moved = sizes[1:][np.isfinite(sizes[1:])]
-    return Verdict(np.array([at]), float(sizes[0]), moved, _inflation(moved))
+    return Verdict(np.array([at]), float(sizes[0]), moved, max(_inflation(moved), _LEAST_INFLATION))
 
 
 def _jointly(at: Array, ratios: Array) -> Verdict:

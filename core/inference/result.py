@@ -87,6 +87,20 @@ class Inference:
         """A smooth has a single row for all its coefficients."""
         return self.row(term, fit, int(at[0])) if len(at) == 1 else self.smooth_row(term, fit, at)
 
+    def beside(self, fit: Fit, verdicts: Iterable[Verdict]) -> tuple[Inference, Array]:
+        """Also marks the coefficients whose variance exceeds the moved tracks' and the naive one.
+
+        Only that excess is measured on few animals, so the t distribution is nearer the normal.
+        """
+        wider, freedom = np.zeros(len(fit.flat), bool), self.freedom.copy()
+        for verdict in verdicts:
+            at = verdict.coefficients
+            ratio = np.mean(np.diag(self.covariance)[at] / np.diag(fit.covariance)[at])
+            excess = 1 - max(verdict.inflation**2, 1.0) / ratio
+            wider[at] = excess > 1e-6
+            freedom[at] = freedom[at] / excess if excess > 1e-6 else np.inf
+        return replace(self, freedom=freedom), wider
+
     def judged(
         self, fit: Fit, verdicts: Iterable[Verdict], curves: Iterable[Array], binding: Array
     ) -> Inference:

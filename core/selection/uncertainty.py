@@ -114,6 +114,8 @@ def _with_moved_tracks(
     )
     places = np.arange(len(design.labels))[None]
     binding = np.ones(len(fit.coefficients), bool)
+    if settings.population == "auto":
+        inference, _ = inference.beside(fit, verdicts.terms)
     inference = inference.judged(fit, verdicts.terms, curves_of(design, places), binding)
     for block, reason in confounded:
         inference = inference.without(np.r_[block.columns], reason)

@@ -39,7 +39,7 @@ def rubin(draws: Array, within: Array, freedom: Array) -> tuple[Array, Array, Ar
 
 
 def _refit(
-    model: Model, landscape: Landscape, journal: Journal, fixes: pd.DataFrame
+    model: Model, penalty: Array, landscape: Landscape, journal: Journal, fixes: pd.DataFrame
 ) -> Array | None:
     """The coefficients of the same design, and for an HMM the same states, on another track."""
     try:
@@ -50,7 +50,7 @@ def _refit(
         likelihood = Likelihood(
             model.structure, chain_for(model, fixes, landscape, journal), journal
         )
-        optimum = climb(likelihood, model.coefficients)
+        optimum = climb(likelihood, model.coefficients, penalty)
         if not is_sound(likelihood, optimum):
             return None
     except MoveHabError:
@@ -102,7 +102,11 @@ def _pool(
     if not 2 <= count <= 1000:
         raise MoveHabError(f"N_DRAWS is {count}. Ask for 2 to 1,000; 20 is usual.")
     tracks = (smoothed.draw(model.settings.seed, number) for number in range(count))
-    found = run_all(partial(_refit, model, landscape, journal.aside()), tracks, journal.executor)
+    found = run_all(
+        partial(_refit, model, result.fit.penalty, landscape, journal.aside()),
+        tracks,
+        journal.executor,
+    )
     draws = [draw for draw in found if draw is not None]
     journal.drop(count - len(draws), "drawn tracks", "the model could not be fitted to them")
     if len(draws) < max(2, count / 2):
