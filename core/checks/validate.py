@@ -22,7 +22,6 @@ from ..selection.model import SelectionModel
 from ..selection.moved import judge_selection, movable_columns
 from ..selection.sample import FEWEST_USED, Sample
 from ..settings import Validation
-from ..tracks.sun import CLOCK_VARIABLES
 from . import held_out, states
 from .check import Check
 from .movement import movement_check
@@ -69,7 +68,7 @@ def _selection(
     models = [model] * len(fold_names)
     if not separate:
         models = cross_validated(model, sample, fold, journal.part(0.4, 0.7))
-    mix = mix_for(model, design, settings.map_at, CLOCK_VARIABLES if model.moves else ())
+    mix = mix_for(model, design, settings.map_at, model.origin.clock if model.moves else ())
     journal.method(f"The ranks are those of the map{mix.words}.")
     predictions = Predictions(models, sample, fold, mix, journal)
     judged, blocks = (
