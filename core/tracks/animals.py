@@ -16,6 +16,7 @@ from . import columns
 from .text import distinct_texts, sample_texts
 
 _WINDOW = 20_000  # rows, consecutive in time, on which a column is tried
+_MOST_IN_TURN = 30  # more values that come round along one track are a counter's
 _VAGUE = ("id", "name")
 _ID_WORDS = {"id", "ids", "ident", "name", "tag", "ring", "band", "unit", "ptt", "sn", "bird"}
 _ID_STEMS = re.compile(
@@ -68,12 +69,23 @@ class _Fixes:
         lengths_within, gaps_within = self.steps(groups)
         if np.mean(gaps == 0) > 0.05 or len(gaps_within) == 0:
             return False
-        if switches.mean() > 0.8 and _are_even(gaps_within):  # a herd whose collars take turns
+        counter = count > _MOST_IN_TURN and 2 * np.median(lengths) < np.median(lengths_within)
+        if switches.mean() > 0.8 and _are_even(gaps_within) and not counter:  # collars take turns
             return False
         texts = sample_texts(self.table[name])
         numbered = count >= 8 and all(re.fullmatch(r"\d{1,3}", text) for text in texts)
         unbroken = np.median(lengths[switches]) <= 1.5 * np.median(lengths_within)
         return bool(unbroken and (_are_even(gaps) or numbered))
+
+    def numbers_stretches(self, name: str) -> bool:
+        """Whether one track runs on, in space and time, through many blocks such as its days."""
+        starts = self.changeovers(name)
+        if len(starts) < 4:
+            return False
+        gaps, steps = np.diff(self.times[self.usable]), np.abs(np.diff(self.places[self.usable]))
+        on_time = np.isclose(gaps[starts - 1], np.median(gaps), rtol=0.1).all()
+        within = np.delete(steps, starts - 1)
+        return bool(on_time and np.median(steps[starts - 1]) < np.quantile(within, 0.9))
 
     def untangles(self, name: str, within: str | None, by_time: bool) -> bool:
         """Whether it parts animals that were tracked together, which `within` weaves into one.
@@ -144,7 +156,7 @@ def _by_heading(tiers: list[list[str]], fixes: _Fixes, journal: Journal) -> str 
             # A column called 'id' or 'name' often numbers the rows, not the animals.
             if len(table) > 3 and count > (0.7 * len(table) if vague else len(table) - 1):
                 continue
-            if vague and fixes.cuts_one_track(name):
+            if vague and (fixes.cuts_one_track(name) or fixes.numbers_stretches(name)):
                 journal.note(f"'{name}' changes along one unbroken track, so it names no animal.")
             elif all(map(_SPECIES.fullmatch, sample_texts(table[name]))):
                 species = species or name
@@ -175,6 +187,7 @@ def choose_animal(
         starts = fixes.changeovers(name) if single else np.empty(0, int)
         # One animal may wear two collars in turn, but then its track goes on unbroken.
         in_turn = len(starts) and (vague or fixes.leap(starts))
+        in_turn = in_turn and not fixes.numbers_stretches(name)
         if in_turn or fixes.untangles(name, field, by_time=vague):
             journal.note(f"'{name}' parts animals that '{field}' would merge.")
             return name

@@ -1,12 +1,14 @@
 """Argos location classes, and the GPS fixes that some tags send among them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from ..runtime.types import Array
 from . import columns
 from .numbers import to_numbers
-from .text import distinct_texts, holds
+from .text import distinct_texts, holds, sample_texts
 
 GPS, INVALID = "G", "Z"
 # Error east and north of each class, relative to class 3, as aniMotum tabulates them.
@@ -26,6 +28,7 @@ _GPS_WORDS = "GPS|FASTLOC|GNSS|QFP"
 # No class is above 3: in that column Wildlife Computers count a GPS fix's satellites.
 _SATELLITES = r"^(?:[4-9]|[12]\d)$"
 _VAGUE_HEADINGS = ("quality", "class", "locq", "lq")
+_UNFAMILIAR_HEADING = re.compile(r"qual|^lc\d+$|(loc|argos).*(class|lc$)")
 
 
 def _sensor_says(words: str, fixes: pd.DataFrame) -> Array:
@@ -37,7 +40,14 @@ def _sensor_says(words: str, fixes: pd.DataFrame) -> Array:
 
 def classes_of(fixes: pd.DataFrame) -> pd.Series | None:
     """Each fix's class, under its column's name. A blank one is B, unless the fix is from GPS."""
-    for name in columns.all_of("argos_class", fixes):
+    familiar = columns.all_of("argos_class", fixes)
+    others = [
+        name
+        for name in fixes.columns
+        if name not in familiar and _UNFAMILIAR_HEADING.search(columns.key(name))
+        if _has_digits_and_letters(set(sample_texts(fixes[name])))
+    ]
+    for name in [*familiar, *others]:
         codes, texts = distinct_texts(fixes[name])
         texts = (
             texts.str.upper().str.replace(r"^(LC|CLASS)[ _]?", "", regex=True).replace(_SPELLINGS)
@@ -47,18 +57,21 @@ def classes_of(fixes: pd.DataFrame) -> pd.Series | None:
             codes
         ]
         classes[_sensor_says(_GPS_WORDS, fixes) & ~_sensor_says("ARGOS", fixes)] = GPS
-        if columns.key(name) not in _VAGUE_HEADINGS or _reads_as_argos(pd.Series(classes), fixes):
+        certain = name in familiar and columns.key(name) not in _VAGUE_HEADINGS
+        if certain or _reads_as_argos(pd.Series(classes), fixes):
             return pd.Series(np.where(classes == "", "B", classes), fixes.index, object, name)
     return None
 
 
-def _reads_as_argos(classes: pd.Series, fixes: pd.DataFrame) -> bool:
+def _has_digits_and_letters(classes: set[str]) -> bool:
     """GPS collars grade their fixes too, with digits or with letters but not with both."""
-    present = set(classes.unique())
+    return bool(classes & {"A", "B", INVALID} and classes & set("0123"))
+
+
+def _reads_as_argos(classes: pd.Series, fixes: pd.DataFrame) -> bool:
     if classes.isin([*CLASSES, ""]).mean() < 0.9:
         return False
-    both = present & {"A", "B", INVALID} and present & set("0123")
-    return bool(both or _sensor_says("ARGOS", fixes).any())
+    return _has_digits_and_letters(set(classes.unique())) or any(_sensor_says("ARGOS", fixes))
 
 
 def raw_rows(fixes: pd.DataFrame) -> Array:

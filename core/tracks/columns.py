@@ -65,8 +65,9 @@ _NAMES = {
 }
 _TIERS = {role: [set(tier.split()) for tier in tiers] for role, tiers in _NAMES.items()}
 _DBASE_TYPE = re.compile(r",[CNFDL](,\d+){0,2}$")  # as in 'LATITUDE,N,12,7'
-_OFFSET = re.compile(
-    r"(?:utc|gmt)[ _]*([-+−–]|plus|minus)[ _]*(1[0-4]|0?\d)(?:[:h]?([034][05])|[.,](5))?(?!\d)"
+OFFSET = re.compile(
+    r"(?:(?:utc|gmt)[ _]*|(?<=[\[( ])(?=[-+−–]\d\d:?\d\d\b))"
+    r"([-+−–]|plus|minus)[ _]*(1[0-4]|0?\d)(?:[:h]?([034][05])|[.,](5))?(?!\d)"
 )
 BLANKS = ["", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "n/a", "na", "#N/A", "-"]
 
@@ -83,7 +84,7 @@ class Doubt(MoveHabError):
 @lru_cache(4096)
 def key(name: object) -> str:
     """A name without case, accents, punctuation or units. 'UTC', 'GMT' and 'local' stay."""
-    text = _OFFSET.sub("", _plain(name))
+    text = OFFSET.sub("", _plain(name))
     text = re.sub(r"[\[(](?!\s*(?:utc|gmt|local)\s*[\])])[^\])]*[\])]", "", text)
     return re.sub(r"[^a-z0-9]", "", re.sub(r"[ _](m|dd|deg|wgs84)$", "", text.strip()))
 
@@ -106,15 +107,6 @@ def names_degrees(name: str) -> bool:
 def roles_among(names: Iterable[object]) -> set[str]:
     keys = {key(name) for name in names}
     return {role for role, tiers in _TIERS.items() if any(tier & keys for tier in tiers)}
-
-
-def stated_zone(name: str, table: pd.DataFrame) -> str:
-    """The zone that a column's heading, or Movebank's layout, gives its times; else empty."""
-    if offset := _OFFSET.search(name.lower()):
-        sign = "+" if offset[1] in ("+", "plus") else "-"
-        return f"UTC{sign}{offset[2]}:{offset[3] or ('30' if offset[4] else '00')}"
-    movebank = key(name) == "timestamp" and "locationlong" in map(key, table.columns)
-    return "UTC" if movebank or re.search("utc|gmt", name.lower()) else ""
 
 
 def candidates(role: str, table: pd.DataFrame) -> list[list[str]]:

@@ -17,7 +17,10 @@ _OTHER_PLACES = re.compile("err|sd$|se$|acc|colony|home|nest|deploy|release|capt
 _MOST_DEGREES = {"x": 360, "y": 90}
 # The words for the hemisphere with positive degrees, and for the one with negative.
 _HEMISPHERES = {"x": ("e|east|est|ost", "w|west|ouest"), "y": ("n|north|nord", "s|south|sud|sur")}
-_HEMISPHERE_HEADING = re.compile(r"(^|lat|lon|long|itude)(ns|ew|we)|hem|(lat|lon).*(dir|ref|ind)")
+_HEMISPHERE_HEADING = re.compile(
+    r"(^|lat|lon|long|itude)(ns|ew|we)|hem|(lat|lon).*(dir|ref|ind)|northsouth|eastwest|westeast"
+)
+_PARTS_OF_A_DEGREE = {60: {"min", "mins", "minutes"}, 3600: {"sec", "secs", "seconds"}}
 
 
 def _sample_numbers(column: pd.Series) -> Array:
@@ -31,32 +34,62 @@ def _moves(column: pd.Series) -> bool:
     return len(np.unique(values)) > 1 and 2 * len(values) >= len(sample_texts(column))
 
 
-def _worded(axis: str, table: pd.DataFrame) -> list[str]:
-    """Columns of degrees under an unfamiliar heading, such as 'gps_lon_wgs'."""
+def _of_axis(axis: str, table: pd.DataFrame) -> list[str]:
     return [
         name
         for name in table.columns
         if any(map(_DEGREE_WORDS[axis].fullmatch, columns.words(name)))
         and not _OTHER_PLACES.search(columns.key(name))
-        and _moves(table[name])
-        and np.nanmedian(np.abs(_sample_numbers(table[name]))) <= _MOST_DEGREES[axis]
     ]
 
 
-def _sensor_axes(table: pd.DataFrame, degrees_exist: bool) -> list[str]:
-    """X, Y and Z, if they are an accelerometer's or a magnetometer's."""
+def _minutes_and_seconds(axis: str, table: pd.DataFrame) -> dict[str, int]:
+    """Columns such as 'LatMin', each with how many of its units make a degree."""
+    return {
+        name: per_degree
+        for name in _of_axis(axis, table)
+        for per_degree, words in _PARTS_OF_A_DEGREE.items()
+        if words & set(columns.words(name)) and not {"deg", "degrees"} & set(columns.words(name))
+    }
+
+
+def _is_whole(values: Array) -> bool:
+    return not (values % 1 > 0).any()
+
+
+def _worded(axis: str, table: pd.DataFrame) -> list[str]:
+    """Columns of degrees under an unfamiliar heading, such as 'gps_lon_wgs'."""
+    parts = _minutes_and_seconds(axis, table)
+    return [
+        name
+        for name in _of_axis(axis, table)
+        if name not in parts and np.isfinite(values := _sample_numbers(table[name])).any()
+        if _moves(table[name]) or (parts and _is_whole(values))
+        if np.nanmedian(np.abs(values)) <= _MOST_DEGREES[axis]
+    ]
+
+
+def _sensor_axes(table: pd.DataFrame, degrees: list[str]) -> list[str]:
+    """X, Y and perhaps Z, if they are an accelerometer's or a magnetometer's.
+
+    `degrees` are the columns of a longitude and a latitude, if the table has both.
+    """
     by_key = {columns.key(name): name for name in table.columns}
-    if not {"x", "y", "z"} <= set(by_key):
+    names = [by_key[axis] for axis in "xyz" if axis in by_key]
+    if not {"x", "y"} <= set(by_key) or (len(names) < 3 and not degrees):
         return []
-    names = [by_key[axis] for axis in "xyz"]
-    values = np.array(to_numbers(*(table[name].head(2000) for name in names)))
-    values = values[:, np.isfinite(values).all(axis=0)]
+    values = np.array(to_numbers(*(table[name].head(2000) for name in [*names, *degrees])))
+    values, places = np.split(values[:, np.isfinite(values).all(axis=0)], [len(names)])
     if values.shape[1] < 10 or np.abs(values).max() > 2**15:
         return []
     spreads = values.std(axis=1)
+    if degrees:  # a local grid follows them
+        plane = (places - places.mean(axis=1, keepdims=True)).T
+        followed = plane @ np.linalg.lstsq(plane, values[:2].T, rcond=None)[0]
+        return [] if (followed.std(axis=0) > 0.9 * spreads[:2]).all() else names
     # From fix to fix a position changes little, and a sensor's reading as much as it ever does.
     restless = (np.diff(values).std(axis=1) > spreads).all() and spreads.max() < 5 * spreads.min()
-    return names if degrees_exist or restless else []
+    return names if restless else []
 
 
 def _one_of(names: list[str], axis: str, table: pd.DataFrame) -> str:
@@ -73,8 +106,8 @@ def choose_coordinates(table: pd.DataFrame, x_field: str, y_field: str) -> dict[
     given = {"x": x_field, "y": y_field}
     tiers = {axis: columns.candidates(axis, table) for axis in given}
     worded = {axis: _worded(axis, table) for axis in given}
-    degrees_exist = all(worded.values())
-    sensor = [] if x_field and y_field else _sensor_axes(table, degrees_exist)
+    pair = [names[0] for names in worded.values()] if all(worded.values()) else []
+    sensor = [] if x_field and y_field else _sensor_axes(table, pair)
     named_degrees = any(columns.names_degrees(name) for name in worded["x"] + worded["y"])
     fields = {}
     for axis, name in given.items():
@@ -104,8 +137,20 @@ def _hemisphere_column(axis: str, field: str, table: pd.DataFrame) -> str | None
     return None
 
 
+def _with_minutes(
+    values: Array, axis: str, field: str, table: pd.DataFrame, journal: Journal
+) -> Array:
+    parts = _minutes_and_seconds(axis, table)
+    if not (parts and field in _of_axis(axis, table) and _is_whole(values)):
+        return values
+    journal.note(f"'{field}' has its parts of a degree in {listed(parts)}.")
+    rest = sum(np.abs(to_numbers(table[name])[0]) / count for name, count in parts.items())
+    return values + np.copysign(rest, values)
+
+
 def signed(values: Array, axis: str, field: str, table: pd.DataFrame, journal: Journal) -> Array:
     """Degrees with the sign that a column of hemispheres, or their own heading, gives them."""
+    values = _with_minutes(values, axis, field, table, journal)
     positive, negative = _HEMISPHERES[axis]
     if column := _hemisphere_column(axis, field, table):
         journal.note(f"'{field}' has its hemisphere in '{column}'.")

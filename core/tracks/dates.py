@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 
@@ -27,6 +27,7 @@ _MONTHS = [
     "dec dez déc dic des",
 ]
 _NOISE = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b|\b(of|at)\b")
+_DAY_OF_YEAR = re.compile(r"((?:19|20)\d\d)[-/]?([0-3]\d\d)", re.ASCII)
 Parts = tuple[int, int, int]
 
 
@@ -71,6 +72,9 @@ def _split(text: str) -> tuple[Parts, bool]:
     tokens = re.findall(r"\d+|[^\W\d_]+", _NOISE.sub(" ", text.lower().strip()))
     if len(tokens) == 1 and re.fullmatch(r"\d{8}", tokens[0]):
         tokens = [tokens[0][:4], tokens[0][4:6], tokens[0][6:]]
+    if ordinal := _DAY_OF_YEAR.fullmatch(text.strip()):
+        day = date(int(ordinal[1]), 1, 1) + timedelta(int(ordinal[2]) - 1)
+        return (day.year, day.month, day.day * (day.year == int(ordinal[1]))), True
     digits = [token for token in tokens if token.isdecimal() and len(token) <= 4]
     words = [token for token in tokens if not token.isdecimal()]
     if len(tokens) != 3 or len(digits) + len(words) != 3 or len(words) > 1:

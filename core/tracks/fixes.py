@@ -10,7 +10,7 @@ from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..settings import Reading
-from . import argos, columns, marks
+from . import argos, columns, marks, zones
 from .animals import choose_animal
 from .coordinates import choose_coordinates, signed
 from .numbers import to_numbers, typed
@@ -72,7 +72,12 @@ def read_fixes(
     journal.note(f"Animal: '{id_field}'." if id_field else "No animal column: one animal assumed.")
     reject(fixes, fixes.animal.isin(["", "NA", "N/A", "NULL"]), "blank animal")
 
-    zone = columns.stated_zone(time_field, table) or reading.time_zone
+    zone = zones.in_heading(time_field, table)
+    zoneless = (np.isnan(offset) & ~np.isnan(clock)).any()
+    if zoneless and not (zone or ours) and reading.time_zone == Reading().time_zone:
+        zone = zones.hinted(time_field, table, journal)
+        offset = np.where(np.isnan(offset), zones.offsets(time_field, table, journal), offset)
+    zone = zone or reading.time_zone
     fixes["time"] = stamps(
         to_utc(clock, offset, fixes.animal.to_numpy(), zone, time_field, journal)
     )

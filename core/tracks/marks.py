@@ -15,17 +15,21 @@ _YES = "true|t|1|-1|yes|y|x|wahr|ja|vrai|oui"
 _NO = "false|f|0|no|n|falsch|nein|faux|non"
 _NO_FIX = r"no ?(fix|sats?|position|data)|invalid.*|not valid"
 _FAILED = f"{_NO_FIX}|fail(ed|ure)?|void|bad|time ?out"
-_NOT_DEPLOYED = r"(pre|post|un|not)[ _-]?deploy(ed|ment)?"
+_NOT_DEPLOYED = r"(pre|post|un|not|before|after)[ _-]?deploy(ed|ment)?"
+_FIX = "(fix|location|position|gps)"
+_REMARK = "(qc|data|fix|location)?(error|flag|remark|comment|note|status|type|quality)s?|qc"
+_OUTSIDE, _INVALID = "marked as outside the deployment", "marked invalid"
 # The heading, as `columns.key` spells it; the values that condemn a row; the reason.
 _MARKS = (
-    (f"(is)?{_NOT_DEPLOYED}(data|fix|flag)?", _YES, "marked as outside the deployment"),
-    ("(is)?deployed|onanimal", _NO, "marked as outside the deployment"),
-    (".*(status|phase|period|deployment)", _NOT_DEPLOYED, "marked as outside the deployment"),
-    ("(is|fix|gps|location)?valid(fix|ity|location)?", f"{_NO}|{_FAILED}", "marked invalid"),
-    ("(is)?(invalid|outlier|excluded?|badfix)(flag)?|userflag", _YES, "marked invalid"),
-    ("(gps|gpsfix|fix)(status|type|attempt)?|nav", _FAILED, "marked invalid"),
-    ("status|type|quality", _NO_FIX, "marked invalid"),  # 'failed' there may be said of a nest
+    (f"(is)?({_NOT_DEPLOYED}(data|fix|flag)?|test{_FIX})", _YES, _OUTSIDE),
+    ("(is)?deployed|onanimal", _NO, _OUTSIDE),
+    (f".*(status|phase|period|deployment)|{_REMARK}", f"{_NOT_DEPLOYED}( test| fix)?", _OUTSIDE),
+    (f"(is|{_FIX})?valid(ity|{_FIX})?", f"{_NO}|{_FAILED}", _INVALID),
+    (f"(is)?((invalid|outlier|excluded?){_FIX}?|bad{_FIX})(flag)?|userflag", _YES, _INVALID),
+    ("(gps|gpsfix|fix)(status|type|attempt)?(raw)?|nav", _FAILED, _INVALID),
+    (_REMARK, f"{_NO_FIX}|outlier|bad {_FIX}", _INVALID),  # 'failed' there may be said of a nest
 )
+_NMEA_STATUS = "(gps|fix)?(status|valid|validity)"
 
 
 def hidden_rows(table: pd.DataFrame) -> Array:
@@ -47,5 +51,8 @@ def invalid_rows(table: pd.DataFrame) -> Iterator[tuple[Array, str]]:
         for headings, values, reason in _MARKS:
             if re.fullmatch(headings, heading):
                 yield holds(table[name], values), reason
+        if re.fullmatch(_NMEA_STATUS, heading) and holds(table[name], "A|V|").all():
+            void = holds(table[name], "V")  # where most rows are V, it stands for valid
+            yield void & (void.mean() < 0.5), _INVALID
     if (classes := argos.classes_of(table)) is not None:
         yield (classes == argos.INVALID).to_numpy(), "marked invalid (Argos class Z)"

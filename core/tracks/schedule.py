@@ -164,7 +164,8 @@ def _slowest_served(intervals: Array, sizes: Array) -> float:
         animals, fixes = sparse.mean(), sizes[sparse].sum() / sizes.sum()
         costly = following > 2.1 * served
         few = fixes < 0.05 or (fixes < 0.5 and animals <= 0.2)
-        if following > 1.1 * served and (few or (costly and max(animals, fixes) < 0.5)):
+        minority = max(animals, fixes) < 0.5 or (animals == 0.5 and fixes < 0.1)
+        if following > 1.1 * served and (few or (costly and minority)):
             return float(served)
     return float(distinct[-1])
 

@@ -25,6 +25,7 @@ BENCH = "bench test (before or after the deployment)"
 STILL = "collar lying still at the end"
 
 _FEWEST_FIXES = 10  # fewer say too little about how the animal moves
+_FEWEST_DAILY = 15  # daily fixes at one spot that show a still collar
 _YEAR = 365.25 * DAY
 _ROLLOVER = 1024 * 7 * DAY  # a GPS receiver's count of weeks starts again after this
 _NO_ANIMAL = 250 / 3.6  # metres per second that none keeps up from fix to fix
@@ -33,7 +34,7 @@ _SHORT_RUN, _LONG_RUN = 3, 30  # wild fixes in a row
 _GPS_SCATTER = 100.0  # most fixes of a receiver at rest lie within this
 _LEAST_JUMP = 500.0
 _ARGOS_WIDER = 50  # how many times larger those two are for Argos
-_FAR = 50_000.0
+_NEAR, _FAR = 5_000.0, 50_000.0
 
 
 def _widened(distance: float, movement: Movement) -> float:
@@ -130,6 +131,13 @@ def _wild_jumps(movement: Movement) -> Array:
     return wild
 
 
+def _long_before(movement: Movement, count: int) -> bool:
+    """Whether the first fixes are a brief trial, as when a collar is carried around the office."""
+    span, gap = np.ptp(movement.times[:count]), movement.gaps[count - 1]
+    few = 10 * count <= len(movement.times)
+    return bool(few and gap > max(7 * DAY, 50 * movement.interval, 5 * span))
+
+
 def _stray_opening(movement: Movement, way: int, bench: bool) -> int:
     """How many fixes at the start (or with `way` -1, at the end) belong somewhere else.
 
@@ -149,6 +157,8 @@ def _stray_opening(movement: Movement, way: int, bench: bool) -> int:
         speed, top = movement.speeds[::way][jump], movement.top_speed
         remote = apart > max(10 * breadth, _FAR)
         impossible = speed > max(_NO_ANIMAL, 10 * top)
+        if bench and way == 1 and _long_before(movement, count) and apart > max(breadth, _NEAR):
+            return count
         if count <= _SHORT_RUN:
             stray = remote or impossible or (speed > 10 * top and apart > min(breadth, _FAR))
             if stray and bench == (movement.gaps[::way][jump] > max(DAY, 10 * movement.interval)):
@@ -158,7 +168,7 @@ def _stray_opening(movement: Movement, way: int, bench: bool) -> int:
             radius = max(spread(site, 0.8) if len(site) > 1 else np.inf for site in sites)
             minor = 2 * count < len(places)
             still = radius < scatter and (radius < breadth / 10 or (remote and minor))
-            beyond = apart > max(breadth, 5_000) or apart > max(10 * top * movement.interval, _FAR)
+            beyond = apart > max(breadth, _NEAR) or apart > max(10 * top * movement.interval, _FAR)
             if (still and (remote or (beyond and minor))) or (impossible and (still or minor)):
                 return count
     return 0
@@ -216,6 +226,9 @@ def _still_end(movement: Movement) -> Array:
     rest, count = _rest_at_the_end(movement), len(movement.times)
     if rest is None or _stayed_before(movement, *rest):
         return np.zeros(count, bool)
+    # Fixes at one hour of the day may find a living animal in the same bed for a while.
+    if movement.interval > 0.9 * DAY and count - rest[0] < _FEWEST_DAILY:
+        return np.zeros(count, bool)
     return np.arange(count) > rest[0]  # the animal did bring the collar there
 
 
@@ -261,8 +274,8 @@ def screen(fixes: pd.DataFrame, places: Array, journal: Journal) -> Array:
     _tell(fixes[["animal", "time"]].assign(reason=reasons)[reasons != ""], journal)
     if resting:
         journal.warn(
-            f"The track of {listed(resting)} ends with over a week at one spot. It was kept as a "
-            "nest or den, since the animal had stayed put before. Remove it if the collar was off."
+            f"The track of {listed(resting)} ends with over a week at one spot. It was kept, "
+            "since it may be a nest, a den or a bed. Remove it if the collar was off."
         )
     return reasons
 

@@ -69,6 +69,13 @@ class _Columns:
             heading = re.sub("utc|gmt|gps", "", columns.key(name))
             if heading in spellings and self._is_whole(name):
                 return str(name)
+        # 'mm' and 'mn' are minutes after the hour, and otherwise months.
+        if part in ("month", "minute"):
+            names, hour = list(self.table.columns), self.part("hour")
+            for place, name in enumerate(names):
+                after_hour = hour is not None and place == names.index(hour) + 1
+                if columns.key(name) in ("mm", "mn") and after_hour == (part == "minute"):
+                    return str(name)
         return None
 
     def _is_whole(self, name: str) -> bool:
@@ -136,13 +143,17 @@ class _Columns:
             return stripped(self.table[name])
         parts = [self.part(part) for part in ("hour", "minute", "second")]
         if parts[0] and (parts[1] or not day or self._repeats(day)):
+            if not parts[1] and _has_fractions(self.table[parts[0]]):
+                return _clock_of_shares(self.table[parts[0]], 24)
             hour, minute, second = (stripped(self.table[name]) if name else "0" for name in parts)
             joined = hour + ":" + minute + ":" + second
             return pd.Series(joined).rename(", ".join(filter(None, parts)))
         for name in columns.all_of("time", self.table):
             if name != day and (clocks := _clock_of_numbers(self.table[name])) is not None:
                 return clocks
-        return None
+        ordinal = None if day else self.part("day of year")
+        fractional = ordinal and _has_fractions(self.table[ordinal])
+        return _clock_of_shares(self.table[ordinal], 1) if fractional else None
 
     def _repeats(self, day: str) -> bool:
         return not self.table[day].is_unique
@@ -157,7 +168,8 @@ class _Columns:
         if month and day:
             joined = years + "-" + stripped(self.table[month]) + "-" + stripped(self.table[day])
             return joined.rename(f"{year}, {month}, {day}")
-        written = years + "-" + stripped(self.table[ordinal or day])
+        days = stripped(self.table[ordinal or day]).str.replace(r"[.,]\d+$", "", regex=True)
+        written = years + "-" + days
         dates = pd.to_datetime(written, format="%Y-%j", errors="coerce").dt.strftime("%Y-%m-%d")
         dates = dates.astype(object).where(dates.str[:4] == years, written.where(years != "", ""))
         return dates.rename(f"{year}, {ordinal or day}")
@@ -213,6 +225,17 @@ def _joined(dates: pd.Series, clocks: pd.Series) -> pd.Series:
     sound = np.array([bool(CLOCK.fullmatch(text)) for text in texts])[codes]
     joined = (dates + " " + clocks).where(sound, clocks).where(dates.ne(""), "")
     return joined.rename(f"{dates.name} + {clocks.name}")
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    return any(re.fullmatch(r"\d+[.,]0*[1-9]\d*", text) for text in sample_texts(column))
+
+
+def _clock_of_shares(column: pd.Series, per_day: int) -> pd.Series:
+    """Decimal hours or days as times of day."""
+    seconds = np.minimum(np.round(to_numbers(column)[0] / per_day % 1 * DAY), DAY - 1)
+    clocks = pd.Series(pd.to_datetime(seconds, unit="s"), column.index).dt.strftime("%H:%M:%S")
+    return clocks.astype(object).fillna("").rename(column.name)
 
 
 def _clock_of_numbers(column: pd.Series) -> pd.Series | None:

@@ -76,6 +76,17 @@ TIME_COLUMNS = {
     "an offset behind": {"Timestamp (UTC-03:00)": written("%F %T", -3)},
     "half an hour's offset": {"Date": written("%F", 5.5), "Time GMT+5:30": written("%T", 5.5)},
     "an offset in words": {"datetime_utc_plus_10": written("%F %T", 10)},
+    "a bare offset": {"Local time (+02:00)": written("%F %T", 2)},
+    "a zone's initials": {"DateTime_AKST": written("%F %T", -9)},
+    "a zone's name": {"Time (Europe/Berlin)": written("%F %T", 1)},
+    "a column of zones": {"DateTime": written("%F %T", -3), "Timezone": "UTC-3"},
+    "a column of offsets": {"Local Time": written("%F %T", -3), "UTC offset": -3},
+    "an offset as a remark": {"Time": STAMP, "UTC offset": -3},
+    "mm for month and minute": {"yy": written("%y"), "mm": written("%m"), "dd": written("%d")}
+    | {"hh": written("%H"), "mn": written("%M")},
+    "decimal day of year": {"Year": written("%Y"), "DOY": TIMES.dt.dayofyear + SERIAL % 1},
+    "decimal hours": {"Date": DATE, "Hour": TIMES.dt.hour + TIMES.dt.minute / 60},
+    "year and day in one": {"Date": written("%Y-%j"), "Time": CLOCK},
     "dBASE headings": {"GMT_DATE,D": DATE, "GMT_TIME,C,8": CLOCK},
 }
 
@@ -83,6 +94,11 @@ TIME_COLUMNS = {
 @pytest.mark.parametrize("kind", TIME_COLUMNS)
 def test_times(tmp_path, kind):
     assert_right(read(tmp_path, TIME_COLUMNS[kind] | PLACE))
+
+
+def test_the_users_zone_wins_over_a_hint(tmp_path):
+    columns = {"Datetime (CET)": written("%F %T", 2)} | PLACE
+    assert_right(read(tmp_path, columns, time_zone="UTC+2"))
 
 
 def test_times_that_differ_are_asked_about(tmp_path):
@@ -104,6 +120,10 @@ def packed(degrees):
 COORDINATE_COLUMNS = {
     "acceleration": dict(zip("xyz", NOISE, strict=True)) | {"gps_lon_wgs": LON, "GpsLat": LAT},
     "raw acceleration": dict(zip("XYZ", 2048 + 900 * NOISE, strict=True)) | PLACE,
+    "a dive's x and y": dict(zip("xy", NOISE, strict=False)) | {"Lon_WGS": LON, "Lat_WGS": LAT},
+    "minutes apart": {"LatDeg": np.trunc(LAT), "LatMin": -LAT % 1 * 60}
+    | {"Lon_deg": np.trunc(LON), "Lon_min": -LON * 60 // 1 % 60, "Lon_sec": -LON * 3600 % 60},
+    "words far off": {"Lat": -LAT, "Lon": -LON, "North/South": "South", "East/West": "West"},
     "a colony's position": {"colony_lon": 3.0, "colony_lat": 4.0, "tag_lon": LON, "tag_lat": LAT},
     "unused columns": {"longitude": 0, "latitude": 0, "x": LON, "y": LAT},
     "rounded twins": {"lon": LON, "longitude": LON.round(4), "lat": LAT},
@@ -122,6 +142,12 @@ def test_coordinates(tmp_path, kind):
     assert_right(read(tmp_path, {"time": TIMES} | COORDINATE_COLUMNS[kind]))
 
 
+def test_a_local_grid_beside_degrees_is_no_sensor(tmp_path):
+    grid = {"x": (LON + 71.3) * 82_000, "y": (LAT + 42.1) * 111_000, "z": NOISE[0]}
+    fixes = read(tmp_path, {"time": TIMES, "gps_lon": LON, "gps_lat": LAT} | grid)
+    np.testing.assert_allclose(fixes.x, grid["x"])
+
+
 def test_acceleration_alone_is_no_position(tmp_path):
     with pytest.raises(MoveHabError, match="X_FIELD.*sensor"):
         read(tmp_path, {"time": TIMES} | dict(zip("XYZ", NOISE, strict=True)))
@@ -136,6 +162,8 @@ ANIMAL_COLUMNS = {
     "satellites": ({"ID": RNG.integers(1, 33, COUNT)}, {"1"}),
     "lingering satellites": ({"Id": np.arange(COUNT) // 4 % 5, "Tag": "T7"}, {"T7"}),
     "numbered rows, one twice": ({"id": np.arange(COUNT).clip(1), "collar": 9}, {"9"}),
+    "numbered days": ({"id": np.arange(COUNT) // 8}, {"1"}),
+    "a counter that wraps": ({"ID": np.arange(COUNT) % 32}, {"1"}),
     "a species": ({"individual": "Puma concolor", "tag": TWO}, {"Al", "Bo"}),
     "a study's name": ({"name": "Chubut", "device_id": TWO}, {"Al", "Bo"}),
     "a site as id": ({"id": "north", "Ring no": TWO} | TOGETHER, {"Al", "Bo"}),
@@ -257,6 +285,14 @@ FIRST_FIVE = np.arange(COUNT) < 5
         ("userflag", 1, 0, 5),
         ("argos:lc", -9, "A", 5),
         ("Loc. quality", "z", 2, 5),
+        ("Flag", "outlier", "ok", 5),
+        ("Error", "Invalid position", "", 5),
+        ("is_valid_position", "false", "true", 5),
+        ("Before deployment", "TRUE", "FALSE", 5),
+        ("Validity", "V", "A", 5),
+        ("Validity", "V", "V", 0),
+        ("Validated", "No", "Yes", 0),  # Vectronic's word for a fix from five satellites
+        ("argos_quality", "Z", 1, 5),
         ("status", "failed", "incubating", 0),
     ],
 )

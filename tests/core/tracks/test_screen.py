@@ -79,6 +79,13 @@ def test_bench_tests_at_both_ends(far, gap, count):
     )
 
 
+@pytest.mark.parametrize(("count", "far"), [(2, 12 * KM), (10, 600 * KM)])
+def test_a_trial_walk_long_before(count, far):
+    places = np.r_[far + noise(count, 300), roaming()]
+    hours = np.arange(len(places)) + np.repeat([0, 500], [count, 300])
+    assert rejected(places, hours) == dict.fromkeys(range(count), screen.BENCH)
+
+
 def test_tests_at_the_factory_and_at_the_office():
     places = np.r_[2000 * KM + noise(8), 300j * KM + noise(15), roaming()]
     hours = np.arange(323) + np.repeat([0, 900, 1500], [8, 15, 300])
@@ -94,6 +101,12 @@ def test_a_still_collar(count, sd):
     assert set(reasons.values()) == {screen.STILL}
     assert list(reasons) == list(range(min(reasons), 300 + count))
     assert min(reasons) == pytest.approx(300, abs=2)
+
+
+@pytest.mark.parametrize(("days", "lost"), [(12, 0), (30, 30)])
+def test_daily_fixes_need_longer_to_show_a_still_collar(days, lost):
+    places = np.r_[roaming(), den(days, roaming()[-1])]
+    assert len(rejected(places, 24 * np.arange(len(places)))) == lost
 
 
 def test_a_collar_that_lay_still_and_was_fetched():
@@ -184,12 +197,16 @@ def test_screening_twice_changes_nothing(seed, faults, still):
     ("file", "reasons"),
     [(f"{name}/track.csv", []) for name in ("booby", "fisher", "mule_deer", "reindeer", "seal")]
     + [
+        ("elk/track.csv", []),
         ("elephant_seal/ellie.csv", []),
         ("elephant_seal/sese.csv", ["marked invalid (Argos class Z)"]),
     ],
 )
 def test_real_tracks_stay_whole(shared, file, reasons):
-    fixes = read_fixes(TextTable(shared / "data" / file).table, Reading(), Journal())
+    table = TextTable(shared / "data" / file).table
+    if file.startswith("elk"):  # it has no times; its rows are days
+        table["time"] = pd.date_range("2000-01-01", periods=len(table))
+    fixes = read_fixes(table, Reading(), Journal())
     assert (
         clean(fixes, Journal(), degrees=can_be_degrees(fixes)).rejected.reason.tolist() == reasons
     )
@@ -231,6 +248,7 @@ UNEVEN = np.random.default_rng(1).gamma(5, 0.2, (4, 200)).cumsum(axis=1)
     [
         ([every(1)] * 3 + [every(12)], 60),
         ([every(1), every(24)], 60),
+        ([every(1), every(13)], 60),
         ([every(1)] * 5 + [every(2)], 60),
         ([every(1), every(2)], 120),
         ([every(2), every(3)], 360),
