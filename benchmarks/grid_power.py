@@ -17,7 +17,7 @@ from movehab.core.runtime.journal import Journal
 from movehab.core.runtime.parallel import generator
 from movehab.core.selection import controls
 from movehab.core.selection.analysis import steps_of
-from movehab.core.selection.fit import fit_design
+from movehab.core.selection.pooled import fit_design
 from movehab.core.selection.sample import designed
 from movehab.core.study import methods, run, world
 

@@ -30,7 +30,8 @@ from movehab.core.maps.surface import scene_for
 from movehab.core.runtime.journal import Journal
 from movehab.core.selection import population
 from movehab.core.selection.analysis import analyse, drawer
-from movehab.core.selection.fit import estimate, fit_design
+from movehab.core.selection.fit import estimate
+from movehab.core.selection.pooled import fit_design
 from movehab.core.selection.sample import designed
 from movehab.core.settings import Selection, Smoothing
 from movehab.core.statespace.smooth import smooth_track
@@ -38,7 +39,7 @@ from movehab.core.tracks.ground import Frame
 
 VALUES = fields(np.random.default_rng(1))
 LANDSCAPE = landscape_of(VALUES)
-ISSF = Selection("issf", formula="a", n_controls=80)
+ISSF = Selection("issf", formula="a", n_controls=80, range_pull="none", weighting="fixes")
 
 
 def track():

@@ -14,13 +14,14 @@ from osgeo import gdal
 from qgis.core import QgsApplication
 
 CRS = "+proj=laea +lat_0=60 +lon_0=-85 +x_0=0 +y_0=0 +datum=WGS84 +units=m +no_defs"
-TEXTBOOK = {"FORM": "logistic"}
+TEXTBOOK = {"RANGE_PULL": "none", "WEIGHTING": "fixes", "SCREEN": "off", "MAP_EFFECTS": "as_fitted"}
+RSF, SSF = TEXTBOOK | {"FORM": "logistic"}, TEXTBOOK | {"MAP_TYPE": "potential_use"}
 MODELS = {
-    "rsf_full": ("map_selection", TEXTBOOK),
-    "rsf_thinned": ("map_selection", TEXTBOOK | {"THIN": 10}),
-    "ssf": ("map_space_use", {}),
-    "ssf_interaction": ("map_space_use", {"FORMULA": "prey_diversity * log(step_length)"}),
-    "hmm": ("map_behaviour", {"N_STATES": 3, "ANGLE_MEAN": "zero"}),
+    "rsf_full": ("map_selection", RSF),
+    "rsf_thinned": ("map_selection", RSF | {"THIN": 10}),
+    "ssf": ("map_space_use", SSF),
+    "ssf_interaction": ("map_space_use", SSF | {"FORMULA": "prey_diversity * log(step_length)"}),
+    "hmm": ("map_behaviour", {"N_STATES": 3, "ANGLE_MEAN": "zero", "MAP_EFFECTS": "as_fitted"}),
 }
 # The R packages' estimates and standard errors, with the paper's settings and seeds.
 PUBLISHED = [

@@ -108,3 +108,6 @@ def switching_ssf(formula, seed=1):
     return fit_hmm_ssf(
         sample_of(table.assign(weight=1 / (20 * table.w))), Landscape(), settings, Journal()
     )
+
+
+TEXTBOOK = {"RANGE_PULL": "none", "WEIGHTING": "fixes"}

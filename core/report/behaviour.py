@@ -99,8 +99,7 @@ def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
 def _shifts(model: BehaviourModel) -> list[str]:
     """How the slowest state's long-run share changes over each covariate's middle half."""
     own, found = model.structure.transitions, []
-    hidden = ("x", "y", *model.origin.positions)
-    for name in [name for name in own.design.columns if name not in hidden][:6]:
+    for name in [name for name in own.design.columns if name not in ("x", "y")][:6]:
         values = range_of(own.design, name, 25)
         if name not in own.design.classes and len(values) > 2 and name != "hour":
             low, high = own.design.spans[name].quantiles[1:4:2]
@@ -263,9 +262,7 @@ def behaviour_page(
             _stream_charts(model, decoded),
             {"states": state_table(model, decoded)},
         ),
-        Section(
-            "Effects", charts=effects.curve_charts(effects.curves_of(model), model.origin.positions)
-        ),
+        Section("Effects", charts=effects.curve_charts(effects.curves_of(model))),
         Section("Coefficients", notes, tables={"coefficients": as_table(model.estimates)}),
         _activity(model, decoded),
         Section(

@@ -40,7 +40,7 @@ def curves_page(model: Model, curves: pd.DataFrame) -> Page:
     return Page(
         "Effect curves",
         summary,
-        [Section("Effects", charts=effects.curve_charts(curves, model.origin.positions))],
+        [Section("Effects", charts=effects.curve_charts(curves))],
         model_methods(model),
         tuple(model.origin.positions),
     )
@@ -230,7 +230,6 @@ def comparison_page(comparison: Comparison, landscape: Landscape, fixes: Array) 
     )
     curves = effects.curve_charts(
         comparison.curves().assign(quantity="log_rss"),
-        positions,
         "Log odds against typical habitat",
         "Log-RSS of the RSF and the iSSF, and the HMM's log odds of the slowest state.",
     )

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -60,11 +58,8 @@ def curves_of(model: Model, references: str = "") -> pd.DataFrame:
     )
 
 
-def curve_charts(
-    curves: pd.DataFrame, positions: Collection[str], label: str = "", caption: str = ""
-) -> list[Chart]:
-    """Curves along `positions`, or split by them, would give away where the animals are."""
-    charts, hidden = [], {"x", "y", *positions}
+def curve_charts(curves: pd.DataFrame, label: str = "", caption: str = "") -> list[Chart]:
+    charts = []
     for number, (quantity, own) in enumerate(curves.groupby("quantity", sort=False)):
         title, text = _QUANTITIES.get(quantity, (with_unit(quantity), f"{quantity} in each state."))
         if quantity == "transition_probability":
@@ -80,12 +75,7 @@ def curve_charts(
         plot = Plot("value", "estimate", labels, "covariate", "series", "level", zero)
         name = quantity if quantity in _QUANTITIES else f"parameter_{number + 1}"
         shown = own[~own.covariate.isin(["x", "y"])]
-        split_by = shown.series.str.extract(r"(\w+) = ", expand=False)
-        placing = shown.covariate.isin(hidden) | split_by.isin(hidden)
-        text = f"{caption or text} Bands and bars are 95 % intervals."
-        charts += plot.chart(name, text, shown[~placing])
-        apart = plot.chart(f"{name}_by_position", text, shown[placing])
-        charts += [replace(chart, locations=True) for chart in apart]
+        charts += plot.chart(name, f"{caption or text} Bands and bars are 95 % intervals.", shown)
     return charts
 
 

@@ -45,10 +45,8 @@ def habitat_rows(model: SelectionModel) -> list[Estimate]:
 def finding(model: SelectionModel, row: Estimate) -> str:
     """One term's result in plain words."""
     design, clear, p = model.design, row.p < 0.05, effects.p_value(row.p)
-    placing = {"x", "y", *model.origin.positions}
-    if any(block.term.columns & placing and row.term in block.labels for block in design.blocks):
-        test = f"no p-value, because {row.note}" if row.note else p
-        return f"{row.term} changes with position as a coordinate does ({test})."
+    if any(block.term.columns & {"x", "y"} and row.term in block.labels for block in design.blocks):
+        return f"{row.term} adjusts for position."
     if np.isnan(row.estimate):
         verdict = (
             "has a clear effect"
@@ -152,10 +150,7 @@ def map_section(surface: Surface | None, fixes: Array | None) -> Section:
 def _individuals(model: SelectionModel) -> Section:
     if not model.individuals:
         return Section("Animals")
-    placing = {"x", "y", *model.origin.positions}
-    hidden = {label for b in model.design.blocks if b.term.columns & placing for label in b.labels}
-    rows_shown = (row for row in habitat_rows(model) if row.term not in hidden)
-    terms = [row.term for row in rows_shown if np.isfinite(row.estimate)]
+    terms = [row.term for row in habitat_rows(model) if np.isfinite(row.estimate)]
     rows = {**model.individuals, "All animals ": model.estimates}
     table = pd.concat({name: as_table(own) for name, own in rows.items()}, names=["animal"])
     table = table.reset_index(level=0)[
@@ -310,9 +305,7 @@ def selection_page(
     sections = [
         map_section(surface, fixes),
         Section("Coefficients", notes, tables={"coefficients": table}),
-        Section(
-            "Effects", charts=effects.curve_charts(effects.curves_of(model), model.origin.positions)
-        ),
+        Section("Effects", charts=effects.curve_charts(effects.curves_of(model))),
         _individuals(model),
         _movement(result),
         _diagnostics(result.tables),

@@ -202,6 +202,9 @@ def _calmer_smooths(pooled: Pooled, inference: Inference) -> Pooled:
     smooths = [block for block in design.blocks if block.term.smooth and not is_movement(block)]
     dispersions = [inference.overdispersion(fit, np.r_[block.columns]) for block in smooths]
     dispersion = min(dispersions, default=1.0)
+    if "autocorrelation" in pooled.tables:  # a strong effect widens the moved scores by itself
+        lags = pooled.tables["autocorrelation"].groupby("animal").suggested_lag.first()
+        dispersion = min(dispersion, lags.median())
     if not dispersion > _CALMED_FROM:
         return pooled
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from package import INPUTS
+from references import TEXTBOOK
 
 CLEAN = (200, 2, 198, 2, 25833.5)
 FIRST = pd.Timestamp("2023-10-24")
@@ -297,7 +298,7 @@ def space_use(qgis, name="clean", raster="forage", **parameters):
 
 @pytest.mark.parametrize("raster", ["forage", "forage_wgs84"])
 def test_the_known_selection_is_found(qgis, raster):
-    results = space_use(qgis, raster=raster)
+    results = space_use(qgis, raster=raster, **TEXTBOOK)
     row = qgis.coefficients(results).loc[raster]
     assert (row.estimate, row.naive_se) == pytest.approx((1.05, 0.13), abs=0.03)
     assert np.nansum(qgis.bands(results["MAP"])) == pytest.approx(1)
@@ -326,7 +327,11 @@ def test_a_class_that_is_never_used(qgis, tool):
     )
     assert "Class 80" in results.warnings[0] and "never used" in results.warnings[0]
     assert "reference class of 'landcover_unused_class' was 10" in results.log
-    np.testing.assert_array_equal(qgis.bands(results["MAP"]) == 0, qgis.bands(classes) == 80)
+    use, unused = qgis.bands(results["MAP"]), qgis.bands(classes) == 80
+    assert 0 < use[unused].mean() < use[~unused].mean() / 2
+    inputs = {"MODEL": results["MODEL"], "CATEGORICAL": [classes], "MAP_TYPE": "habitat_weight"}
+    plain = qgis.run("predict_raster", **inputs, MAP_EFFECTS="as_fitted")
+    np.testing.assert_array_equal(qgis.bands(plain["MAP"]) == 0, unused)
 
 
 def test_zero_steps_fit_everywhere(qgis):

@@ -41,9 +41,13 @@ def test_maps_sum_to_one_and_follow_the_coefficients(qgis, example, results):
     forage, cover = (qgis.bands(example[name][0])[0] for name in ("COVARIATES", "CATEGORICAL"))
     slopes = qgis.coefficients(results["map_selection"]).estimate.to_numpy()
     weights = np.exp(slopes[0] * forage + np.append(0, slopes[1:])[cover.astype(int) - 1])
-    np.testing.assert_allclose(
-        qgis.bands(results["map_selection"]["MAP"])[0], weights / weights.sum(), rtol=1e-5
-    )
+    layers = {name: example[name] for name in ("COVARIATES", "CATEGORICAL")}
+    model = results["map_selection"]["MODEL"]
+    plain = qgis.run("predict_raster", MODEL=model, **layers, MAP_EFFECTS="as_fitted")
+    np.testing.assert_allclose(qgis.bands(plain["MAP"])[0], weights / weights.sum(), rtol=1e-5)
+    supported = qgis.bands(results["map_selection"]["MAP"])[0]
+    assert supported.sum() == pytest.approx(1)
+    assert 0.7 < np.log(supported).std() / np.log(weights).std() < 1
     assert np.nansum(qgis.bands(results["map_space_use"]["MAP"])) == pytest.approx(1)
     states = qgis.bands(results["map_behaviour"]["MAP"])
     np.testing.assert_allclose(states.sum(axis=0), 1, atol=1e-6)

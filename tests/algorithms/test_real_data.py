@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from references import SEAL_CRS, stored
+from references import SEAL_CRS, TEXTBOOK, stored
 
 from movehab.core.io.model_files import load_model
 
@@ -29,7 +29,7 @@ def fisher(shared):
 
 
 def test_seal_rsf(qgis, seal):
-    results = qgis.run("map_selection", **seal)
+    results = qgis.run("map_selection", **seal, **TEXTBOOK)
     row = qgis.coefficients(results).loc["prey_diversity"]
     assert row.estimate == pytest.approx(6.03, abs=0.1)
     assert row.naive_p == pytest.approx(0.006, abs=0.001)
@@ -41,7 +41,7 @@ def test_seal_rsf(qgis, seal):
 def test_seal_issf(qgis, seal):
     reference, results = (
         stored("selection", "seal_ssf1_limit")["controls_2000"],
-        qgis.run("map_space_use", **seal),
+        qgis.run("map_space_use", **seal, **TEXTBOOK),
     )
     row = qgis.coefficients(results).loc["prey_diversity"]
     assert row.estimate == pytest.approx(0.97, abs=0.15)
@@ -59,9 +59,13 @@ def test_seal_issf(qgis, seal):
 
 
 def test_seal_point_processes(qgis, seal):
-    flexible = qgis.coefficients(qgis.run("map_space_use", **seal, METHOD="point_process"))
+    flexible = qgis.coefficients(
+        qgis.run("map_space_use", **seal, **TEXTBOOK, METHOD="point_process")
+    )
     assert flexible.estimate["prey_diversity"] == pytest.approx(0.97, abs=0.5)
-    grid = qgis.coefficients(qgis.run("map_space_use", **seal, METHOD="point_process_grid"))
+    grid = qgis.coefficients(
+        qgis.run("map_space_use", **seal, **TEXTBOOK, METHOD="point_process_grid")
+    )
     assert grid.estimate["prey_diversity"] == pytest.approx(0.10, abs=2.0)
     assert grid.se["prey_diversity"] == pytest.approx(2.0, rel=0.1)
 
@@ -95,7 +99,9 @@ def test_one_fisher_with_night(qgis, fisher, tmp_path):
         INTERVAL=10,
         TOLERANCE=1,
         FORMULA=formula,
+        REFERENCE_CLASSES="landuse_class = 1",
         MAP=None,
+        **TEXTBOOK,
     )
     ours = qgis.coefficients(results).estimate
     names = {f"factor(landuse_class){k}": f"landuse_class={k}" for k in range(2, 6)}

@@ -71,7 +71,7 @@ def test_a_chain_gives_the_numbers_of_the_one_dialog_tool(
     qgis, example, tool, options, middle, fit
 ):
     whole = qgis.run(tool, **example, **options, MAP=None, **QUIET)
-    last = options | (example if fit == "fit_selection" else {}) | {"METHOD": "issf"}
+    last = options | example | {"METHOD": "issf"}
     steps = [
         ("build_track", {}),
         *((name, own | options) for name, own in middle),
@@ -92,16 +92,14 @@ def test_covariates_of_the_fixes_are_not_copied_to_available_places(qgis, exampl
         chain(qgis, example["INPUT"], *early, ("fit_selection", {"FORMULA": "forage"}))
 
 
-def test_an_rsf_without_its_rasters_has_no_p_value_and_says_why(qgis, example):
-    made = chain(
-        qgis,
-        example["INPUT"],
-        ("available_points", {"AVAILABLE_RATIO": 2}),
-        ("add_covariates", example),
-        ("fit_selection", {}),
+def test_an_rsf_without_its_rasters_is_tested_on_the_sampled_values(qgis, example):
+    steps = [("available_points", {"AVAILABLE_RATIO": 10}), ("add_covariates", example)]
+    without, with_rasters = (
+        qgis.coefficients(chain(qgis, example["INPUT"], *steps, ("fit_selection", layers)))
+        for layers in ({}, example)
     )
-    row = qgis.coefficients(made).loc["forage"]
-    assert row.estimate > 0.5 and pd.isna(row.p) and "was not given" in row.note
+    assert without.p["forage"] < 0.05
+    assert without.se["forage"] == pytest.approx(with_rasters.se["forage"], rel=0.3)
 
 
 def test_a_sample_survives_a_shapefile_sorting_and_a_calculated_covariate(qgis, sample, tmp_path):

@@ -315,7 +315,7 @@ def test_the_last_of_two_runs_gives_numpy_its_threads_back():
 def test_a_script_may_hold_a_large_temporary_layer_to_its_end(qgis):
     code = (
         f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r}); import toolbox\n"
-        "from movehab.algorithms import sinks; sinks.MOST_SCRATCH_ROWS = 10\n"
+        "from movehab.algorithms.layers import sinks; sinks.MOST_SCRATCH_ROWS = 10\n"
         f"layer = toolbox.run('build_steps', INPUT={str(SMALL['INPUT'])!r})['OUTPUT']"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0

@@ -60,7 +60,7 @@ def test_a_stored_study_opens_without_running_again():
         (lambda text: "[1, 2]", "no MoveHab model file"),
         (lambda text: "[" * 100_000, "not JSON"),
         (
-            lambda text: text.replace('"format_version": 1', '"format_version": 2'),
+            lambda text: text.replace('"format_version": 1', '"format_version": 3'),
             "newer release.*Update",
         ),
         (lambda text: text.replace('"seed": 1', '"seed": 2'), "damaged.*changed after"),

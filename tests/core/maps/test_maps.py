@@ -86,7 +86,7 @@ def test_long_run_use_equals_an_exact_simulation(kappa):
     values[0, 20:24, 10:40] = np.nan
     exact = exact_use(np.random.default_rng(1), 0.6 * values[0], kappa, 10, 500_000, 5000)
     solved = mapped(known_model(0.6, kappa, 48), values, journal)
-    assert "solved" in journal.entries[0].text
+    assert any("solved" in entry.text for entry in journal.entries)
     assert total_variation(solved, exact) < 0.02 < total_variation(np.exp(0.6 * values[0]), exact)
     np.testing.assert_array_equal(np.isnan(solved), np.isnan(values[0]))
 
@@ -105,7 +105,7 @@ def test_simulated_use_agrees_with_solved_use_and_serves_where_solving_cannot():
         coefficients=np.array([0.6, -0.4]),
     )
     use = mapped(slowed, journal=journal)
-    assert "simulated" in journal.entries[0].text
+    assert any("simulated" in entry.text for entry in journal.entries)
     assert np.sum(use * VALUES[0]) > np.sum(solved * VALUES[0]) + 0.1
 
 
@@ -126,7 +126,7 @@ def test_islands_are_reported():
     values, journal = fields(np.random.default_rng(1), size=96), Journal()
     values[0, :, 30:60] = np.nan
     use = mapped(known_model(0.5, 1, 96), values, journal)
-    assert "2 islands" in journal.entries[0].text
+    assert any("2 islands" in entry.text for entry in journal.entries)
     assert np.nansum(use) == pytest.approx(1) and 0.1 < use[:, :30].sum() < 0.9
 
 

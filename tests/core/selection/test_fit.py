@@ -164,15 +164,18 @@ def test_the_seed_hardly_matters_and_its_noise_is_reported(method):
     assert spread / 3 < np.mean(said) < spread * 3
 
 
-def test_resident_animals_without_selection_are_seldom_significant():
-    path = walk(np.random.default_rng(2), VALUES[0], [0.0] * 30, fixes=1000, home=500)
-    for method in ("rsf", "issf"):
-        rows = [
-            analysed(as_fixes(own), method=method, formula="a", n_controls=15).model.estimates[0]
-            for own in path.T
-        ]
-        assert sum(row.naive_p < 0.05 for row in rows) >= 7
-        assert sum(row.p < 0.05 for row in rows) <= 4
+@pytest.mark.parametrize("method", ["rsf", "issf"])
+def test_resident_animals_without_selection_are_seldom_significant(method):
+    paths = walk(np.random.default_rng(2), VALUES[0], [0.0] * 30, fixes=1000, home=500).T
+
+    def rows(**settings):
+        settings |= {"method": method, "formula": "a", "n_controls": 15}
+        return [analysed(as_fixes(path), **settings).model.estimates[0] for path in paths]
+
+    textbook = rows(range_pull="none", weighting="fixes")
+    assert sum(row.naive_p < 0.05 for row in textbook) >= 7
+    assert sum(row.p < 0.05 for row in textbook) <= 4
+    assert sum(row.p < 0.05 for row in rows()) <= 4
 
 
 def independent(weights, count=800, seed=1):
@@ -199,7 +202,7 @@ def independent(weights, count=800, seed=1):
 def test_rsf_variants_recover_the_slope_of_independent_fixes(options):
     row = analysed(independent(np.exp(VALUES[0])), **{"formula": "a"} | options).model.estimates[0]
     assert abs(row.estimate - 1) < 2.5 * row.naive_se < 0.15
-    assert row.p == 0.005
+    assert row.p < 0.005
 
 
 def test_a_smooth_finds_a_hump_and_the_sweep_settles():

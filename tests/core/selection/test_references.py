@@ -17,9 +17,10 @@ from movehab.core.ranges.polygons import home_ranges
 from movehab.core.runtime.journal import Journal
 from movehab.core.selection import movement
 from movehab.core.selection.curves import log_rss
-from movehab.core.selection.fit import fit_design, fit_selection
+from movehab.core.selection.fit import fit_selection
 from movehab.core.selection.kernel import Kernel, fit_kernel
 from movehab.core.selection.likelihood import Problem
+from movehab.core.selection.pooled import fit_design
 from movehab.core.selection.sample import designed
 from movehab.core.settings import Selection
 from movehab.core.tracks.ground import Frame
@@ -31,7 +32,7 @@ POOLED = "elev + popden + sl_km + log_sl + cos_ta"
 
 
 def fit(table, formula, method="ssf", **settings):
-    settings = Selection(method, formula=formula, **settings)
+    settings = Selection(method, formula=formula, range_pull="none", weighting="fixes", **settings)
     return fit_selection(sample_of(table), settings, Landscape(), Journal()).model
 
 

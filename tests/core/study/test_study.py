@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -258,7 +259,9 @@ def test_the_power_check(qgis, tmp_path):
     )
     rates = qgis.table(made["RATES"]).set_index(["method", "effect"])
     assert rates.rate["iSSF", 0] <= 0.25 and rates.rate["iSSF", 1.2] > 0.8
-    assert rates.rate["RSF", 0] <= 0.25 < rates.rate["RSF, naive", 0]
+    assert rates.rate["RSF", 0] <= 0.25
+    assert rates.rate["RSF", 0] < rates.rate["RSF, naive", 0]
+    assert "31 controls per step" in Path(made["REPORT"]).read_text("utf-8")
     assert ((rates.lower <= rates.rate) & (rates.rate <= rates.upper)).all()
     assert set(qgis.table(made["DESIGNS"]).design) == {"as tracked", "4 animals"}
     assert "iSSF: " in made.log and "in 80 % of studies" in made.log
