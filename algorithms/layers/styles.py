@@ -28,7 +28,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from ...core.maps.legend import COLOURS, USE_LABELS, breaks
+from ...core.maps.legend import CLASS_LABELS, COLOURS, breaks
 from ...core.runtime.types import Array
 
 _VIRIDIS = ("#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725")
@@ -69,7 +69,7 @@ def _ramp() -> QgsGradientColorRamp:
 def _pseudocolour(
     layer: QgsRasterLayer, kind: str, edges: Array
 ) -> QgsSingleBandPseudoColorRenderer:
-    ramp, stepped = _ramp(), kind == "use"
+    ramp, stepped = _ramp(), kind in CLASS_LABELS
     method = (
         Qgis.ShaderInterpolationMethod.Discrete
         if stepped
@@ -78,8 +78,10 @@ def _pseudocolour(
     shader = QgsColorRampShader(edges[0], edges[-1], ramp.clone(), method)
     tops, labels = edges, [f"{value:.3g}" for value in edges]
     if stepped:
-        tops, labels = np.append(edges[1:-1], np.inf), list(USE_LABELS)
+        tops, labels = np.append(edges[1:-1], np.inf), list(CLASS_LABELS[kind])
     colours = [ramp.color(share) for share in np.linspace(0, 1, len(tops))]
+    if kind == "range":
+        colours[0].setAlpha(0)
     shader.setColorRampItemList(
         [
             QgsColorRampShader.ColorRampItem(*item)

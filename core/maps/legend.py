@@ -21,15 +21,23 @@ USE_LABELS = (
     "8 to 32 times the average",
     "over 32 times the average",
 )
+# A range is coloured by the contours of its use, and is clear beyond the widest.
+_CONTOURS = (99, 95, 75, 50, 25)
+RANGE_LABELS = ("beyond", *(f"within the {percent} % contour" for percent in _CONTOURS))
+CLASS_LABELS = {"use": USE_LABELS, "range": RANGE_LABELS}
 
 
 def breaks(kind: str, values: Array) -> Array:
-    """Ascending and finite. For use, they bound the classes of USE_LABELS."""
+    """Ascending and finite. For the kinds in CLASS_LABELS, they bound its classes."""
     known = values[np.isfinite(values)]
     if kind == "use":
         average = float(known.mean()) if known.any() else 1.0
         top = max(float(known.max(initial=0)), 2 * _TIMES_AVERAGE[-2] * average)
         return np.minimum(np.multiply(_TIMES_AVERAGE, average), top)
+    if kind == "range":
+        ranked = np.sort(known[known > 0] if known.any() else np.ones(1))[::-1].astype(float)
+        ranks = np.searchsorted(ranked.cumsum(), np.divide(_CONTOURS, 100) * ranked.sum())
+        return np.r_[0, ranked[ranks] * (1 - 1e-6), 2 * ranked[0]]
     if kind in ("probability", "percentile", "flag") or known.size == 0:
         return np.linspace(0, 100 if kind == "percentile" else 1, 6)
     edges = np.unique(np.linspace(known.min(), known.max(), 6).astype(np.float32)).astype(float)

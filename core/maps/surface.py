@@ -30,7 +30,7 @@ _USUAL_CELLS = 25_000_000
 class Surface:
     """`evaluate` gives (bands, rows, columns) on any grid in the same CRS; NaN is NoData.
 
-    `kind` chooses the legend: "use", "probability", "error", "classes" or "flag".
+    `kind` chooses the legend: "use", "range", "probability", "error", "classes" or "flag".
     """
 
     title: str

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import BoundaryNorm, Normalize
+from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ..maps.legend import COLOURS, RAMP, USE_LABELS, breaks
+from ..maps.legend import CLASS_LABELS, COLOURS, RAMP, breaks
 from ..maps.surface import Surface
 from ..runtime.types import Array
 
@@ -164,6 +165,12 @@ def axes_named(across: str, up: str) -> Callable[[str], tuple[str, str]]:
     return lambda panel: (across.replace("{}", panel), up.replace("{}", panel))
 
 
+def ramp_for(kind: str) -> Colormap:
+    colours = colormaps[RAMP](np.arange(256))
+    colours[0, 3] = kind != "range"  # which is clear beyond its widest contour
+    return ListedColormap(colours)
+
+
 def map_chart(name: str, caption: str, surface: Surface, fixes: Array | None = None) -> Chart:
     """`fixes` is (2, n), in the map's CRS."""
 
@@ -177,11 +184,15 @@ def map_chart(name: str, caption: str, surface: Surface, fixes: Array | None = N
         figure.set_figwidth(max(figure.get_figwidth(), 8.4))
         figure.set_layout_engine("compressed")
         edges = breaks(surface.kind, values)
-        stepped = surface.kind == "use"
+        stepped = surface.kind in CLASS_LABELS
         norm = BoundaryNorm(edges, 256) if stepped else Normalize(edges[0], edges[-1])
         for axes, band, own in zip(all_axes, surface.bands, values, strict=True):
             image = axes.imshow(
-                own, RAMP, norm, extent=(west, east, south, north), interpolation="nearest"
+                own,
+                ramp_for(surface.kind),
+                norm,
+                extent=(west, east, south, north),
+                interpolation="nearest",
             )
             if fixes is not None:
                 x, y = fixes[:, :: 1 + fixes.shape[1] // 3000] / unit
@@ -208,7 +219,7 @@ def map_chart(name: str, caption: str, surface: Surface, fixes: Array | None = N
             image, ax=all_axes, shrink=0.8, format=FuncFormatter(lambda v, _: f"{v:.3g}")
         )
         if stepped:
-            bar.set_ticks(list((edges[:-1] + edges[1:]) / 2), labels=USE_LABELS)
+            bar.set_ticks(list((edges[:-1] + edges[1:]) / 2), labels=CLASS_LABELS[surface.kind])
             bar.ax.tick_params(which="both", length=0)
         figure.suptitle(plain(surface.title, 110), fontsize=10)
         bar.ax.tick_params(labelsize=8)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from ..design.classes import is_level
 from ..landscape.grid import Grid
 from ..landscape.landscape import Landscape
 from ..ranges.akde import RangeFit
@@ -60,7 +61,10 @@ def habitat_suitability(
     # Where the rasters end, the habitat is taken to go on like that nearby.
     smooth = kernels.smoother(walled=False)
     weight = np.where(known, weight, (smooth(weight) + 1e-6) / (smooth(known * 1.0) + 1e-6))
-    unused = np.broadcast_to(model.design.unused(columns), weight.shape)
+    unused = np.zeros(weight.shape, bool)
+    for name, classes in model.design.classes.items():
+        for level in classes.unused:
+            unused |= is_level(np.asarray(columns[name]), level)
     blank = ~known & ~unused & _on_all_rasters(landscape, grid)
     # Ground without a coefficient weighs as its use does against that expected. NoData that the
     # animal keeps out of, such as the land in a marine raster, thus becomes a coast.

@@ -69,4 +69,4 @@ def range_map(ranges: list[Range], crs: str, journal: Journal, bands: bool = Tru
                     values[band][window] = use
         return values
 
-    return Surface("Use of the home range", "use", grid, names, evaluate)
+    return Surface("Use of the home range", "range", grid, names, evaluate)
