@@ -49,7 +49,7 @@ NUMBERS = {
 
 @dataclass(frozen=True)
 class Tool:
-    """`id` is also the name of the function in `tools/<module>.py` that does the work."""
+    """`id` is also the name of the function in `core/tools/<module>.py` that does the work."""
 
     id: str
     module: str
@@ -152,18 +152,15 @@ class Algorithm(QgsProcessingAlgorithm):
         run.context, run.feedback = context, feedback or QgsProcessingFeedback()
         with self._explained(run.feedback), ExitStack() as ending:
             ending.callback(run.journal.cancel)  # after a failure, threads may still be at work
-            ending.callback(run.side_outputs.clear)  # they refer back to the run
             run.wait(require_packages)
-            tools = run.wait(import_module, f"{__package__}.tools.{self.tool.module}")
+            runner = run.wait(import_module, f"{__package__}.layers.results")
             ending.enter_context(import_module("..core.runtime.blas", __package__).one_thread())
             if find_spec("numba") is None:
                 run.feedback.pushInfo(
                     f"numba would make some models faster. {install_advice('numba')}"
                 )
             with import_module(f"{__package__}.layers.outputs").Outputs(run) as outputs:
-                getattr(tools, self.tool.id)(run, outputs)
-                for write in run.side_outputs:
-                    write(outputs)
+                runner.run_tool(self.tool.module, self.tool.id, run, outputs)
                 results = outputs.commit()
             self._styles = outputs.styles
             return results

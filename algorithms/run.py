@@ -21,7 +21,6 @@ from qgis.core import (
 
 from ..core.runtime.errors import Cancelled
 from ..core.runtime.journal import Journal
-from ..core.settings import declarations
 from .layers import raster_sources, sources
 
 Result = TypeVar("Result")
@@ -46,8 +45,6 @@ class Run:
             for name, value in parameters.items()
         }
         self.journal, self._reported = Journal(), 0
-        # Outputs that arise while the inputs are read; each is given the run's Outputs at the end.
-        self.side_outputs: list[Callable[[Any], None]] = []
         self.call = ""  # the Python that repeats the run
         self._home: threading.Thread | None = None
         self._errands: SimpleQueue[Callable[[], None]] = SimpleQueue()
@@ -91,12 +88,6 @@ class Run:
             }
             read = readers.get(kind, algorithm.parameterAsString)
         return read(self.parameters, name, self.context)
-
-    def settings(self, kind: type[Result], **fixed: Any) -> Result:
-        """A record of core.settings, filled from the parameters of the same names."""
-        names = [name for name in declarations(kind) if name not in fixed]
-        values = {name: self.value(name.upper()) for name in names}
-        return kind(**{name: value for name, value in values.items() if value is not None} | fixed)
 
     def poll(self) -> None:
         """Pass on what the journal has to say, and stop if the user has cancelled."""

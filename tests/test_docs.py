@@ -31,6 +31,7 @@ LAYERS = [
     "study",
     "report",
     "workflows",
+    "tools",
 ]
 
 
@@ -110,7 +111,7 @@ def test_imports_flow_one_way():
         if path.is_relative_to(ROOT / "core"):
             assert not imported & {"qgis", "osgeo", "processing"}, path
             folders = {own.parent.name for own in imported if not isinstance(own, str)}
-            assert not folders & {"algorithms", "tools"}, path
+            assert not folders & {"algorithms", "layers"}, path
             if path.parent.name in LAYERS and path.stem != "__main__":
                 assert not folders & set(LAYERS[LAYERS.index(path.parent.name) + 1 :]), path
         else:

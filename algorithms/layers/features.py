@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
 import numpy as np
 import pandas as pd
 import shapely
 from qgis.core import Qgis, QgsCoordinateReferenceSystem
 
 from ...core.formats.spreadsheets import as_typed
+from ...core.io.features import Features, ends_of
 from ...core.runtime import limits
 from ...core.runtime.errors import MoveHabError, listed
 from ...core.runtime.types import Array
@@ -24,18 +23,6 @@ from .rows import ENDS, LINE, POINT, wkb_layout
 from .sources import VectorSource
 
 _ROW_NUMBERS = ("fid", "ogc_fid")
-
-
-@dataclass(frozen=True)
-class Features:
-    """`ends` is (4, rows): x and y of each geometry's first and last vertex; NaN if it is empty."""
-
-    table: pd.DataFrame
-    ends: Array | None = None
-    dimension: int = 0
-    most_vertices: int = 1
-    shapes: Array | None = None
-    ids: Array = field(default_factory=lambda: np.empty(0, int))
 
 
 class _Growing:
@@ -83,12 +70,6 @@ def _simple_ends(blobs: Array) -> tuple[Array, int] | None:
     return None
 
 
-def _ends(shapes: Array) -> Array:
-    vertices, counts = shapely.get_coordinates(shapes), shapely.get_num_coordinates(shapes)
-    vertices, last = np.vstack([vertices, [np.nan, np.nan]]), counts.cumsum()
-    return np.hstack([vertices[np.where(counts > 0, at, -1)] for at in (last - counts, last - 1)])
-
-
 def _valid(run: Run, source: VectorSource, batch: Batch, shapes: Array) -> Array:
     """By Processing's setting. Only polygons count: a step of no length is no invalid line."""
     valid = np.ones(len(shapes), bool)
@@ -120,7 +101,7 @@ def read_layer(run: Run, source: VectorSource, keep_shapes: bool = False) -> Fea
             shapes = shapely.from_wkb(batch.geometries.astype(object), on_invalid="ignore")
             valid = _valid(run, source, batch, shapes)
             batch, shapes, skipped = batch.take(valid), shapes[valid], skipped + (~valid).sum()
-            ends.add(_ends(shapes))
+            ends.add(ends_of(shapes))
             if keep_shapes:
                 kept.add(shapes)
             dimension = shapely.get_dimensions(shapes).max(initial=dimension)

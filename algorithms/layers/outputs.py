@@ -23,6 +23,7 @@ from ...core.maps.surface import Surface
 from ...core.report import page as pages
 from ...core.runtime.errors import MoveHabError
 from ...core.runtime.types import Array
+from ...core.workflows.result import Colouring
 from ..run import Run
 from . import sinks, styles
 from .destinations import Claims, Place, Staged
@@ -157,7 +158,7 @@ class Outputs(ExitStack):
         name: str,
         table: pd.DataFrame,
         crs: QgsCoordinateReferenceSystem | None = None,
-        style: styles.Vector | None = None,
+        style: Colouring | None = None,
         shapes: Array | None = None,
     ) -> None:
         """With a `crs`: points from x and y, lines for steps, or the given `shapes`.

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 from qgis.core import (
     Qgis,
@@ -30,23 +27,9 @@ from qgis.PyQt.QtGui import QColor
 
 from ...core.maps.legend import CLASS_LABELS, COLOURS, breaks
 from ...core.runtime.types import Array
+from ...core.workflows.result import MOST_CATEGORIES, Colouring
 
 _VIRIDIS = ("#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725")
-_MOST_CATEGORIES = 200
-
-
-@dataclass(frozen=True)
-class Vector:
-    """Colour by a field: by its `categories` (value: label), or without any, from 0 to 1."""
-
-    field: str
-    categories: dict[object, str] | None = None
-
-    @classmethod
-    def by(cls, field: str, values: Sequence[object]) -> Vector:
-        return cls(
-            field, {value: str(value) for value in list(dict.fromkeys(values))[:_MOST_CATEGORIES]}
-        )
 
 
 def _label(text: str) -> str:
@@ -135,7 +118,7 @@ def _symbol(layer: QgsVectorLayer, colour: QColor) -> QgsSymbol:
     return symbol
 
 
-def vector(identity: str, style: Vector, context: QgsProcessingContext) -> None:
+def vector(identity: str, style: Colouring, context: QgsProcessingContext) -> None:
     layer = _known(identity, context)
     saved = layer is None or layer.providerType() != "memory"
     if layer is None:
@@ -164,7 +147,7 @@ def vector(identity: str, style: Vector, context: QgsProcessingContext) -> None:
             )
             for at, (value, label) in enumerate(style.categories.items())
         ]
-        if len(categories) == _MOST_CATEGORIES:
+        if len(categories) == MOST_CATEGORIES:
             categories.append(QgsRendererCategory(None, _symbol(layer, QColor("gray")), "others"))
         layer.setRenderer(QgsCategorizedSymbolRenderer(field, categories))
     if "time" in names and layer.fields().field("time").isDateOrTime():

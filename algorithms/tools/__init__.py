@@ -1,1 +1,1 @@
-"""What each algorithm does: read, call the core, write."""
+"""The tools that need QGIS itself, as functions of a run and its outputs. See core/tools."""

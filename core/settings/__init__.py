@@ -9,6 +9,7 @@ from .availability import Controls, ControlSteps, Outline, Points
 from .base import DEFAULT_SEED, Settings, declarations
 from .models import (
     Behaviour,
+    Candidates,
     Curves,
     ExampleSize,
     Mapping,
@@ -24,6 +25,7 @@ __all__ = [
     "DEFAULT_SEED",
     "Annotation",
     "Behaviour",
+    "Candidates",
     "ControlSteps",
     "Controls",
     "Curves",

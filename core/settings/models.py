@@ -121,6 +121,12 @@ class Curves(Settings):
     references: str = setting("", "Where log-RSS is zero, such as 'elevation = 100; slope = 0'.")
 
 
+@dataclass(frozen=True)
+class Candidates(Settings):
+    formulas: str = setting("", "One to a line, or parted by semicolons.")
+    method: Literal["issf", "ssf", "point_process"] = setting("issf", "For a sample of steps.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Validation(Seeded):
     blocks: Literal["animal", "time"] = setting("animal", "What each fold leaves out.")

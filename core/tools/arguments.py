@@ -1,0 +1,106 @@
+"""What a tool takes: records of settings, and the layers and files that are declared here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from inspect import Parameter
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+import shapely
+
+from ..behaviour.model import Model
+from ..landscape.rasters import Raster
+from ..settings import Filters, Reading, Settings
+from ..settings.base import Declaration, declarations
+from ..workflows.result import Result
+from .inputs import Inputs
+
+REQUIRED = Parameter.empty
+# The types that the API accepts. A DataFrame may be a GeoDataFrame.
+File = str | PathLike
+Table = pd.DataFrame | File
+Shapes = Table | shapely.Geometry
+Rasters = Sequence[Raster | File] | dict[str, File]
+ManyShapes = Sequence[Shapes] | dict[str, Shapes]
+Place = tuple[float, float]
+Group = type[Settings] | Iterable[Declaration]
+
+
+def argument(name: str, hint: Any, meaning: str, default: Any = None) -> list[Declaration]:
+    return [Declaration(name=name, hint=hint, meaning=meaning, default=default)]
+
+
+def only(record: type[Settings], *names: str) -> list[Declaration]:
+    return [declarations(record)[name] for name in names]
+
+
+def without(record: type[Settings], *names: str) -> list[Declaration]:
+    return [member for name, member in declarations(record).items() if name not in names]
+
+
+def narrowed(record: type[Settings], name: str, hint: Any, default: Any) -> list[Declaration]:
+    """A setting of which this tool offers fewer choices."""
+    return [replace(declarations(record)[name], hint=hint, default=default)]
+
+
+FIXES = [
+    *argument("input", Table, "Fixes: a table, a GeoDataFrame, or a CSV or vector file.", REQUIRED),
+    *argument("crs", str | int, "Of the coordinate columns. None: WGS 84, if they can be degrees."),
+    *declarations(Reading).values(),
+    *only(Filters, "screen"),
+]
+SAMPLE = argument("input", Table, "A sample of used and available places.", REQUIRED)
+MODEL = argument("model", Model | File, "A fitted model, or its file.", REQUIRED)
+LANDSCAPE = [
+    *argument("covariates", Rasters, "Continuous rasters, called after their files or keys."),
+    *argument("categorical", Rasters, "Rasters of classes."),
+    *argument("distance_to", ManyShapes, "Vector layers; roads gives the covariate dist_roads."),
+    *argument(
+        "layers", ManyShapes, "Vector layers that a formula may name, as in decay(roads, 1000)."
+    ),
+    *argument("dated", Rasters, "Rasters named like snow_2023-10-24, or with dated bands."),
+    *argument("zones", Table, "Polygons with an attribute that becomes a covariate."),
+    *argument("zone_field", str, "That attribute."),
+]
+CENTRES = argument("centre", Shapes, "Points that give centre_distance and centre_cos.")
+CLIP = argument("clip", Shapes, "Polygons, such as land or sea, to which ranges are cut.")
+AVAILABLE = [*argument("ranges", Shapes, "Polygons to use instead of home ranges."), *CLIP]
+BARRIERS = argument(
+    "barriers", ManyShapes, "Lines that no step crosses, polygons that none enters."
+)
+AREA = [
+    *argument("area", Shapes, "Polygons to map."),
+    *argument("extent", Sequence[float], "Or west, south, east, north, in the CRS of the fixes."),
+]
+START = argument("start", Place, "Where paths begin: x and y in the CRS of the fixes.")
+EDITED_SEGMENTS = argument("edited_segments", Table, "The segments of split_track, corrected.")
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`arguments` become the API's keywords. `on_request` are outputs made only if wanted."""
+
+    function: Callable[[Inputs], Result]
+    arguments: dict[str, Declaration]
+    on_request: tuple[str, ...]
+
+    def __call__(self, inputs: Inputs) -> Result:
+        result = self.function(inputs)
+        if "REJECTED" in inputs.wanted and (rejected := inputs.rejected()):
+            result.layers["REJECTED"] = rejected
+        return result
+
+
+def tool(
+    *groups: Group, on_request: tuple[str, ...] = ()
+) -> Callable[[Callable[[Inputs], Result]], Tool]:
+    """Of two arguments of one name, the later counts."""
+    arguments = {
+        member.name: member
+        for group in groups
+        for member in (declarations(group).values() if isinstance(group, type) else group)
+    }
+    return lambda function: Tool(function, arguments, on_request)

@@ -1,0 +1,84 @@
+"""Checks of models, and of what a study can detect."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..behaviour.model import Model
+from ..landscape.landscape import Landscape
+from ..settings import Candidates, Power, Study, Validation
+from ..workflows import check
+from ..workflows.result import Result
+from .arguments import (
+    AVAILABLE,
+    CENTRES,
+    FIXES,
+    LANDSCAPE,
+    MODEL,
+    REQUIRED,
+    File,
+    Table,
+    argument,
+    tool,
+)
+from .inputs import Inputs
+
+_TEST = argument("test", Table, "Separate fixes, on which the model is judged without refitting.")
+_SCHEDULER = argument("scheduler", str, "A Dask scheduler's address. It receives the data.")
+
+
+@tool(MODEL, FIXES, LANDSCAPE, CENTRES, Validation, _TEST, AVAILABLE)
+def validate_model(inputs: Inputs) -> Result:
+    """Test how well a model predicts data that it has not seen."""
+    model = inputs.model()
+    # Only terms in x and y tie a model to the plane in which it was fitted.
+    track = inputs.track(frame=inputs.frame_of(model) if {"x", "y"} & set(model.columns) else None)
+    return inputs.run(
+        check.validate_model,
+        track,
+        model=model,
+        test=inputs.track("TEST", track.frame) if inputs.given("TEST") else None,
+        landscape=inputs.landscape(track.frame),
+        settings=inputs.settings(Validation),
+        available=inputs.available_area(track.frame),
+    )
+
+
+@tool(
+    argument("models", Sequence[Model | File], "Models of the same fixes and controls."),
+    argument("input", Table, "Or a sample, to which each of the formulas is fitted."),
+    *(Candidates, LANDSCAPE, CENTRES),
+)
+def compare_models(inputs: Inputs) -> Result:
+    """Rank models by AIC and BIC. The result's model is the best."""
+    models: dict[str, Model] = {}
+    for number, source in enumerate(inputs.value("MODELS") or [], 1):
+        name = Path(source).stem if isinstance(source, str | Path) else f"model {number}"
+        models[f"{name} ({number})" if name in models else name] = inputs.model(source)
+    sample, landscape = None, Landscape()
+    if inputs.given("INPUT"):
+        sample, frame = inputs.sample()
+        landscape = inputs.landscape(frame)
+    settings = inputs.settings(Candidates)
+    return inputs.run(
+        check.compare_models, sample, models=models, landscape=landscape, settings=settings
+    )
+
+
+@tool(FIXES, LANDSCAPE, CENTRES, Power, _SCHEDULER)
+def power_check(inputs: Inputs) -> Result:
+    """Show by simulation what a study like this one can detect."""
+    track = inputs.track()
+    landscape, settings = inputs.landscape(track.frame), inputs.settings(Power)
+    return inputs.run(check.power_check, track, landscape=landscape, settings=settings)
+
+
+@tool(
+    argument("folder", File, "For the results; a run into it resumes.", REQUIRED), Study, _SCHEDULER
+)
+def simulation_study(inputs: Inputs) -> Result:
+    """Repeat Mercker et al.'s comparison of methods on simulated landscapes."""
+    return inputs.run(
+        check.simulation_study, inputs.settings(Study), folder=inputs.folder("FOLDER")
+    )

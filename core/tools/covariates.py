@@ -1,0 +1,36 @@
+"""A landscape's values, added to fixes, steps or a sample."""
+
+from __future__ import annotations
+
+from ..runtime.errors import MoveHabError
+from ..settings import Annotation
+from ..tracks.prepared import restored
+from ..workflows import prepare
+from ..workflows.result import Result, VectorLayer
+from .arguments import CENTRES, FIXES, LANDSCAPE, tool
+from .inputs import Inputs
+
+
+@tool(FIXES, LANDSCAPE, CENTRES, Annotation)
+def add_covariates(inputs: Inputs) -> Result:
+    """Add a column for each covariate to points, steps or a sample."""
+    features, settings = inputs.features(), inputs.settings(Annotation)
+    prepared = {"animal", "time"} <= set(features.table.columns)
+    needs_times = settings.sun or inputs.given("DATED")
+    if features.ends is None or (needs_times and not prepared):
+        track = inputs.track()
+        layer, frame, places = VectorLayer(track.fixes, track.frame.crs), track.frame, {}
+    elif features.dimension > 1:
+        raise MoveHabError(f"'{features.name}' holds polygons. Give points or steps.")
+    else:  # the rows and their geometries stay as they are
+        table = inputs.wait(restored, features.table, inputs.journal, names_only=not prepared)
+        places, frame = inputs.places(features, features.ends)
+        vertices = 1 + features.dimension
+        shapes = features.ends[: 2 * vertices].T
+        if features.most_vertices > vertices:
+            shapes = inputs.geometries("INPUT")
+        layer = VectorLayer(table, features.crs, shapes=shapes)
+    landscape = inputs.landscape(frame)
+    return inputs.run(
+        prepare.add_covariates, layer, places=places, landscape=landscape, settings=settings
+    )

@@ -1,0 +1,81 @@
+"""Models, fitted to what the other small steps prepared."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from ..settings import Behaviour, Scheduling, Selection, Smoothing, SwitchingSelection
+from ..settings.models import RsfFitting, StepFitting
+from ..settings.segments import SegmentChoice
+from ..workflows import fit
+from ..workflows.places import MapRequest
+from ..workflows.result import Result
+from .arguments import AREA, CENTRES, FIXES, LANDSCAPE, SAMPLE, argument, narrowed, only, tool
+from .inputs import Inputs
+from .start import HMM
+
+_STEP_METHOD = narrowed(Selection, "method", Literal["issf", "ssf", "point_process"], "issf")
+_MODEL_KIND = argument("method", Literal["hmm", "rsf", "issf", "ssf"], "The model to fit.", "hmm")
+
+
+@tool(SAMPLE, LANDSCAPE, CENTRES, _STEP_METHOD, RsfFitting, StepFitting)
+def fit_selection(inputs: Inputs) -> Result:
+    """Fit an RSF to a sample of points, or a step-selection model to a sample of steps."""
+    sample, frame = inputs.sample()
+    landscape, settings = inputs.landscape(frame), inputs.settings(Selection)
+    return inputs.run(fit.fit_selection, sample, landscape=landscape, settings=settings)
+
+
+@tool(FIXES, SegmentChoice, LANDSCAPE, CENTRES, HMM, on_request=("STEPS",))
+def fit_hmm(inputs: Inputs) -> Result:
+    """Fit behavioural states to a track or its steps, and decode them."""
+    track = inputs.track()
+    return inputs.run(
+        fit.map_behaviour,
+        track,
+        landscape=inputs.landscape(track.frame),
+        settings=inputs.settings(Behaviour),
+        segments=inputs.settings(SegmentChoice),
+        request=MapRequest(),
+        wanted=set(inputs.wanted) - {"MAP"},
+    )
+
+
+@tool(SAMPLE, LANDSCAPE, CENTRES, SwitchingSelection, AREA, on_request=("STEPS",))
+def fit_hmm_ssf(inputs: Inputs) -> Result:
+    """Fit movement and habitat selection that differ by behavioural state."""
+    sample, frame = inputs.sample()
+    return inputs.run(
+        fit.fit_hmm_ssf,
+        sample,
+        landscape=inputs.landscape(frame),
+        settings=inputs.settings(SwitchingSelection),
+        request=inputs.map_request(frame),
+        wanted=inputs.wanted,
+    )
+
+
+@tool(FIXES, Scheduling)
+def move_persistence(inputs: Inputs) -> Result:
+    """Estimate, from 0 to 1, how much each step of a regular track carries on from the last."""
+    return inputs.run(fit.move_persistence, inputs.track(), settings=inputs.settings(Scheduling))
+
+
+@tool(
+    *(FIXES, LANDSCAPE, CENTRES, _MODEL_KIND, Smoothing, AREA),
+    only(Selection, "formula", "range_pull", "weighting", "reference_classes", "seed"),
+    only(Behaviour, "n_states", "angle_mean"),
+)
+def fit_with_error(inputs: Inputs) -> Result:
+    """Fit a model to several tracks drawn from the smoother, and pool them by Rubin's rules."""
+    track = inputs.track()
+    record = Behaviour if inputs.value("METHOD") == "hmm" else Selection
+    return inputs.run(
+        fit.fit_with_error,
+        track,
+        landscape=inputs.landscape(track.frame),
+        smoothing=inputs.settings(Smoothing),
+        settings=inputs.settings(record, interval=None),  # INTERVAL is the smoother's
+        request=inputs.map_request(track.frame),
+        wanted=inputs.wanted,
+    )

@@ -1,0 +1,301 @@
+"""From what a user gave a tool to the tracks, samples and places that workflows take."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from ..behaviour.model import Model
+from ..design.table import recorded_names
+from ..io.features import Features
+from ..io.model_files import load_model
+from ..io.projections import WGS84, Projections
+from ..landscape.landscape import Landscape
+from ..ranges.barriers import Barriers
+from ..runtime import cluster
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array, Bounds
+from ..selection.sample import Sample, from_table
+from ..settings import Filters, Mapping, Reading, Settings, declarations
+from ..statespace.smooth import Outliers
+from ..tracks.fixes import read_fixes
+from ..tracks.ground import Frame
+from ..tracks.prepared import restored
+from ..tracks.steps import fixes_of
+from ..tracks.track import Placement, Track, can_be_degrees, clean
+from ..workflows.places import AvailableArea, MapRequest
+from ..workflows.result import Colouring, Result, VectorLayer, Wanted
+
+Record = TypeVar("Record", bound=Settings)
+Value = TypeVar("Value")
+Data = TypeVar("Data")
+More = ParamSpec("More")
+
+
+class PlacedShapes(NamedTuple):
+    name: str
+    shapes: Array  # in the plane of the track
+    table: pd.DataFrame
+
+
+class Inputs(ABC):
+    """Parameters go by their names in the toolbox, such as "INPUT".
+
+    The toolbox and the API each supply the abstract methods; all the rest is shared.
+    """
+
+    def __init__(self, journal: Journal, projections: Projections, wanted: Wanted) -> None:
+        self.journal, self.projections, self.wanted = journal, projections, wanted
+        self.source_crs = ""  # that of INPUT's coordinates, once they are read
+        self._features: dict[str, Features] = {}
+        self._rejected: tuple[pd.DataFrame, Frame] | None = None
+
+    @abstractmethod
+    def given(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def value(self, name: str) -> Any:
+        """A plain parameter's value or default; None if it has neither, or the tool lacks it."""
+
+    @abstractmethod
+    def wait(
+        self, work: Callable[More, Value], *arguments: More.args, **named: More.kwargs
+    ) -> Value:
+        """Do work that may take long, in a way that lets the user cancel it."""
+
+    @abstractmethod
+    def read(self, name: str) -> Features:
+        """A table, or points or lines with only their ends."""
+
+    @abstractmethod
+    def geometries(self, name: str) -> Array | None:
+        """The whole shapes of the rows that `read` gave."""
+
+    @abstractmethod
+    def shapes(self, name: str, frame: Frame) -> list[PlacedShapes]:
+        """One for each vector layer of a parameter."""
+
+    @abstractmethod
+    def landscape(self, frame: Frame) -> Landscape: ...
+
+    @abstractmethod
+    def stated_crs(self) -> str:
+        """The key of the parameter CRS."""
+
+    @abstractmethod
+    def first_raster_crs(self) -> str: ...
+
+    @abstractmethod
+    def point(self, name: str, frame: Frame, crs: str = "") -> tuple[float, float]:
+        """In the plane. If the point names no CRS of its own, it is in `crs` where one is given."""
+
+    @abstractmethod
+    def extent(self, name: str, frame: Frame) -> Bounds: ...
+
+    @abstractmethod
+    def folder(self, name: str) -> Path:
+        """For results that are saved as they come."""
+
+    def run(
+        self,
+        workflow: Callable[Concatenate[Data, Journal, More], Result],
+        data: Data,
+        *arguments: More.args,
+        **named: More.kwargs,
+    ) -> Result:
+        """The one call of a tool; on the user's cluster, if SCHEDULER names one."""
+        address, journal = self.value("SCHEDULER") or "", self.journal.part(0.06, 0.85)
+
+        def call() -> Result:
+            with cluster.connect(address) as executor:
+                connected = replace(journal, executor=executor or journal.executor)
+                return workflow(data, connected, *arguments, **named)
+
+        return self.wait(call)
+
+    def settings(self, record: type[Record], **fixed: Any) -> Record:
+        """Filled from the parameters of the same names, except for the `fixed` fields."""
+        values = {name: self.value(name.upper()) for name in declarations(record)}
+        return record(**{name: one for name, one in values.items() if one is not None} | fixed)
+
+    def model(self, source: Model | str | Path | None = None) -> Model:
+        """Of the parameter MODEL, unless another `source` is given."""
+        source = self.value("MODEL") if source is None else source
+        return self.wait(load_model, source) if isinstance(source, str | Path) else source
+
+    def features(self, name: str = "INPUT") -> Features:
+        """Read once, and kept only until `track` or `table` takes it."""
+        if name not in self._features:
+            self._features[name] = self.read(name)
+        return self._features[name]
+
+    def _take(self, name: str) -> Features:
+        self.features(name)
+        return self._features.pop(name)
+
+    def track(self, name: str = "INPUT", frame: Frame | None = None) -> Track:
+        """Fixes, from a table, from points, or from the steps of an earlier tool."""
+        features, reading, points = self._take(name), self.settings(Reading), None
+        table, source, layer_crs = features.table, features.name, features.crs
+        if features.ends is None:
+            reading = replace(
+                reading,
+                x_field=reading.x_field or features.x_field,
+                y_field=reading.y_field or features.y_field,
+            )
+        elif reading.x_field or reading.y_field:
+            layer_crs = ""  # it is that of the geometries, which are set aside
+        else:
+            table, points = self._points(features, features.ends)
+        del features
+        if {"case", "stratum"} <= set(table.columns):
+            raise MoveHabError(
+                f"'{source}' is a sample with available places, not a track. Use the fixes."
+            )
+        fixes = self.wait(read_fixes, table, reading, self.journal.part(0, 0.04), points)
+        del table
+        crs = self.crs_of(fixes, layer_crs, from_geometry=points is not None)
+        track = self.wait(
+            clean,
+            fixes,
+            self.journal.part(0.04, 0.06),
+            self._placement(crs, frame),
+            self.projections.is_geographic(crs),
+            self.settings(Filters),
+            self.projections.metres_per_unit(crs),
+        )
+        if name == "INPUT":
+            self.source_crs, self._rejected = crs, (track.rejected, track.frame)
+        return track
+
+    def crs_of(self, fixes: pd.DataFrame, layer_crs: str, from_geometry: bool) -> str:
+        """Geometries are in their layer's CRS; columns in the stated one."""
+        stated = self.stated_crs()
+        crs = (layer_crs or stated) if from_geometry else (stated or layer_crs)
+        if (not crs or self.projections.is_geographic(crs)) and not can_be_degrees(fixes):
+            far = fixes[(fixes.x.abs() > 360) | (fixes.y.abs() > 90)].iloc[0]
+            message = (
+                f"Coordinates such as {far.x:.10g}, {far.y:.10g} cannot be degrees. Set CRS to the "
+                "projection that they are in, such as EPSG:32633."
+            )
+            if abs(far.x) <= 90 and abs(far.y) <= 180:
+                message += " If they are, the two columns may be swapped."
+            raise MoveHabError(message)
+        return crs or self.projections.named(WGS84)
+
+    def rejected(self) -> VectorLayer | None:
+        """In the input's own CRS, since a wild fix may have no place in the track's."""
+        if self._rejected is None:
+            return None
+        rows, frame = self._rejected
+        outliers = [removed.fixes for removed in self.journal.attached(Outliers)[:1]]
+        for fixes in filter(len, outliers):
+            x, y = self.projections.reproject(
+                frame.crs, self.source_crs, fixes.x.to_numpy(), fixes.y.to_numpy()
+            )
+            rows = pd.concat(filter(len, (rows, fixes.assign(x=x, y=y))))
+        return VectorLayer(rows, self.source_crs, Colouring.by("reason", rows.reason.unique()))
+
+    def _placement(self, crs: str, frame: Frame | None) -> Placement:
+        if frame is None:
+            return partial(self.projections.place, self.journal, crs)
+        return partial(self.projections.into, frame, crs)
+
+    def _points(self, features: Features, ends: Array) -> tuple[pd.DataFrame, tuple[Array, Array]]:
+        table = features.table
+        if features.most_vertices == 1:
+            return restored(table, self.journal, names_only=True), (ends[0], ends[1])
+        if features.dimension != 1 or features.most_vertices > 2 or "time_end" not in table:
+            raise MoveHabError(
+                f"'{features.name}' does not hold single points. Choose the fixes themselves; in a "
+                "GPX file they are the layer 'track_points'."
+            )
+        steps = restored(table, self.journal).assign(
+            x_start=ends[0], y_start=ends[1], x=ends[2], y=ends[3]
+        )
+        fixes = steps if "case" in steps else fixes_of(steps, sorted(recorded_names(steps)))
+        return fixes.drop(columns=["x", "y"]), (fixes.x.to_numpy(), fixes.y.to_numpy())
+
+    def places(self, features: Features, ends: Array) -> tuple[dict[str, Array], Frame]:
+        """The ends of geometries in ground metres, under the names that steps and fixes use."""
+        lines = features.dimension == 1
+        x, y = (ends[[0, 2]].ravel(), ends[[1, 3]].ravel()) if lines else ends[:2]
+        known = pd.DataFrame({"x": x, "y": y, "reason": ""}).dropna()
+        self.source_crs = self.crs_of(known, features.crs, from_geometry=True)
+        frame, x, y = self.wait(self._placement(self.source_crs, None), x, y)
+        if not lines:
+            return {"x": x, "y": y}, frame
+        (x_start, x), (y_start, y) = x.reshape(2, -1), y.reshape(2, -1)
+        return {"x": x, "y": y, "x_start": x_start, "y_start": y_start}, frame
+
+    def table(self) -> tuple[pd.DataFrame, Frame]:
+        """An earlier tool's steps or sample, row for row."""
+        features = self._take("INPUT")
+        table = self.wait(restored, features.table, self.journal)
+        if features.ends is None:
+            return table, Frame()
+        places, frame = self.places(features, features.ends)
+        return table.assign(**places), frame
+
+    def sample(self) -> tuple[Sample, Frame]:
+        table, frame = self.table()
+        sample = self.wait(from_table, table, self.journal)
+        used = int(sample.case.sum())
+        self.journal.data(
+            f"The sample had {used:,} used and {sample.count - used:,} available places.",
+            used,
+            "steps" if sample.steps else "fixes",
+        )
+        return sample, frame
+
+    def frame_of(self, model: Model) -> Frame:
+        """The plane of a model; for one fitted on bare arrays, the first raster's."""
+        crs = self.projections.named(model.origin.crs) or self.first_raster_crs()
+        west, south, east, north = model.origin.tracked
+        return self.projections.frame(crs, np.array([west, east]), np.array([south, north]))
+
+    def polygon(self, name: str, frame: Frame) -> shapely.Geometry | None:
+        if not (layers := self.shapes(name, frame)):
+            return None
+        union = shapely.union_all(shapely.make_valid(layers[0].shapes))
+        if union.area == 0:
+            raise MoveHabError(
+                f"{name} is '{layers[0].name}', which has no polygon. Choose a polygon layer."
+            )
+        return union
+
+    def barriers(self, frame: Frame) -> Barriers:
+        """The layers of BARRIERS, and the polygons of CLIP that the animals never leave."""
+        layers = self.shapes("BARRIERS", frame)
+        for layer in layers:
+            if not (shapely.get_dimensions(layer.shapes) > 0).any():
+                raise MoveHabError(
+                    f"BARRIERS has '{layer.name}', which holds no lines or polygons. Leave it out, "
+                    "or buffer its points."
+                )
+        shapes = np.concatenate([np.empty(0, object), *(layer.shapes for layer in layers)])
+        return Barriers(shapes, self.polygon("CLIP", frame))
+
+    def available_area(self, frame: Frame) -> AvailableArea:
+        if layers := self.shapes("RANGES", frame):
+            return AvailableArea(layers[0].shapes, layers[0].table)
+        return AvailableArea(clip=self.polygon("CLIP", frame))
+
+    def map_request(self, frame: Frame) -> MapRequest:
+        area = self.polygon("AREA", frame)
+        if self.given("EXTENT"):
+            window = shapely.box(*self.extent("EXTENT", frame))
+            area = window if area is None else area.intersection(window)
+            if not area.area > 0:
+                raise MoveHabError("EXTENT is empty, or does not overlap AREA. Draw it again.")
+        start = self.point("START", frame) if self.given("START") else None
+        return MapRequest(self.settings(Mapping), area, start)

@@ -1,0 +1,70 @@
+"""What was available to the animals."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+import pandas as pd
+import shapely
+
+from ..design.annotate import without_covariates
+from ..ranges.polygons import home_ranges, percent_of
+from ..runtime.journal import Journal
+from ..selection.analysis import drawer, step_drawer
+from ..selection.sample import Sample
+from ..settings import ControlSteps, Outline, Points, Selection
+from ..tracks.ground import Frame
+from ..tracks.tables import Steps
+from ..tracks.track import Track
+from .places import AvailableArea
+from .result import Colouring, Result, VectorLayer, track_numbers
+
+
+def home_range(
+    track: Track, journal: Journal, *, settings: Outline, clip: shapely.Geometry | None = None
+) -> Result:
+    ranges = home_ranges(track.fixes, settings, journal, clip)
+    shapes = [shapely.MultiPolygon(list(shapely.get_parts(shape))) for shape in ranges.values()]
+    table = pd.DataFrame(
+        {
+            "animal": list(ranges),
+            "percent": percent_of(settings),
+            "area_m2": [shape.area for shape in shapes],
+            "geometry": shapes,
+        }
+    )
+    return Result(
+        layers={"OUTPUT": VectorLayer.of_shapes(table, track.frame, "animal")},
+        numbers=track_numbers(track.fixes, track.frame),
+    )
+
+
+def available_points(
+    track: Track, journal: Journal, *, settings: Points, available: AvailableArea
+) -> Result:
+    fixes = without_covariates(track.fixes, journal)
+    ranges = available.ranges(fixes, settings, journal)
+    used, draw = drawer(fixes, track.frame, Selection("rsf", **asdict(settings)), journal, ranges)
+    return _sample_result(draw(used, settings.seed, 1, journal), track.frame)
+
+
+def available_steps(data: Track | Steps, journal: Journal, *, settings: ControlSteps) -> Result:
+    controls = asdict(settings)
+    method = Selection("point_process_grid" if controls.pop("grid") else "issf", **controls)
+    if isinstance(data, Steps):
+        steps = without_covariates(data.table, journal)
+        used, draw = step_drawer(steps, data.frame, method, journal)
+    else:
+        used, draw = drawer(without_covariates(data.fixes, journal), data.frame, method, journal)
+    return _sample_result(draw(used, settings.seed, 1, journal.part(0.1, 0.5)), data.frame)
+
+
+def _sample_result(sample: Sample, frame: Frame) -> Result:
+    colouring = Colouring("case", {0: "available", 1: "used"})
+    return Result(
+        layers={"OUTPUT": VectorLayer(sample.as_table(), frame.crs, colouring)},
+        numbers={
+            "N_ANIMALS": int(sample.owners.animal.nunique()),
+            "N_STEPS" if sample.steps else "N_FIXES": len(sample.owners),
+        },
+    )

@@ -1,0 +1,118 @@
+"""Tracks, steps and their covariates."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .. import example
+from ..design.annotate import annotated
+from ..landscape.landscape import Landscape
+from ..maps.surface import Surface
+from ..report.tracks import smoothing_page, track_page
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Columns
+from ..selection.analysis import steps_of
+from ..settings import (
+    Annotation,
+    ExampleSize,
+    Resampling,
+    Scheduling,
+    Selection,
+    Smoothing,
+    Stepping,
+)
+from ..statespace import smooth
+from ..tracks import schedule as schedules
+from ..tracks.ground import Frame
+from ..tracks.steps import fixes_of
+from ..tracks.track import Track
+from .result import Colouring, Result, VectorLayer, track_numbers
+
+
+def example_data(settings: ExampleSize, journal: Journal, *, crs: str) -> Result:
+    """`crs` is the caller's text for `example.EPSG`."""
+    data = example.example(settings.seed, settings.animals, settings.fixes, crs)
+    truth, frame = example.truth(), Frame(crs)
+    for row in truth.itertuples():
+        journal.note(f"True {row.term} = {row.value:g} ({row.meaning})")
+    rasters = {"COVARIATE": (data.forage, "values"), "LANDCOVER": (data.landcover, "classes")}
+    return Result(
+        tables={"TRUTH": truth},
+        layers={"TRACK": VectorLayer.by_animal(data.fixes, frame)},
+        maps={
+            output: Surface.of(raster.name, kind, raster.grid, [raster.name], raster.values[None])
+            for output, (raster, kind) in rasters.items()
+        },
+        numbers=track_numbers(data.fixes, frame),
+    )
+
+
+def build_track(track: Track, journal: Journal, *, settings: Scheduling) -> Result:
+    fixes = track.fixes.drop(columns=list(schedules.RECORD), errors="ignore")
+    schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, journal)
+    suggested = schedules.suggest_schedule(fixes) if settings.interval else schedule
+    fixes = schedules.with_bursts(fixes, schedule, journal)
+    if settings.interval:
+        fixes = schedules.recorded(fixes, schedule)
+    return Result(
+        layers={"OUTPUT": VectorLayer.by_animal(fixes, track.frame)},
+        page=track_page(fixes, len(track.rejected), schedule, suggested),
+        numbers=track_numbers(fixes, track.frame, fixes),
+    )
+
+
+def resample_track(track: Track, journal: Journal, *, settings: Resampling) -> Result:
+    fixes = schedules.one_in(track.fixes, settings.thin, journal)
+    schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, journal)
+    if settings.thin > 1 and settings.interval is None:
+        fixes = schedules.with_bursts(fixes, schedule, journal)
+    else:
+        fixes = schedules.resample(fixes, schedule, journal, strict=True)
+    return Result(
+        layers={"OUTPUT": VectorLayer.by_animal(fixes, track.frame)},
+        numbers=track_numbers(fixes, track.frame, fixes),
+    )
+
+
+def smooth_track(track: Track, journal: Journal, *, settings: Smoothing) -> Result:
+    fitting = journal.part(0, 1, "Fitting the walk")
+    smoothed = smooth.smooth_track(track.fixes, track.frame, settings, fitting)
+    return Result(
+        layers={"OUTPUT": VectorLayer.by_animal(smoothed.track, track.frame)},
+        page=smoothing_page(smoothed, track.fixes),
+        numbers=track_numbers(smoothed.track, track.frame, smoothed.track),
+    )
+
+
+def build_steps(track: Track, journal: Journal, *, settings: Stepping) -> Result:
+    method = Selection(
+        "point_process" if settings.irregular else "issf",
+        interval=settings.interval,
+        tolerance=settings.tolerance,
+    )
+    steps = steps_of(track.fixes, track.frame, method, journal)
+    if steps.empty:
+        raise MoveHabError(
+            "Too few steps: no two fixes are one interval apart. Check INTERVAL and TOLERANCE."
+        )
+    ends = fixes_of(steps[["animal", "time", "time_end", "x_start", "y_start", "x", "y"]])
+    return Result(
+        layers={"OUTPUT": VectorLayer.by_animal(steps, track.frame)},
+        numbers=track_numbers(track.fixes, track.frame, ends),
+    )
+
+
+def add_covariates(
+    layer: VectorLayer,
+    journal: Journal,
+    *,
+    places: Columns,
+    landscape: Landscape,
+    settings: Annotation,
+) -> Result:
+    """`places` has x, y and any starts in the landscape's plane, unless the table has them."""
+    sampling = journal.part(0.3, 0.8, "Sampling the covariates")
+    table = annotated(layer.table, places, landscape, settings.where, settings.sun, sampling)
+    colouring = Colouring.by("animal", table.animal.unique()) if "animal" in table else None
+    return Result(layers={"OUTPUT": replace(layer, table=table, colouring=colouring)})
