@@ -9,6 +9,7 @@ from ..runtime.types import Array
 from .columns import BLANKS
 from .text import stripped
 
+_PLAIN_SIGNS = str.maketrans("−－．", "--.")
 _GROUPED_BY_COMMA = re.compile(r",\d{3}[.,]")
 _GROUPED_BY_POINT = re.compile(r"\.\d{3}[.,]")
 _ANGLE = re.compile(
@@ -30,7 +31,7 @@ def to_numbers(*columns: pd.Series) -> list[Array]:
 
 
 def _number(text: str, group: str) -> float:
-    text = text.replace("−", "-").replace(group, "").replace(",", ".")
+    text = text.translate(_PLAIN_SIGNS).replace(group, "").replace(",", ".")
     try:
         return float(text)
     except ValueError:

@@ -145,7 +145,7 @@ class _Columns:
         if parts[0] and (parts[1] or not day or self._repeats(day)):
             if not parts[1] and _has_fractions(self.table[parts[0]]):
                 return _clock_of_shares(self.table[parts[0]], 24)
-            hour, minute, second = (stripped(self.table[name]) if name else "0" for name in parts)
+            hour, minute, second = (self._count(name) if name else "0" for name in parts)
             joined = hour + ":" + minute + ":" + second
             return pd.Series(joined).rename(", ".join(filter(None, parts)))
         for name in columns.all_of("time", self.table):
@@ -155,6 +155,12 @@ class _Columns:
         fractional = ordinal and _has_fractions(self.table[ordinal])
         return _clock_of_shares(self.table[ordinal], 1) if fractional else None
 
+    def _count(self, name: str) -> pd.Series:
+        """As text, with 7.0 as '7'."""
+        codes, texts = distinct_texts(self.table[name])
+        texts = texts.str.replace(r"[.,]0+$", "", regex=True).to_numpy(object)
+        return pd.Series(texts[codes], self.table.index, object)
+
     def _repeats(self, day: str) -> bool:
         return not self.table[day].is_unique
 
@@ -162,11 +168,11 @@ class _Columns:
         year, month, day, ordinal = map(self.part, ("year", "month", "day", "day of year"))
         if year is None or not ((month and day) or ordinal or day):
             return None
-        years = stripped(self.table[year])
+        years = self._count(year)
         short = years.str.fullmatch(r"\d\d?")
         years = years.mask(short, years.where(short, "").str.zfill(2).radd("20"))
         if month and day:
-            joined = years + "-" + stripped(self.table[month]) + "-" + stripped(self.table[day])
+            joined = years + "-" + self._count(month) + "-" + self._count(day)
             return joined.rename(f"{year}, {month}, {day}")
         days = stripped(self.table[ordinal or day]).str.replace(r"[.,]\d+$", "", regex=True)
         written = years + "-" + days

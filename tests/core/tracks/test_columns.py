@@ -85,6 +85,8 @@ TIME_COLUMNS = {
     "mm for month and minute": {"yy": written("%y"), "mm": written("%m"), "dd": written("%d")}
     | {"hh": written("%H"), "mn": written("%M")},
     "decimal day of year": {"Year": written("%Y"), "DOY": TIMES.dt.dayofyear + SERIAL % 1},
+    "parts with a point": {"Year": written("%Y.0"), "DOY": written("%j.0")}
+    | {"Hour": written("%H.0"), "Minute": written("%M.0")},
     "decimal hours": {"Date": DATE, "Hour": TIMES.dt.hour + TIMES.dt.minute / 60},
     "year and day in one": {"Date": written("%Y-%j"), "Time": CLOCK},
     "dBASE headings": {"GMT_DATE,D": DATE, "GMT_TIME,C,8": CLOCK},
