@@ -117,6 +117,7 @@ def validation_page(model: Model, checks: list[Check]) -> Page:
         summary,
         sections,
         [*model_methods(model), f"We checked the model by: {done}."],
+        tuple(model.origin.positions),
     )
 
 

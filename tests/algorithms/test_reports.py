@@ -5,6 +5,7 @@ import re
 from html.parser import HTMLParser
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
@@ -120,6 +121,49 @@ def test_locations_can_be_left_out(qgis, tool, tmp_path):
     secrets = ["32633", str(INPUTS), *["490000", "<td>x</td>"] * (tool != "smooth_track")]
     assert [text in texts[0] for text in secrets] == [True] * len(secrets)
     assert [text for text in secrets if text in texts[1]] == []
+
+
+@pytest.fixture(scope="module")
+def placed(qgis, tmp_path_factory):
+    """A track whose degrees have harmless names, and a raster of northings."""
+    folder = tmp_path_factory.mktemp("placed")
+    fixes = pd.read_csv(INPUTS / "track_clean.csv")
+    fixes = fixes.assign(alpha=fixes.lat, beta=fixes.lon + 100)
+    fixes.to_csv(folder / "track.csv", index=False)
+    northings = np.repeat(6_659_450 - 100 * np.arange(90)[:, None], 90, axis=1)
+    gamma = qgis.write_raster(folder / "gamma.tif", northings, (495_500, 6_659_500), 100)
+    return {"INPUT": folder / "track.csv", "COVARIATES": [INPUTS / "forage.tif", gamma]}
+
+
+def written_numbers(page):
+    text = re.sub(r"base64,[^\"]*|<style>.*</style>", "", page, flags=re.S)
+    return np.array(re.findall(r"\d+(?:\.\d+)?", re.sub(r"(?<=\d),(?=\d{3})", "", text)), float)
+
+
+@pytest.mark.parametrize(
+    ("tool", "formula"),
+    [("map_behaviour", "forage + alpha + beta"), ("map_selection", "forage + gamma")],
+)
+def test_places_are_hidden_whatever_they_are_called(qgis, placed, tool, formula, tmp_path):
+    from movehab.core.io.model_files import load_model
+    from movehab.core.report.checks import curves_page
+    from movehab.core.report.effects import curves_of
+
+    def places_in(tables):
+        values = np.concatenate([t.select_dtypes("number").to_numpy().ravel() for t in tables])
+        return (np.abs(values - 115) < 0.1).sum() + (np.abs(values - 6_655_000) < 5000).sum()
+
+    results = qgis.run(tool, **placed, FORMULA=formula, HIDE_LOCATIONS=True, FIGURES=tmp_path)
+    tables = [pd.read_csv(path) for path in tmp_path.glob("*.csv")]
+    report = Path(results["REPORT"]).read_text("utf-8")
+    assert places_in([*tables, pd.DataFrame(written_numbers(report))]) == 0
+    assert not re.search(r"(alpha|beta|gamma) = ", report)
+    assert "are left out: their values give away places" in report
+    assert any("forage" in set(table.get("covariate", [])) for table in tables)
+    model = load_model(results["MODEL"])
+    curves = curves_page(model, curves_of(model))
+    assert places_in(table for _, table in curves.tables()) > 0
+    assert places_in(table for _, table in curves.without_locations().tables()) == 0
 
 
 def test_passwords_stay_out_of_the_call(qgis):
