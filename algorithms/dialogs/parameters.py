@@ -73,7 +73,8 @@ def flag(name: str, label: str, help: str, default: bool = False) -> Parameter:
 
 
 def text(name: str, label: str, help: str, default: str = "", lines: bool = False) -> Parameter:
-    return plain(name, label, help, core.QgsProcessingParameterString, default or None, lines)
+    string = plain(name, label, help, core.QgsProcessingParameterString, default or None, lines)
+    return drawn_as("formula", string) if name.endswith("FORMULA") else string
 
 
 def number(

@@ -12,9 +12,16 @@ from qgis.gui import (
 )
 
 from ..dialogs.parameters import widget_type
+from .formula import Formula
+from .grouping import GroupBy
 from .lists import Choice, TimeZone
 
-_WRAPPERS = {widget_type("choice"): Choice, widget_type("time_zone"): TimeZone}
+_WRAPPERS = {
+    widget_type("choice"): Choice,
+    widget_type("time_zone"): TimeZone,
+    widget_type("formula"): Formula,
+    widget_type("by"): GroupBy,
+}
 
 
 class Maker:

@@ -1,8 +1,10 @@
 """The dialog, batch mode and the modeler, driven through their widgets."""
 
 from itertools import groupby
+from shutil import copy
 
 import pytest
+from package import ROOT
 
 OPEN = []
 
@@ -144,3 +146,114 @@ def test_each_group_of_the_toolbox_opens_with_its_main_tool(qgis):
 def test_shipped_models_have_titles_and_keep_their_ids(qgis):
     model = qgis.application.processingRegistry().algorithmById("model:movehab_rsf")
     assert model.displayName() == "Habitat selection (RSF), step by step"
+
+
+@pytest.fixture
+def project_layers(desktop, example, tmp_path):
+    from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+
+    for ending in ("tif", "tif.aux.xml"):
+        copy(ROOT / f"tests/inputs/rasters/named_classes.{ending}", tmp_path / f"cover.{ending}")
+    layers = [
+        QgsVectorLayer(example["INPUT"], "track"),
+        QgsRasterLayer(
+            str(copy(example["COVARIATES"][0], tmp_path / "green stuff.tif")), "green stuff"
+        ),
+        QgsRasterLayer(str(tmp_path / "cover.tif"), "cover"),
+        desktop.shapes("LineString", "LineString(490000 6660000, 500000 6660000)", name="roads"),
+    ]
+    QgsProject.instance().addMapLayers(layers)
+    track, forage, cover, roads = (layer.id() for layer in layers)
+    return {"INPUT": track, "COVARIATES": [forage], "CATEGORICAL": [cover], "LAYERS": [roads]}
+
+
+def click(editor, title, start):
+    """On the first entry of a list that starts so."""
+    from qgis.PyQt.QtCore import Qt
+    from qgis.PyQt.QtTest import QTest
+
+    entries = editor.lists[title]
+    item = entries.findItems(start, Qt.MatchFlag.MatchStartsWith)[0]
+    entries.scrollToItem(item)
+    place = entries.visualItemRect(item).topLeft()
+    place.setX(5)
+    QTest.mouseClick(entries.viewport(), Qt.MouseButton.LeftButton, pos=place)
+
+
+def type_in(widget, text):
+    from qgis.PyQt.QtTest import QTest
+
+    QTest.keyClicks(widget, text)
+
+
+def test_the_editor_builds_a_formula_by_clicks(desktop, project_layers):
+    dialog = dialog_of(desktop, "map_space_use", **project_layers)
+    field = dialog.mainWidget().wrappers["FORMULA"]
+    field.button.click()
+    editor = field.editor
+    click(editor, "Layers", "cover")
+    click(editor, "Functions", "decay")
+    assert editor.text.textCursor().selectedText() == "roads"
+    click(editor, "Layers", "roads")
+    click(editor, "Functions", "s(")
+    click(editor, "Layers", "`green")
+    click(editor, "Layers", "`green")
+    type_in(editor.text, ":")
+    click(editor, "Fields and time", "night")
+    formula = "cover + decay(roads, 500) + s(`green stuff`) + `green stuff`:night"
+    assert editor.formula == formula
+    assert "✓ 4 terms" in editor.verdict.text()
+    classes = editor.lists["Classes"]
+    assert "share(cover=Forest, 500)" in [classes.item(at).text() for at in range(classes.count())]
+    editor.accept()
+    assert values_of(dialog)["FORMULA"] == formula
+
+
+def test_a_formula_is_checked_as_it_is_typed_and_as_its_layers_change(desktop, project_layers):
+    dialog = dialog_of(desktop, "map_selection", **project_layers)
+    field = dialog.mainWidget().wrappers["FORMULA"]
+    type_in(field.line, "covr")
+    assert "Did you mean &#x27;cover&#x27;?" in field.verdict.text()
+    field.line.clear()
+    type_in(field.line, "cover + decay(roads")
+    assert "a radius in metres" in field.verdict.text()
+    type_in(field.line, ", 300)")
+    assert "✓ 2 terms" in field.verdict.text()
+    dialog.setParameters({"LAYERS": []})
+    assert "which is no layer" in field.verdict.text()
+
+
+def test_each_batch_row_checks_against_its_own_layers(desktop, project_layers):
+    from processing.tools.dataobjects import createContext
+
+    panel = batch_of(desktop, "map_selection").mainWidget()
+    panel.addRow()
+    column = panel.parameter_to_column
+    first, second = panel.wrappers
+    first[column["CATEGORICAL"]].setParameterValue(project_layers["CATEGORICAL"], createContext())
+    for row in (first, second):
+        type_in(row[column["FORMULA"]].line, "cover")
+    assert "✓" in first[column["FORMULA"]].line.toolTip()
+    assert "which is no covariate" in second[column["FORMULA"]].line.toolTip()
+    assert panel.valueForParameter(1, "FORMULA") == "cover"
+
+
+def test_the_editor_in_the_modeler_knows_fixed_layers_and_waits_for_the_others(
+    desktop, project_layers
+):
+    from qgis.core import QgsProcessingModelChildParameterSource as Source
+    from qgis.PyQt.QtWidgets import QToolButton
+
+    from movehab.algorithms.widgets.formula import FormulaEditor
+
+    modeler = modeler_of(desktop, "map_selection")
+    fields = modeler.widget.widget.wrappers
+    fields["CATEGORICAL"].setWidgetValue(Source.fromStaticValue(project_layers["CATEGORICAL"]))
+    fields["COVARIATES"].setWidgetValue(Source.fromExpression("@rasters"))
+    next(b for b in fields["FORMULA"].findChildren(QToolButton) if b.text() == "Edit…").click()
+    editor = modeler.findChild(FormulaEditor)
+    click(editor, "Layers", "cover")
+    type_in(editor.text, " + ndvi")
+    assert "known only at the run" in editor.verdict.text()
+    editor.accept()
+    assert fields["FORMULA"].value().staticValue() == "cover + ndvi"
