@@ -39,8 +39,10 @@ def ranking_checks(predictions: Predictions, judged: Array, blocks: Array) -> li
     available = predictions.per_used(predictions.available) * judged
     rank = np.nan_to_num(_percentiles(predictions.mapped, available, predictions.fold))
     # Neighbouring bins share their fixes' visits, so a correlation alone is often high by chance.
-    kept = judged[case]
-    mean, se, freedom = block_mean(rank[case][kept], blocks[kept], weights[case][kept])
+    group, kept = predictions.group, judged[case]
+    usual = np.bincount(group, available * rank) / (np.bincount(group, available) + 1e-300)
+    gains = (rank - usual[group])[case]
+    mean, se, freedom = block_mean(gains[kept], blocks[kept], weights[case][kept])
     reach = critical(freedom) * se
     fine = np.minimum(rank * 100, 99).astype(int)
     counts = np.array([np.bincount(fine, shares, 100) for shares in (weights, available)])
@@ -56,10 +58,10 @@ def ranking_checks(predictions: Predictions, judged: Array, blocks: Array) -> li
         value = _spearman(table.percentile.to_numpy(), table.use.to_numpy())
         reading = (
             f"Held-out use rises with the map's rank with a correlation of {value:.2f}, and the "
-            f"fixes lie at its percentile {100 * mean:.1f} (± {100 * reach:.1f}) on average. A map "
-            f"ranks places well if the first is {_GOOD_RANKING} or more and the second above 50."
+            f"fixes lie {100 * mean:.1f} (± {100 * reach:.1f}) percentiles above the available "
+            f"places. A good map has {_GOOD_RANKING} or more, and the second clearly above zero."
         )
-        passed = bool(value >= _GOOD_RANKING and mean - reach > 0.5)
+        passed = bool(value >= _GOOD_RANKING and mean > reach)
         checks.append(Check(name, "Spearman correlation", value, passed, reading, table))
     return checks
 

@@ -36,7 +36,7 @@ from .pooled import Pooled
 from .sample import Sample, fitting
 
 MOST_NOISE = 0.05  # how far a new seed may move a habitat estimate, in standard errors
-_NOISE_ROWS = 300_000
+_NOISE_ROWS = 100_000
 _FIX = ["animal", "time"]
 # Draws a sample from the marked fixes or steps, with a seed and so many times the usual density.
 Drawer = Callable[[pd.DataFrame, int, int, Journal], Sample]
@@ -116,18 +116,25 @@ def analyse(
     used, draw = drawer(fixes, landscape.frame, settings, journal, ranges)
     rsf = settings.method == "rsf"
     automatic = points.is_automatic(settings) if rsf else settings.n_controls is None
-    more, work = 1, journal.part(0.05, 0.6, "Sampling available places and fitting")
+    more = 1
     while True:
-        attempt = work.draft()
-        pooled = estimate(draw(used, settings.seed, more, attempt), settings, landscape, attempt)
-        noise = _seed_noise(pooled, used, draw, settings.seed, more, landscape, work.aside())
+        attempt = journal.draft()
+        work = attempt.part(0.05, 0.6, "Sampling available places and fitting")
+        pooled = estimate(draw(used, settings.seed, more, work), settings, landscape, work)
+        noises = _seed_noise(pooled, used, draw, settings.seed, more, landscape, work.aside())
+        result = conclude(
+            pooled, settings, landscape, attempt.part(0.6, 1, "Measuring the uncertainty")
+        )
+        errors = np.array([result.inference.error(at) for at in noises])
+        naive = np.sqrt(np.diag(pooled.fit.covariance))[list(noises)]
+        noise = max(np.fromiter(noises.values(), float) * naive / errors, default=np.nan)
         rows, densest = pooled.sample.count, 4 if rsf else 4096 // pooled.sample.sizes.max()
         room = min(controls.MOST_ROWS / 3 / rows, densest / (more if rsf else 1))
         if not (automatic and noise > MOST_NOISE and room >= 2):
             break
         # The noise of evenly spread points falls about as their number to the power -0.7.
         more *= 2 ** int(min(np.ceil(np.log2(noise / MOST_NOISE) / 0.7), np.log2(room)))
-        del pooled
+        del pooled, result
     journal.adopt(attempt)
     sample = pooled.sample
     available = np.count_nonzero(~sample.case)
@@ -138,9 +145,9 @@ def analyse(
     if np.isfinite(noise):
         (journal.warn if noise > 2 * MOST_NOISE else journal.method)(
             f"Another seed would move the habitat estimates by about {noise:.3f} "
-            f"{'naive ' if rsf else ''}standard errors at most."
+            "standard errors at most."
         )
-    return conclude(pooled, settings, landscape, journal.part(0.6, 1, "Measuring the uncertainty"))
+    return result
 
 
 def sample_for(
@@ -174,12 +181,12 @@ def _seed_noise(
     more: int,
     landscape: Landscape,
     journal: Journal,
-) -> float:
-    """The largest SD between seeds, in standard errors, from the scores of fresh samples."""
+) -> dict[int, float]:
+    """Each habitat coefficient's SD between seeds in naive standard errors, from fresh samples."""
     sample, design, fit = pooled.sample, pooled.design, pooled.fit
     habitat = design.mask(b for b in design.blocks if not is_movement(b) and not b.term.smooth)
     if pooled.problem.form != "softmax" or not habitat.any() or fit.flat.any():
-        return np.nan
+        return {}
     stride = 1 + sample.count // _NOISE_ROWS
     if sample.steps:
         used = used[used.stratum.isin(sample.used.stratum)]
@@ -202,4 +209,4 @@ def _seed_noise(
     information = problem(fit.coefficients)[2] + fit.penalty / stride
     covariance = inverse(information + 1e-6 * np.diag(np.diag(fit.information)) / stride)
     ratios = np.diag(covariance @ spread @ covariance) / np.diag(covariance)
-    return float(np.sqrt(ratios[habitat].max()))
+    return {int(at): float(np.sqrt(ratios[at])) for at in np.flatnonzero(habitat)}

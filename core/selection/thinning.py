@@ -10,7 +10,7 @@ from .sample import USED_WEIGHT, Sample
 
 _FIXES, _POINTS = 4000, 8000  # of all animals together
 _FEWEST_FIXES, _FEWEST_POINTS, _MOST_POINTS = 200, 400, 3000  # of each stratum
-_STEP_ROWS = 32_000
+_STEP_ROWS = 16_000
 _MOST_STEPS = 20_000
 _FEWEST_PLACES, _MOST_PLACES = 4, 16  # a step and its controls
 _RUN = 200  # consecutive steps that are kept or left out together

@@ -154,7 +154,7 @@ def test_the_seed_hardly_matters_and_its_noise_is_reported(method):
         analysed(fixes, journal=journal, method=method, formula="a", seed=seed).model.estimates[0]
         for seed in range(6)
     ]
-    spread = np.std([row.estimate for row in rows], ddof=1) / rows[0].naive_se
+    spread = np.std([row.estimate for row in rows], ddof=1) / rows[0].se
     said = [
         float(str(entry).split("about ")[1].split()[0])
         for entry in journal.entries
