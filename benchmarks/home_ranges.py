@@ -1,6 +1,7 @@
 """Home ranges: beside ctmm, the coverage of intervals, held-out halves, and a million fixes.
 
 ONLY names the parts to run. R is the Rscript on the PATH, or the one that RSCRIPT names.
+FISHERS names the animals that ctmm is timed on.
 """
 
 import os
@@ -44,9 +45,9 @@ def fishers():
 
 
 def ctmm():
-    """Selection and AKDE with equal weights, in CPU seconds. Neither side uses compiled loops."""
+    """Selection and AKDE with equal weights, in CPU seconds. Ours does not use numba."""
     rscript = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
-    for animal in ("F1", "F2"):
+    for animal in os.environ.get("FISHERS", "F1 F2").split():
         fixes, taken = fishers()[animal], []
         times, places = seconds(fixes.time), fixes[["x", "y"]].to_numpy()
         for _ in range(3):

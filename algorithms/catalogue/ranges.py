@@ -45,7 +45,8 @@ TOOLS = [
                 home_range(
                     "PERIODS",
                     "Settled periods",
-                    "auto: a range for each, as found or as a split track gives them. none: one "
+                    "auto: a migrant gets a range for each place where it stayed for a month. "
+                    "segments: for each whole range segment, as 'Split track' gives it. none: one "
                     "range for the whole track.",
                 ),
                 home_range(

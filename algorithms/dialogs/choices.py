@@ -48,7 +48,11 @@ WORDS = {
         "point_process_grid": "Point process on a square grid",
         "hmm": "Hidden Markov model (HMM)",
     },
-    "PERIODS": {"auto": "A range for each settled period", "none": "One range for the whole track"},
+    "PERIODS": {
+        "auto": "A range for each settled period",
+        "segments": "A range for each season, with its excursions",
+        "none": "One range for the whole track",
+    },
     "POPULATION": {
         "auto": "Pooled, with honest intervals",
         "pooled": "Pooled, for these animals only",

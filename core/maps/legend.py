@@ -23,7 +23,7 @@ USE_LABELS = (
 )
 # A range is coloured by the contours of its use, and is clear beyond the widest.
 _CONTOURS = (99, 95, 75, 50, 25)
-RANGE_LABELS = ("beyond", *(f"within the {percent} % contour" for percent in _CONTOURS))
+RANGE_LABELS = ("hardly used", *(f"the busiest {percent} % of use" for percent in _CONTOURS))
 CLASS_LABELS = {"use": USE_LABELS, "range": RANGE_LABELS}
 
 

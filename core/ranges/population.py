@@ -9,18 +9,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import gammaln, logsumexp
+from scipy.special import chdtrc, gammaln, logsumexp
 from scipy.stats import invgauss
 
 from ..runtime.types import Array
 from .intervals import TAILS, Interval, chi_square_interval, curvature
 
 _NODES = np.linspace(-9, 9, 73)[:, None]
+_PLAINLY = 0.01  # the p-value of a likelihood-ratio test of equal areas
 
 
 @dataclass(frozen=True)
 class MeanArea:
-    """`variation` is the true areas' coefficient of variation: 0 if AICc finds none."""
+    """`variation` is the true areas' coefficient of variation: 0 if none is evident."""
 
     area: Interval
     variation: float
@@ -48,7 +49,11 @@ def mean_area(areas: Array, counts: Array, select: bool = True) -> MeanArea:
     """From each animal's area and effective sample. `select` lets AICc rule out variation."""
     animals, common = len(areas), float(areas @ counts / counts.sum())
     alike = MeanArea(chi_square_interval(common, 2 * counts.sum()), 0.0)
-    if animals < (4 if select else 2):
+    if select and animals < 4:
+        # AICc cannot choose variation among so few, however plainly their areas differ.
+        unlike = chdtrc(animals - 1, max(2 * counts @ np.log(common / areas), 0)) < _PLAINLY
+        return mean_area(areas, counts, select=False) if animals > 1 and unlike else alike
+    if animals < 2:
         return alike
     areas, bessel = areas / common, animals / (animals - 1)
     start = np.log([areas.mean(), max(np.mean(1 / areas) - 1 / areas.mean(), 0.01)])

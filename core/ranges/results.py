@@ -35,7 +35,11 @@ class Stay:
 
     @property
     def label(self) -> str:
-        return self.animal if self.whole else f"{self.animal} ({self.period})"
+        if self.whole:
+            return self.animal
+        start, end = pd.to_datetime([self.start, self.end], unit="s")
+        months = f"{start.month_name()[:3]}–{end.month_name()[:3]} {end.year}"
+        return f"{self.animal} ({self.period}: {months})"
 
     @property
     def dates(self) -> str:

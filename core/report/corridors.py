@@ -7,8 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import shapely
+from matplotlib import colormaps
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
 from ..landscape.grid import Grid
@@ -56,7 +58,7 @@ def corridor_page(
                 "animal counts once, however many journeys it made. It shows where these animals "
                 "went, and is no home range."
             ],
-            [_corridor_chart(counts, grid, stopovers, animals)],
+            [_corridor_chart(counts, grid, animals)],
             {"corridors": corridors.drop(columns="geometry")},
         ),
         Section(
@@ -82,7 +84,8 @@ def corridor_page(
     if len(stopovers):
         table = with_short_dates(stopovers.drop(columns="geometry"))
         text = "The last column counts the animals that stopped at overlapping places."
-        sections.append(Section("Stopovers", [text], tables={"stopovers": table}))
+        chart = _stopover_chart(counts, grid, stopovers)
+        sections.append(Section("Stopovers", [text], [chart], {"stopovers": table}))
     return Page("Corridors", summary, sections, _methods(settings, grid.dx))
 
 
@@ -90,11 +93,13 @@ def _verdict(sample: pd.DataFrame, animals: int) -> str:
     if sample.empty:
         return "One animal cannot show how well the corridor represents a population."
     last = sample.iloc[-1]
+    few = animals < _FEWEST_ANIMALS
+    interval = "" if few else f" (95% interval {last.lower:.0f} to {last.upper:.0f})"
     measured = (
-        f"Representativeness: on average {last.percent:.0f}% of an animal's use (95% interval "
-        f"{last.lower:.0f} to {last.upper:.0f}) lies within the routes of the others."
+        f"Representativeness: on average {last.percent:.0f}% of an animal's use{interval} lies "
+        "within the routes of the others."
     )
-    if animals < _FEWEST_ANIMALS:
+    if few:
         return f"{measured} {animals} animals are too few to represent a population."
     if last.percent >= _WELL_REPRESENTED:
         return f"{measured} The sample represents animals like these well."
@@ -143,31 +148,44 @@ def _sample_charts(sample: pd.DataFrame) -> list[Chart]:
     return [replace(chart, draw=draw)]
 
 
-def _corridor_chart(counts: Array, grid: Grid, stopovers: pd.DataFrame, animals: int) -> Chart:
+def _map_of(counts: Array, grid: Grid, colours: Array) -> tuple[Figure, AxesImage]:
+    """`colours` are for 1, 2, … animals."""
+    every = 1 + max(counts.shape) // 2500
+    west, south, east, north = np.array(grid.bounds) / 1000
+    height = float(np.clip(7 * (north - south) / (east - west), 3, 8))
+    figure = Figure((8.4, height + 0.8), layout="constrained")
+    axes = figure.add_subplot()
+    image = axes.imshow(
+        np.ma.masked_equal(counts[::every, ::every], 0),
+        ListedColormap(colours),
+        vmin=0.5,
+        vmax=len(colours) + 0.5,
+        extent=(west, east, south, north),
+        interpolation_stage="rgba",  # or routes thinner than a pixel would break up
+    )
+    dress_map(axes)
+    return figure, image
+
+
+def _corridor_chart(counts: Array, grid: Grid, animals: int) -> Chart:
     def draw() -> Figure:
-        every = 1 + max(counts.shape) // 2500
-        shown = np.ma.masked_equal(counts[::every, ::every], 0)
-        west, south, east, north = np.array(grid.bounds) / 1000
-        height = float(np.clip(7 * (north - south) / (east - west), 3, 8))
-        figure = Figure((8.4, height + 0.8), layout="constrained")
-        axes = figure.add_subplot()
-        image = axes.imshow(
-            shown,
-            RAMP,
-            vmin=1,
-            vmax=max(counts.max(), 2),
-            extent=(west, east, south, north),
-            interpolation_stage="rgba",  # or routes thinner than a pixel would break up
-        )
-        for ring in shapely.get_rings(shapely.get_parts(stopovers.geometry.to_numpy())):
-            axes.plot(*shapely.get_coordinates(ring).T / 1000, color=COLOURS[4], linewidth=0.7)
-        dress_map(axes)
-        bar = figure.colorbar(image, shrink=0.7, ticks=MaxNLocator(6, integer=True))
+        colours = colormaps[RAMP](np.linspace(0.15, 1, counts.max()))
+        figure, image = _map_of(counts, grid, colours)
+        bar = figure.colorbar(image, shrink=0.7, ticks=MaxNLocator(9, integer=True, min_n_ticks=1))
         bar.set_label(f"Animals whose routes cover the place, of {animals}", fontsize=9)
         bar.ax.tick_params(labelsize=8)
-        if len(stopovers):
-            outline = Patch(fill=False, color=COLOURS[4])
-            figure.legend([outline], ["Stopover"], loc="outside lower right", frameon=False)
         return figure
 
-    return Chart("corridor", "The corridor and its stopovers.", None, draw, locations=True)
+    return Chart("corridor", "The corridor.", None, draw, locations=True)
+
+
+def _stopover_chart(counts: Array, grid: Grid, stopovers: pd.DataFrame) -> Chart:
+    def draw() -> Figure:
+        figure, _ = _map_of(counts, grid, np.array([[0.85, 0.85, 0.85]]))
+        for part in shapely.get_parts(stopovers.geometry.to_numpy()):
+            x, y = shapely.get_coordinates(part.exterior).T / 1000
+            figure.axes[0].fill(x, y, color=COLOURS[4], alpha=0.45, linewidth=0.6)
+        return figure
+
+    caption = "The stopovers along the grey routes; the darker, the more often used."
+    return Chart("stopover_map", caption, None, draw, locations=True)

@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
-import shapely
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from ..maps.legend import COLOURS
 from ..maps.surface import Surface
 from ..ranges.results import KM2, Range, model_table
 from ..ranges.variogram import variogram
 from ..tracks.times import DAY
-from .charts import Chart, Plot, axes_named, map_chart, plain
+from .charts import Chart, Plot, axes_named, map_chart
 from .page import Page, Section, number
+from .range_maps import each_range_chart, outline_chart
+from .segments import counted
 
-_MOST_SENTENCES, _MOST_PAIRS, _MOST_LEGEND = 8, 40, 16
+_MOST_SENTENCES, _MOST_PAIRS = 8, 40
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+def _rounded(value: float) -> str:
+    return number(float(f"{value:.3g}"))
 
 
 def _area_in_words(area: float, lower: float, upper: float) -> str:
-    return f"{number(area)} km² (95 % interval {number(lower)} to {number(upper)})"
+    return f"{_rounded(area)} km² (95 % interval {_rounded(lower)} to {_rounded(upper)})"
 
 
 def _summary(ranges: list[Range], mean_area: pd.DataFrame, percent: float) -> list[str]:
     mean = mean_area.set_index("percent").loc[percent]
     animals = int(mean.animals)
-    sentences = [f"{_counted(len(ranges), 'range')} of {_counted(animals, 'animal')}."]
+    sentences = [f"{counted(len(ranges), 'range')} of {counted(animals, 'animal')}."]
     for home in ranges if len(ranges) <= _MOST_SENTENCES else []:
         stay, (lower, area, upper) = home.stay, home.area(percent)
         who = f"'{stay.animal}'" if stay.whole else f"'{stay.animal}' from {stay.dates}"
@@ -50,38 +51,28 @@ def _summary(ranges: list[Range], mean_area: pd.DataFrame, percent: float) -> li
     return sentences
 
 
-def _outline_chart(ranges: list[Range], fixes: pd.DataFrame, percent: float) -> Chart:
-    def draw() -> Figure:
-        figure = Figure((8.4, 6.4), layout="constrained")
-        axes = figure.add_subplot(
-            aspect="equal", adjustable="datalim", xlabel="Easting (km)", ylabel="Northing (km)"
-        )
-        names = dict.fromkeys(home.stay.animal for home in ranges)
-        colours = {name: COLOURS[at % len(COLOURS)] for at, name in enumerate(names)}
-        some = fixes.iloc[:: 1 + len(fixes) // 20_000]
-        axes.plot(some.x / 1000, some.y / 1000, ".", color="#bbbbbb", markersize=1.5)
-        for home in ranges:
-            for level, contour in home.contours.items():
-                for ring in shapely.get_rings(shapely.get_parts(contour)):
-                    x, y = shapely.get_coordinates(ring).T / 1000
-                    width = 1.3 if level == percent else 0.6
-                    axes.plot(x, y, color=colours[home.stay.animal], linewidth=width)
-        axes.ticklabel_format(useOffset=False, style="plain")
-        if len(colours) <= _MOST_LEGEND:
-            lines = [Line2D([], [], color=colour) for colour in colours.values()]
-            labels = [" " + plain(name, 24) for name in colours]  # a leading _ would hide it
-            figure.legend(lines, labels, loc="outside right upper", frameon=False, fontsize=9)
-        return figure
-
-    caption = f"The fixes and the contours of each range; the {percent:g} % contour is bold."
-    return Chart("ranges", caption, None, draw, locations=True)
-
-
-def _area_charts(ranges: list[Range], percent: float) -> list[Chart]:
+def _comparing_charts(
+    ranges: list[Range], fixes: pd.DataFrame, surface: Surface, percent: float
+) -> list[Chart]:
+    if len(ranges) == 1:
+        return []
     rows = [(home.stay.label, *home.area(percent)) for home in ranges]
     table = pd.DataFrame(rows, columns=["range", "lower", "area_km2", "upper"])
     plot = Plot("range", "area_km2", axes_named("", f"{percent:g} % range (km²)"), level="range")
-    return plot.chart("areas", "Areas with their 95 % intervals.", table)
+    (areas,) = plot.chart("areas", "Areas with their 95 % intervals.", table)
+
+    def draw() -> Figure:
+        figure = areas.draw()
+        if table.upper.max() > 30 * table.lower.min():
+            figure.axes[0].set_xscale("log")
+            figure.axes[0].xaxis.set_major_formatter(lambda area, _: number(area))
+        return figure
+
+    return [
+        outline_chart(ranges, fixes, percent),
+        map_chart("use", "The use of all the ranges together, with animals alike.", surface),
+        replace(areas, draw=draw),
+    ]
 
 
 def _variogram_charts(ranges: list[Range]) -> list[Chart]:
@@ -132,7 +123,7 @@ def _methods(ranges: list[Range], animals: int) -> list[str]:
         sentences.append("Animals that moved between ranges got one for each settled period.")
     if weighted := sum(home.fit.bandwidth.weighted for home in ranges):
         sentences.append(
-            f"In {_counted(weighted, 'range')} with uneven sampling, fixes were optimally weighted "
+            f"In {counted(weighted, 'range')} with uneven sampling, fixes were optimally weighted "
             "(Fleming et al. 2018)."
         )
     if any(not home.selection.empty for home in ranges):
@@ -142,7 +133,7 @@ def _methods(ranges: list[Range], animals: int) -> list[str]:
         )
     if detailed := sum(home.detailed is not home.utilisation for home in ranges):
         sentences.append(
-            f"In the map of {_counted(detailed, 'range')}, use was shifted along the contours "
+            f"In the map of {counted(detailed, 'range')}, use was shifted along the contours "
             "towards revisited places, by narrower kernels chosen by blocked cross-validation."
         )
     if len(ranges) > 1:
@@ -179,11 +170,7 @@ def ranges_page(
                 "time if it went on as it did. It is wider than the ground that the fixes cover, "
                 "the more so the fewer times the animal crossed it."
             ],
-            [
-                _outline_chart(ranges, fixes, percent),
-                map_chart("use", "The share of time in each cell, with animals alike.", surface),
-                *(_area_charts(ranges, percent) if len(ranges) > 1 else []),
-            ],
+            [*(_comparing_charts(ranges, fixes, surface, percent)), each_range_chart(ranges)],
             {"ranges": areas} | ({"mean_area": mean_area} if animals > 1 else {}),
         ),
         Section(

@@ -11,7 +11,7 @@ from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..settings.segments import SegmentChoice, Splitting
 from ..tracks.track import Track
-from .animals import animals_of, recorded_types, with_segments
+from .animals import Animal, animals_of, recorded_types, with_segments
 from .split import NOTABLE_TIME_AT_PLACE, habit, into_migrations, into_trips, time_at_place
 
 _REASONS = {
@@ -63,33 +63,51 @@ def choose_segments(track: Track, choice: SegmentChoice, journal: Journal) -> Tr
     return replace(track, fixes=fixes.assign(segment_type=types)[kept].reset_index(drop=True))
 
 
-def _advise_splitting(fixes: pd.DataFrame, journal: Journal) -> None:
+def _habits(fixes: pd.DataFrame, journal: Journal) -> tuple[list[Animal], list[Animal]]:
+    """The animals that spend much time at a central place, and those that migrate."""
     groups = fixes.groupby("animal", sort=False)
     every = 1 + groups.x.transform("size") // max(_FIXES_JUDGED // groups.ngroups, _FEWEST_JUDGED)
     animals = animals_of(fixes.loc[groups.cumcount() % every == 0, ["animal", "time", "x", "y"]])
     foraging = into_trips(animals, Splitting(), journal)
-    migrating = into_migrations(animals, Splitting(), journal)
-    habits = [habit(*pair) for pair in zip(foraging, migrating, strict=True)]
-    if foragers := [
-        animal
-        for animal, kind in zip(foraging, habits, strict=True)
-        if kind == "trips" and time_at_place(animal) >= NOTABLE_TIME_AT_PLACE
-    ]:
-        share = np.mean([time_at_place(animal) for animal in foragers])
+    foragers, migrants = [], []
+    for pair in zip(foraging, into_migrations(animals, Splitting(), journal), strict=True):
+        kind = habit(*pair)
+        if kind == "trips" and time_at_place(pair[0]) >= NOTABLE_TIME_AT_PLACE:
+            foragers.append(pair[0])
+        # An animal that only ever travels has nothing to be split from.
+        elif kind == "migration" and len(pair[1].periods) > 1:
+            migrants.append(pair[1])
+    return foragers, migrants
+
+
+def _needs_splitting(foragers: list[Animal]) -> str:
+    share = np.mean([time_at_place(animal) for animal in foragers])
+    return (
+        f"This track needs splitting: {listed(animal.name for animal in foragers)} made trips "
+        f"from a nest, colony or den, and spent {share:.0%} of the time there."
+    )
+
+
+def advise_trips(fixes: pd.DataFrame, journal: Journal) -> None:
+    """Warn if home ranges would be those of a central place."""
+    if foragers := _habits(fixes, journal)[0]:
         journal.warn(
-            f"This track needs splitting: {listed(animal.name for animal in foragers)} made trips "
-            f"from a nest, colony or den, and spent {share:.0%} of the time there. The model will "
-            "describe that place and its location error. Run 'Split track' (split_track) "
-            "first, or set USE_SEGMENTS to 'trip'."
+            f"{_needs_splitting(foragers)} The ranges crowd around that place. For the foraging "
+            "range, run 'Split track' (split_track) first, and give this tool the split fixes."
         )
-    # An animal that only ever travels has nothing to be split from.
-    if migrants := [
-        animal.name
-        for animal, kind in zip(migrating, habits, strict=True)
-        if kind == "migration" and len(animal.periods) > 1
-    ]:
+
+
+def _advise_splitting(fixes: pd.DataFrame, journal: Journal) -> None:
+    foragers, migrants = _habits(fixes, journal)
+    if foragers:
         journal.warn(
-            f"This track may need splitting: {listed(migrants)} migrated or dispersed, and one "
+            f"{_needs_splitting(foragers)} The model will describe that place and its location "
+            "error. Run 'Split track' (split_track) first, or set USE_SEGMENTS to 'trip'."
+        )
+    if migrants:
+        names = listed(animal.name for animal in migrants)
+        journal.warn(
+            f"This track may need splitting: {names} migrated or dispersed, and one "
             "model mixes their ranges with their journeys. Run 'Split track' (split_track) first, "
             "and set USE_SEGMENTS to 'range' or 'migration'; 'all' keeps the track whole."
         )

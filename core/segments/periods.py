@@ -78,16 +78,21 @@ def find_periods(times: Array, xy: Array, min_stay: float | None = None) -> list
     whole = [Period(0, len(times), "migration" if steady else "range")]
     if len(outline.times) < 3 * FEWEST_BINS or times[-1] - times[0] < 2 * shortest:
         return whole
+    stays = _drop_stopovers(distinct_stays(outline, xy, shortest), outline, shortest)
+    stays = _join_overlapping([Stay.of(stay.start, stay.stop, stay.xy) for stay in stays], outline)
+    if stays and beats_random_walk(stays, outline):
+        return _date_periods(stays, outline, xy, shortest)
+    return whole
+
+
+def distinct_stays(outline: Outline, xy: Array, shortest: float) -> list[Stay]:
+    """The stays in their order, each in another place than the one before."""
     stays = [
         Stay.of(start, stop, xy[outline.edges[start] : outline.edges[stop]])
         for start, stop in tight_stretches(outline, shortest)
         if crossings(outline.xy[start:stop]) >= _FEWEST_CROSSINGS
     ]
-    stays = _drop_stopovers(_join_overlapping(stays, outline), outline, shortest)
-    stays = _join_overlapping([Stay.of(stay.start, stay.stop, stay.xy) for stay in stays], outline)
-    if stays and _beats_random_walk(stays, outline):
-        return _date_periods(stays, outline, xy, shortest)
-    return whole
+    return _join_overlapping(stays, outline)
 
 
 def travels_steadily(xy: Array) -> bool:
@@ -104,7 +109,7 @@ def _join_overlapping(stays: list[Stay], outline: Outline) -> list[Stay]:
 
     def separation(earlier: Stay, later: Stay) -> float:
         between = slice(earlier.stop, later.start)
-        away = outline.times[between][_is_away(earlier.joined(later), outline.xy[between])]
+        away = outline.times[between][earlier.joined(later).is_away(outline.xy[between])]
         if len(away) >= FEWEST_BINS and away[-1] - away[0] > 2 * _MONTH:
             return np.inf  # a season's round trip is no excursion
         return earlier.separation(later)
@@ -120,21 +125,12 @@ def _join_overlapping(stays: list[Stay], outline: Outline) -> list[Stay]:
     return stays
 
 
-def _is_away(stay: Stay, xy: Array) -> Array:
-    radius = np.sqrt(((stay.xy - stay.centre) ** 2).sum(axis=1).mean())
-    return np.hypot(*(xy - stay.centre).T) > SEPARATION * radius
-
-
 def _drop_stopovers(stays: list[Stay], outline: Outline, shortest: float) -> list[Stay]:
     """A brief stay is a stopover if it is on the way, and part of a range if it is beside one."""
-
-    def duration(stay: Stay) -> float:
-        return float(outline.times[stay.stop - 1] - outline.times[stay.start])
-
     stays = list(stays)
-    for stay in sorted(stays[1:-1], key=duration):
+    for stay in sorted(stays[1:-1], key=lambda stay: stay.duration(outline)):
         place = next((index for index, other in enumerate(stays) if other is stay), None)
-        if place is None or duration(stay) >= 2 * shortest:
+        if place is None or stay.duration(outline) >= 2 * shortest:
             continue
         before, after = stays[place - 1], stays[place + 1]
         come, go = before.distance(stay), stay.distance(after)
@@ -147,13 +143,13 @@ def _drop_stopovers(stays: list[Stay], outline: Outline, shortest: float) -> lis
     return stays
 
 
-def _beats_random_walk(stays: list[Stay], outline: Outline) -> bool:
+def beats_random_walk(stays: list[Stay], outline: Outline) -> bool:
     """Whether the pull of the ranges and the haste between them are more than chance."""
     clouds = [outline.xy[stay.start : stay.stop] for stay in stays]
     counts = np.array([crossings(cloud) for cloud in clouds])
     evidence = counts.sum() / 2  # about the log-likelihood of the ranges' pull
     squared_steps = 2 * counts @ [cloud.var(axis=0).sum() for cloud in clouds]
-    settled = sum(outline.times[stay.stop - 1] - outline.times[stay.start] for stay in stays)
+    settled = sum(stay.duration(outline) for stay in stays)
     diffusion = (squared_steps + 1) / settled  # m²/s
     cuts = [0, *(bin_ for stay in stays for bin_ in (stay.start, stay.stop - 1))]
     cuts.append(len(outline.times) - 1)
@@ -203,8 +199,7 @@ def _first(flags: Array) -> int:
 
 def _is_inside(stay: Stay, xy: Array, other_end: Array) -> Array:
     """Within the circle that holds most of the stay, and well short of the journey's other end."""
-    radius = np.quantile(np.hypot(*(stay.xy - stay.centre).T), 0.9)
-    radius = min(radius, np.hypot(*(other_end - stay.centre)) / 3)
+    radius = min(stay.usual_reach, np.hypot(*(other_end - stay.centre)) / 3)
     return np.hypot(*(xy - stay.centre).T) <= radius
 
 
@@ -214,4 +209,4 @@ def _ends_on_journey(stay: Stay, outline: Outline, bins: Array, shortest: float)
         return False
     reach = np.hypot(*(outline.xy[stay.start : stay.stop] - stay.centre).T).max()
     end = outline.xy[bins[-2:]]
-    return bool(_is_away(stay, end).all() and np.hypot(*(end - stay.centre).T).min() > 2 * reach)
+    return bool(stay.is_away(end).all() and np.hypot(*(end - stay.centre).T).min() > 2 * reach)

@@ -53,6 +53,18 @@ class Stay:
     def centre(self) -> Array:
         return np.median(self.xy, axis=0)
 
+    @cached_property
+    def usual_reach(self) -> float:
+        """The radius of the circle that holds most of the stay."""
+        return float(np.quantile(np.hypot(*(self.xy - self.centre).T), 0.9))
+
+    def duration(self, outline: Outline) -> float:
+        return float(outline.times[self.stop - 1] - outline.times[self.start])
+
+    def is_away(self, xy: Array) -> Array:
+        radius = np.sqrt(((self.xy - self.centre) ** 2).sum(axis=1).mean())
+        return np.hypot(*(xy - self.centre).T) > SEPARATION * radius
+
     def distance(self, other: Stay) -> float:
         return float(np.hypot(*(other.centre - self.centre)))
 

@@ -14,8 +14,8 @@ _MOST_LEVELS = 20
 @dataclass(frozen=True)
 class HomeRange(Seeded):
     levels: str = setting("50, 95", "The percentages of use that get a contour.")
-    periods: Literal["auto", "none"] = setting(
-        "auto", "A range for each settled period, or one in all."
+    periods: Literal["auto", "segments", "none"] = setting(
+        "auto", "A range for each settled period, for each whole range segment, or one in all."
     )
     weighting: Literal["auto", "fixes"] = setting(
         "auto", "By time where sampling is uneven, or all fixes alike."

@@ -22,7 +22,9 @@ from ..runtime.journal import Journal
 from ..runtime.parallel import stream
 from ..runtime.types import Array
 from ..segments.animals import recorded_types
-from ..segments.periods import label_periods
+from ..segments.choice import advise_trips
+from ..segments.periods import label_periods, shortest_stay
+from ..segments.shifts import settled_rows
 from ..settings.ranges import HomeRange
 from ..tracks.times import seconds
 from .range_habitat import finest_cell, habitat_suitability
@@ -65,7 +67,7 @@ def map_home_range(
     if settings.location_error == "auto":
         errors = stated_errors(fixes, landscape.frame, settings.error_field, journal)
     labels = _labels(fixes, settings, journal.part(0, 0.05, "Looking for settled periods"))
-    stays = _stays(fixes, times, labels, journal)
+    stays = _stays(fixes, times, labels, settings, journal)
     # Weights would make up for the time at a central place, which was left out on purpose.
     weights = settings.weighting == "auto" and not (labels.segment_type == "trip").any()
     work = journal.part(0.05, 0.85, "Fitting movement models and ranges")
@@ -115,18 +117,22 @@ def _labels(fixes: pd.DataFrame, settings: HomeRange, journal: Journal) -> pd.Da
     if settings.periods == "none":
         return pd.DataFrame({"segment": 1, "segment_type": "range"}, fixes.index)
     if (types := recorded_types(fixes)) is None:
+        advise_trips(fixes, journal.part(0, 0))
         return label_periods(fixes, journal)
     journal.method("Segments were those of the split track.")
     return pd.DataFrame({"segment": fixes.segment, "segment_type": types})
 
 
-def _stays(fixes: pd.DataFrame, times: Array, labels: pd.DataFrame, journal: Journal) -> list[Stay]:
+def _stays(
+    fixes: pd.DataFrame, times: Array, labels: pd.DataFrame, settings: HomeRange, journal: Journal
+) -> list[Stay]:
     """An animal that never settles keeps its whole track, on which its model will say so."""
     trip, central = ((labels.segment_type == kind).to_numpy() for kind in ("trip", "central_place"))
     segment = np.where(trip, -1, pd.factorize(labels.segment)[0])  # all trips share one range
     settled = trip | (labels.segment_type == "range").to_numpy()
     journal.drop(central.sum(), "fixes", "at the central place")
-    stays, movers, travelling = [], [], 0
+    stays, movers, travelling, straying = [], [], 0, 0
+    places = fixes[["x", "y"]].to_numpy()
     for animal, every in fixes.groupby("animal", sort=False).indices.items():
         rows = every[~central[every]]
         if not len(rows):
@@ -135,14 +141,23 @@ def _stays(fixes: pd.DataFrame, times: Array, labels: pd.DataFrame, journal: Jou
         at_home = rows[settled[rows]] if settled[rows].any() else rows
         periods = [at_home[segment[at_home] == number] for number in pd.unique(segment[at_home])]
         whole = len(periods) == 1 and len(at_home) == len(rows) and settled[rows].any()
+        if not whole and settled[rows].any():
+            movers.append(animal)
+            if settings.periods == "auto":
+                shortest = shortest_stay(times[rows])
+                periods = [
+                    season[part]
+                    for season in periods
+                    for part in settled_rows(times[season], places[season], shortest)
+                ]
         stays += [
             Stay(str(animal), number, bool(whole), period, times[period[0]], times[period[-1]])
             for number, period in enumerate(periods, 1)
         ]
         travelling += len(rows) - len(at_home)
-        if not whole and settled[rows].any():
-            movers.append(animal)
+        straying += len(at_home) - sum(map(len, periods))
     journal.drop(travelling, "fixes", "on the move between settled periods")
+    journal.drop(straying, "fixes", "on long excursions or brief stays beside a settled period")
     if movers:
         journal.warn(
             f"Not resident: {listed(movers, 50)} migrated or dispersed. One area for such a track "
@@ -169,15 +184,19 @@ def _reported(stays: list[Stay], outcomes: list[Range | str], journal: Journal) 
         journal.warn(sentence)
     if rest := [stay.label for stay, _ in failures[_MOST_NAMED:]]:
         journal.warn(f"Nor is there a range for {listed(rest)}; PARAMETERS gives the reasons.")
-    journal.drop(
-        sum(len(stay.rows) for stay, _ in failures), "fixes", "no range could be estimated"
-    )
+    unmapped = sum(len(stay.rows) for stay, _ in failures)
+    journal.drop(unmapped, "fixes", "of animals or periods without a range")
     outside = sum(home.utilisation.n_outside for home in ranges)
     journal.drop(outside, "fixes", "outside CLIP or within BARRIERS")
     if cut := [h.stay.label for h in ranges if h.utilisation.n_outside > 0.05 * len(h.stay.rows)]:
         journal.warn(
             f"Over 5 % of the fixes of {listed(cut)} lie outside CLIP or within BARRIERS, and were "
             "left out of the range. Check those layers."
+        )
+    if passing := [home.stay.label for home in ranges if _crosses_walls(home)]:
+        journal.warn(
+            f"Over 1 % of the steps of {listed(passing)} cross BARRIERS or the edge of CLIP. If "
+            "animals can pass those, leave them out: they make the range too small."
         )
     counts = np.array([home.fit.model.n_effective for home in ranges])
     if few := [ranges[at].stay.label for at in np.flatnonzero(counts < _FEW_CROSSINGS)]:
@@ -186,3 +205,8 @@ def _reported(stays: list[Stay], outcomes: list[Range | str], journal: Journal) 
             "crossed so seldom is hard to tell from wandering, so report it with its interval."
         )
     return ranges
+
+
+def _crosses_walls(home: Range) -> bool:
+    walls, places = home.utilisation.walls, home.fit.places
+    return walls is not None and walls.crossed(places[:-1], places[1:]).mean() > 0.01

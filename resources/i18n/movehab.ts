@@ -170,7 +170,7 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Attribute of the polygons</source><translation type="unfinished"/></message>
 <message><source>Text is taken as classes.</source><translation type="unfinished"/></message>
 <message><source>Settled periods</source><translation type="unfinished"/></message>
-<message><source>auto: a range for each, as found or as a split track gives them. none: one range for the whole track.</source><translation type="unfinished"/></message>
+<message><source>auto: a migrant gets a range for each place where it stayed for a month. segments: for each whole range segment, as 'Split track' gives it. none: one range for the whole track.</source><translation type="unfinished"/></message>
 <message><source>Weighting</source><translation type="unfinished"/></message>
 <message><source>auto: where sampling is uneven, crowded fixes count for less. fixes: every fix counts once, as in ctmm by default.</source><translation type="unfinished"/></message>
 <message><source>Detail in the map</source><translation type="unfinished"/></message>
@@ -503,6 +503,7 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Point process on a square grid</source><translation type="unfinished"/></message>
 <message><source>Hidden Markov model (HMM)</source><translation type="unfinished"/></message>
 <message><source>A range for each settled period</source><translation type="unfinished"/></message>
+<message><source>A range for each season, with its excursions</source><translation type="unfinished"/></message>
 <message><source>One range for the whole track</source><translation type="unfinished"/></message>
 <message><source>Pooled, with honest intervals</source><translation type="unfinished"/></message>
 <message><source>Pooled, for these animals only</source><translation type="unfinished"/></message>

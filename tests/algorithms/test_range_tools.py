@@ -12,6 +12,8 @@ from simulated_ranges import HOUR, as_track, held_out_score, resident, true_area
 from movehab.core.landscape.grid import Grid
 from movehab.core.landscape.landscape import Landscape
 from movehab.core.landscape.rasters import Raster
+from movehab.core.maps.legend import breaks
+from movehab.core.ranges.barriers import Barriers
 from movehab.core.runtime.errors import MoveHabError
 from movehab.core.runtime.journal import Journal
 from movehab.core.settings.ranges import HomeRange
@@ -76,12 +78,53 @@ def test_a_disperser_gets_a_range_for_each_settled_period():
     assert table.resident.tolist() == [False, False, True]
     np.testing.assert_allclose(table.area_km2, true_area() / 1e6, rtol=0.3)
     assert "Not resident: 'disperser' migrated or dispersed" in log
-    assert result.map.bands == ["All animals", "disperser (1)", "disperser (2)", "resident"]
+    assert result.map.bands == [
+        "All animals",
+        "disperser (1: Mar–Apr 2021)",
+        "disperser (2: May–Jul 2021)",
+        "resident",
+    ]
     assert share_within(result, table.geometry[1]) == pytest.approx(0.95 / 4, abs=0.02)
     apart, together, _ = result.overlap.overlap
     assert apart < 1e-6
     assert together > 0.95
     assert result.mean_area.animals.tolist() == [2]
+
+
+def test_a_second_place_and_a_long_excursion_do_not_swell_a_seasons_range():
+    times, places = resident(np.random.default_rng(1), 1440, 6 * HOUR, 12 * HOUR)
+    days = times / (24 * HOUR)
+    places[:, 0] += np.interp(days, [150, 155, 195, 196], [0, 162_000, 162_000, 150_000])
+    places[:, 1] += np.interp(days, [60, 61, 75, 76], [0, 20_000, 20_000, 0])
+    (result, log), (whole, _) = (
+        mapped(as_track(times, places), levels="95", periods=how) for how in ("auto", "segments")
+    )
+    truth, table = true_area() / 1e6, result.polygons
+    assert ((table.lower_km2 < truth) & (truth < table.upper_km2)).tolist() == [True] * 3
+    assert "on long excursions" in log
+    assert len(whole.polygons) == 2
+    assert (whole.polygons.area_km2 > 2 * truth).all()
+
+
+def test_a_central_place_is_named_and_a_resident_passes():
+    fixes, hours = settled(1, "bird", 1200), np.arange(1200)
+    reach = np.maximum(np.sin(hours * np.pi / 12), 0) * 40_000 * np.exp(1j * (hours // 24))
+    fixes["x"], fixes["y"] = (fixes.x - X) / 100 + reach.real, (fixes.y - Y) / 100 + reach.imag
+    assert "needs splitting: 'bird' made trips" in mapped(fixes, settled(2))[1]
+
+
+def test_a_fence_that_the_animal_crosses_is_questioned():
+    fixes, fence = settled(1), shapely.LineString([(X, Y - 9000), (X, Y + 9000)])
+    for track, crossed in ((fixes, True), (fixes.assign(x=X + (fixes.x - X).abs()), False)):
+        journal, barriers = Journal(), Barriers(np.array([fence]))
+        map_home_range(track, Landscape(), HomeRange(detail="none"), journal, barriers)
+        assert ("steps of 'a' cross BARRIERS" in " ".join(map(str, journal.entries))) == crossed
+
+
+def test_the_legend_of_a_range_follows_its_contours():
+    use = mapped(settled(1))[0].map.array()
+    shares = [use[use >= edge].sum() for edge in breaks("range", use)[1:-1]]
+    assert shares == pytest.approx([0.99, 0.95, 0.75, 0.5, 0.25], abs=0.003)
 
 
 def test_the_segments_of_a_split_track_are_followed():
@@ -133,6 +176,15 @@ def test_a_range_follows_selected_habitat_and_ignores_the_rest():
     assert informed == pytest.approx(1 / (1 + np.exp(-2)), abs=0.05)
     assert plain < 0.65
     assert selection.set_index("term").applied["noise"] == 0
+
+
+def test_a_range_keeps_out_of_a_class_that_the_animal_never_used():
+    fixes, grid = settled(1), Grid(X - 8000, Y + 8000, 100, 100, 160, 160)
+    fixes["x"] = X + (fixes.x - X).abs()
+    cover = np.where(grid.centres()[0] < X, 3, np.random.default_rng(1).integers(1, 3, (160, 160)))
+    result, _ = mapped(fixes, layers=[Raster.of("cover", grid, cover * 1.0, categorical=True)])
+    lake = shapely.box(X - 9000, Y - 9000, X - 50, Y + 9000)
+    assert share_within(result, lake) < share_within(mapped(fixes)[0], lake) / 2
 
 
 def test_nodata_that_the_animal_keeps_out_of_is_a_coast():
@@ -238,6 +290,8 @@ def test_mule_deer_get_summer_and_winter_ranges(qgis, shared):
     assert not table.resident.any()
     for animal, ranges in table.groupby("animal"):
         assert animal in " ".join(results.warnings)
-        winter, summer, autumn = ranges.itertuples()
-        assert summer.start.month == 5
+        winter, *_, summer, autumn = ranges.itertuples()
+        assert summer.start.month in (6, 7)
+        assert summer.end.month == 11
+        assert summer.area_km2 < 15
         assert abs(summer.X - winter.X) > 30_000 > abs(autumn.X - winter.X)

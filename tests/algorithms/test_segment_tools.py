@@ -63,7 +63,7 @@ def test_the_centre_may_be_given_in_any_crs(qgis, bird):
 def test_hidden_locations_leave_the_maps_out_of_the_reports(qgis, deer):
     for tool, caption in (
         ("split_track", "Migrations in colour"),
-        ("map_corridors", "its stopovers.<"),
+        ("map_corridors", "The corridor.<"),
     ):
         for hide in (False, True):
             report = qgis.run(tool, **deer, HIDE_LOCATIONS=hide)["REPORT"]

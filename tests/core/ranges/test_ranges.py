@@ -22,6 +22,7 @@ from movehab.core.ranges.overlap import Ellipse, overlap, shared_use
 from movehab.core.ranges.process import Likelihood, Process
 from movehab.core.ranges.variogram import variogram
 from movehab.core.runtime.journal import Journal
+from movehab.core.segments.shifts import settled_rows
 from movehab.core.statespace.errors import Errors
 from movehab.core.statespace.kalman import Walk
 
@@ -228,6 +229,21 @@ def test_the_population_likelihood_and_mean():
     assert varied.area.lower < 10 < varied.area.upper
     assert varied.variation == pytest.approx(0.5, rel=0.15)
     assert population.mean_area(10 * noise, counts).variation < 0.01
+
+
+def test_two_animals_that_plainly_differ_are_not_taken_as_alike():
+    counts = np.array([20.0, 300.0])
+    lower, mean, upper = population.mean_area(np.array([24.0, 4.0]), counts).area
+    assert lower < 8 < mean < 24 < upper
+    assert population.mean_area(np.array([4.5, 4.0]), counts).variation == 0
+
+
+@pytest.mark.parametrize("crossings", [6, 40])
+def test_a_season_in_one_range_is_left_whole(crossings):
+    rng, day = np.random.default_rng(1), 24 * HOUR
+    seasons = [resident(rng, 600, day / 4, 150 * day / crossings) for _ in range(100)]
+    parts = [settled_rows(*season, 30 * day) for season in seasons]
+    assert np.mean([len(rows[0]) == 600 for rows in parts]) >= 0.95
 
 
 @pytest.fixture(scope="module")
