@@ -6,7 +6,7 @@ interaction := unit (":" unit)*
 unit := "(" formula ")" | "1" | re(formula) | factor(value) | s(...) | te(...) | icar(...) | value
 value := (name | start(value) | log(value + number) | cos(number * value) | ...) ("^" number)?
 name := word | `any text` | recipe
-recipe := function "(" name ("=" class)? ("," radius)? ("," field)? ")"
+recipe := function "(" name ("=" class)? ("," (radius | "auto"))? ("," field)? ")"
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..landscape.recipe_reader import RecipeReader
-from ..landscape.recipes import FUNCTIONS, NUMBER, Recipe, at_start, quoted
+from ..landscape.recipes import FUNCTIONS, NUMBER, PERIODS, Recipe, at_start, quoted
 from ..runtime import limits
 from ..runtime.errors import MoveHabError
 from ..runtime.types import Array, Columns
@@ -66,7 +66,10 @@ class Value:
                 if function == "^":
                     values = values**number
                 elif function in ("cos", "sin"):
-                    number *= np.pi / 12 if self.name == "hour" and position == 0 else 1
+                    # Whoever writes cos(0.0172*day_of_year) has made it radians already.
+                    cycles = number % 1 == 0 or self.name == "hour"
+                    if self.name in PERIODS and position == 0 and cycles:
+                        number *= 2 * np.pi / PERIODS[self.name]
                     values = _TRANSFORMS[function](values if number == 1 else number * values)
                 else:
                     values = _TRANSFORMS[function](values + number if number else values)

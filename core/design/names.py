@@ -1,11 +1,13 @@
 """The names that a formula may use, given a table and a landscape."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 
+from ..landscape.class_cells import unknown_class
 from ..landscape.covariates import CLOCKS
 from ..landscape.derived import check_source
 from ..landscape.landscape import Landscape
-from ..landscape.recipes import Kind, Recipe, quoted, without_start
+from ..landscape.recipes import NUMBER, PERIODS, Kind, Recipe, quoted, without_start
 from ..runtime.errors import MoveHabError, listed
 from ..settings.pairs import entries
 from ..tracks.schedule import RECORD
@@ -43,6 +45,7 @@ def written_terms(
         *landscape.categorical,
     }
     terms = with_components(resolve(terms, sorted(names), categorical, landscape.names), names)
+    _refuse_false_cycles(terms, landscape)
     # Only now are the recipes' layers spelled rightly, so that their kinds can be looked up.
     categorical |= {
         value.name
@@ -51,6 +54,18 @@ def written_terms(
         if (covariate := landscape.covariate(value.name, table)) and covariate.categorical
     }
     return resolve(terms, sorted(names), categorical, landscape.names)
+
+
+def _refuse_false_cycles(terms: Iterable[Term], landscape: Landscape) -> None:
+    """cos(), sin() and s() would wrap a raster called 'hour' around 24."""
+    for factor in (factor for term in terms for factor in term.factors):
+        value = factor.values[0]
+        cyclic = factor.kind == "s" or any(name in ("cos", "sin") for name, _ in value.operations)
+        if cyclic and value.name in PERIODS and value.name in landscape.layers:
+            raise MoveHabError(
+                f"In {factor.text()}, '{value.name}' would be taken as a time that runs in a "
+                "cycle, but it is a layer. Rename the layer."
+            )
 
 
 def check_formula(
@@ -79,6 +94,10 @@ def _check_recipe(
         check_source(recipe, None if layers[recipe.layer] == "features" else "numbers")
     else:
         check_source(recipe, layers[recipe.source])
+        offered = [name.casefold() for name in classes.get(recipe.source, ())]
+        coded = re.fullmatch(rf"-?{NUMBER}", recipe.level)
+        if recipe.level and offered and not coded and recipe.level.casefold() not in offered:
+            raise unknown_class(recipe, classes[recipe.source])
 
 
 def class_naming(landscape: Landscape, terms: Iterable[Term], references: str) -> Naming:

@@ -14,6 +14,7 @@ from scipy.interpolate import CubicSpline
 from scipy.linalg import null_space
 
 from ..fitting.quasirandom import unit_square
+from ..landscape.recipes import PERIODS
 from ..runtime import limits
 from ..runtime.errors import MoveHabError
 from ..runtime.types import Array
@@ -45,7 +46,7 @@ class Smooth:
 
     def _raw(self, values: Sequence[Array]) -> Array:
         if self.kind == "cyclic":
-            return self._splines[0](values[0] % 24)
+            return self._splines[0](values[0] % self.knots[0][-1])
         values = [np.clip(v, k.min(), k.max()) for v, k in zip(values, self.knots, strict=True)]
         if self.kind == "thin_plate":
             return _plate(values, self.knots)
@@ -61,7 +62,7 @@ def build(factor: Factor, values: Sequence[Array], knots: Sequence[Array] = ()) 
     kind = {"te": "tensor", "icar": "lattice"}.get(factor.kind, "cubic")
     if factor.kind == "s" and len(values) == 2:
         kind = "thin_plate"
-    elif factor.kind == "s" and factor.values[0].text() == "hour":
+    elif factor.kind == "s" and factor.values[0].text() in PERIODS:
         kind = "cyclic"
     distinct = [np.unique(value) for value in values]
     fewest = min(map(len, distinct))
@@ -75,6 +76,9 @@ def build(factor: Factor, values: Sequence[Array], knots: Sequence[Array] = ()) 
         knots, reduction, penalties = _thin_plate(values, size)
     else:
         limits.COEFFICIENTS.check(size ** len(values))
+        if kind == "cyclic" and not knots:
+            period = PERIODS[factor.values[0].name]
+            knots = [np.linspace(0, period, min(size, fewest) + 1)]
         knots = knots or [_knots(kind, own, size) for own in distinct]
         penalties = _margin_penalties(kind, knots)
         reduction = np.eye(len(penalties[0]))
@@ -88,8 +92,6 @@ def _knots(kind: str, distinct: Array, size: int) -> Array:
     if kind == "lattice":
         return np.linspace(distinct[0], distinct[-1], size + 1)
     size = min(size, len(distinct))
-    if kind == "cyclic":
-        return np.linspace(0, 24, size + 1)
     return np.quantile(distinct, np.linspace(0, 1, size))
 
 

@@ -28,6 +28,7 @@ MOVES = 200  # with the real track, a rank in the top ten gives p < 0.05
 _NEIGHBOURS = 2.0  # animals closer than so many times the sum of their RMS radii share space
 _GRID_CELLS = 300**2  # for all groups together
 _FEWEST_GRID_CELLS = 50**2
+_FINER = 5
 
 
 def draw_moves(seed: int) -> tuple[Array, Array]:
@@ -74,7 +75,11 @@ class Group:
         reach = np.quantile(np.abs(fixes - self._centre), 0.99) + 1.5 * self._radius
         middle = np.array(self._centre)
         self._grid = Grid.of_size(bounds_of(middle.real, middle.imag, reach), cells, plane)
-        landscape = landscape.only(names).baked(self._grid, rasters_too=False)
+        landscape = landscape.only(names)
+        # A decay or a density may change over a far shorter way than the grid's cells.
+        derived = filter(landscape.recipe_of, landscape.layers)
+        landscape = landscape.on_cells(self._grid.finer(_FINER), derived)
+        landscape = landscape.baked(self._grid, rasters_too=False)
         layers = dict(landscape.layers)
         for name in sorted(names, key=len):  # a value at steps' ends serves their starts too
             layer = without_start(name)

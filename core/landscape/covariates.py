@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Literal, Protocol
 
 import numpy as np
@@ -11,9 +12,12 @@ from ..runtime.errors import MoveHabError
 from ..runtime.types import Array
 from ..tracks import sun
 from ..tracks.ground import Frame
+from ..tracks.times import stamps
 from .grid import Grid
+from .plane import Ground
 
 _ALONG_POINTS = 20
+_MONTH_NAMES = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
 
 
 class Places(Protocol):
@@ -30,6 +34,9 @@ class Places(Protocol):
 
     def time(self, at_end: bool = False) -> Array:
         """Seconds since 1970."""
+
+    def values(self, covariate: Covariate) -> Array:
+        """Another covariate here, evaluated only once however many others need it."""
 
     def moved_to(self, x: Array, y: Array) -> Places:
         """Points in the plane of the track, at the time of the steps' starts."""
@@ -83,6 +90,10 @@ class Layer(Covariate):
 
     def evaluate(self, here: Places) -> Array:
         return self.sample(*here.end(self.crs), here.time(at_end=True), here.mirror)
+
+    def on_cells(self, ground: Ground) -> Layer:
+        """A stand-in that is true to about a cell, and quick for millions of these cells."""
+        return self
 
     @property
     def on_map(self) -> Layer:
@@ -184,4 +195,23 @@ def _night(here: Places) -> Array:
     return sun.night(*_lonlat("night", here), here.time())
 
 
-CLOCKS = {clock.name: clock for clock in (Clock("hour", _hour), Clock("night", _night))}
+def _solar_hour(here: Places) -> Array:
+    return sun.solar_hour(_lonlat("solar_hour", here)[0], here.time())
+
+
+def _counted_in_year(here: Places, unit: str) -> Array:
+    """From 1, by the UTC date."""
+    time = np.asarray(here.time())
+    moments = stamps(np.nan_to_num(time).ravel()).reshape(time.shape)
+    passed = moments.astype(f"datetime64[{unit}]") - moments.astype("datetime64[Y]")
+    return passed.astype(float) + 1 + 0 * time
+
+
+_MONTH = Clock("month", partial(_counted_in_year, unit="M"))
+_MONTH.categorical, _MONTH.class_names = True, dict(enumerate(_MONTH_NAMES.split(), 1))
+DAILY = {"hour": _hour, "night": _night, "solar_hour": _solar_hour}
+CLOCKS = {
+    **{name: Clock(name, of_places) for name, of_places in DAILY.items()},
+    "month": _MONTH,
+    "day_of_year": Clock("day_of_year", partial(_counted_in_year, unit="D")),
+}

@@ -17,12 +17,12 @@ from ..tracks.fixes import RESERVED
 from ..tracks.ground import Frame
 from ..tracks.steps import START
 from .covariates import CLOCKS, Along, AtStart, Covariate, Layer, Towards
-from .derived import Source, derive
+from .derived import Source, check_source, derive, kind_of, least_radius
 from .grid import Grid, bounds_of, outline
-from .plane import Plane, Reproject, same_plane
+from .plane import Ground, Plane, Reproject, same_plane
 from .rasters import Raster
 from .recipe_reader import recipe_named
-from .recipes import Recipe, is_start, without_start
+from .recipes import FUNCTIONS, Recipe, is_start, without_start
 from .series import Series
 from .vectors import Distance, Features
 
@@ -128,7 +128,8 @@ class Landscape:
             return AtStart(column, self.layers[name], implied=True)
         return CLOCKS.get(column)
 
-    def _derive(self, recipe: Recipe) -> Covariate:
+    def _source(self, recipe: Recipe) -> Covariate | Features:
+        """What the recipe's function is given. A raster and a vector layer may share a name."""
         source: Covariate | Features
         if isinstance(recipe.source, Recipe):
             source = self._derive(recipe.source)
@@ -136,10 +137,36 @@ class Landscape:
             source = self.features[recipe.source]
         else:
             source = self.layers.get(recipe.source) or self.features[recipe.source]
+        check_source(recipe, kind_of(source))
+        if first := FUNCTIONS[recipe.function].of:
+            return self._derive(Recipe(first, recipe.source, recipe.level))
+        return source
+
+    def _derive(self, recipe: Recipe) -> Covariate:
+        source = self._source(recipe)
         if (recipe, source) not in self._derived:
-            plane = Plane(self.frame, self.reproject)
-            self._derived.setdefault((recipe, source), derive(recipe, source, plane))
+            self._derived.setdefault((recipe, source), derive(recipe, source, self._plane))
         return self._derived[recipe, source]
+
+    @property
+    def _plane(self) -> Plane:
+        return Plane(self.frame, self.reproject)
+
+    def least_radius(self, recipe: Recipe) -> float:
+        return least_radius(recipe, self._source(recipe), self._plane)
+
+    def for_trial(self) -> Landscape:
+        """A copy that takes with it whatever is derived from now on, to free the memory."""
+        return replace(self, _derived=dict(self._derived))
+
+    def on_cells(self, grid: Grid, names: Iterable[str]) -> Landscape:
+        """With these layers measured on the grid's cells, where that is quicker."""
+        layers = dict(self.layers)
+        for name in names:
+            if not layers[name].grids:
+                layers[name] = layers[name].on_cells(Ground(grid, self._plane))
+                layers[name].name = name
+        return replace(self, layers=layers)
 
     def depends_on(self, column: str, fields: Container[str] = ()) -> str:
         """As in `Covariate`; empty for a column that the landscape does not give."""
@@ -168,7 +195,7 @@ class Landscape:
         def piece(first: int) -> list[Array]:
             journal.tick(first / max(count, 1))
             here = self.at(places.part(slice(first, first + _PIECE)))
-            return [covariate.evaluate(here) for covariate in covariates]
+            return [here.values(covariate) for covariate in covariates]
 
         pieces = run_all(piece, range(0, max(count, 1), _PIECE)) if names else []
         return {name: np.concatenate([values.pop(0) for values in pieces]) for name in names}
@@ -274,7 +301,7 @@ class Surroundings(Mapping[str, Array]):
     def __init__(self, landscape: Landscape, known: Columns, crs: str, mirror: bool) -> None:
         self._landscape, self._known, self._crs = landscape, known, crs
         self.frame, self.mirror = landscape.frame, mirror
-        self._values: dict[str, Array] = {}
+        self._values: dict[Covariate, Array] = {}
         self._places: dict[tuple[str, str], tuple[Array, Array]] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -286,14 +313,14 @@ class Surroundings(Mapping[str, Array]):
     def __getitem__(self, name: str) -> Array:
         if name in ("x", "y"):
             return self.end()["xy".index(name)]
-        if name not in self._values:
-            if name in self._known:
-                self._values[name] = self._known[name]
-            elif covariate := self._landscape.covariate(name):
-                self._values[name] = covariate.evaluate(self)
-            else:
-                raise KeyError(name)
-        return self._values[name]
+        if name in self._known:
+            return self._known[name]
+        return self.values(self._landscape.covariate(name) or _absent(name))
+
+    def values(self, covariate: Covariate) -> Array:
+        if covariate not in self._values:
+            self._values[covariate] = covariate.evaluate(self)
+        return self._values[covariate]
 
     def end(self, crs: str = "") -> tuple[Array, Array]:
         return self._place(crs, "")

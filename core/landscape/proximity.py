@@ -1,30 +1,53 @@
-"""How near a place is to the features of a vector layer."""
+"""How near a place is to the features of a vector layer, or to a class of a raster."""
 
 from __future__ import annotations
+
+from functools import partial
 
 import numpy as np
 
 from ..runtime.types import Array
-from .covariates import Layer
-from .plane import Plane
+from .class_cells import class_reader
+from .covariates import Layer, Places
+from .nearest import ClassTargets, distances
+from .plane import Ground, Plane
+from .rasters import Raster
 from .recipes import Recipe
+from .tiles import Compute, TileStore, at_each_date
 from .vectors import Features
 
 
 class _OfDistance(Layer):
     """The distance itself, or with a radius, exp(-distance / radius)."""
 
-    def __init__(self, name: str, metres: Layer, radius: float | None) -> None:
-        self.name, self._metres, self._radius = name, metres, radius
+    def __init__(self, metres: Layer, radius: float | None) -> None:
+        self._metres, self._radius = metres, radius
+        self.crs, self.grids = metres.crs, metres.grids
 
-    def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
-        metres = self._metres.sample(x, y, time, mirror)
+    def _of(self, metres: Array) -> Array:
         return metres if self._radius is None else np.exp(-metres / self._radius)
 
+    def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
+        return self._of(self._metres.sample(x, y, time, mirror))
 
-def distance(recipe: Recipe, source: Features, plane: Plane) -> Layer:
-    return _OfDistance(recipe.text(), source.distance, None)
+    def evaluate(self, here: Places) -> Array:
+        return self._of(here.values(self._metres))
+
+    def on_cells(self, ground: Ground) -> Layer:
+        return _OfDistance(self._metres.on_cells(ground), self._radius)
 
 
-def decay(recipe: Recipe, source: Features, plane: Plane) -> Layer:
-    return _OfDistance(recipe.text(), source.distance, recipe.radius)
+def distance(recipe: Recipe, source: Features | Layer, plane: Plane) -> Layer:
+    if isinstance(source, Features):
+        return _OfDistance(source.distance, None)
+    read = class_reader(recipe, source)
+
+    def plan(raster: Raster, store: TileStore) -> Compute:
+        ground = Ground(raster.grid, plane)
+        return partial(distances, ground, ClassTargets(ground, partial(read, raster)))
+
+    return at_each_date(source, plan)
+
+
+def decay(recipe: Recipe, metres: Layer, plane: Plane) -> Layer:
+    return _OfDistance(metres, recipe.metres)

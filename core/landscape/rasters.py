@@ -54,7 +54,7 @@ class Raster(Layer):
         return np.pad(values, 1, constant_values=np.nan)
 
     @cached_property
-    def _dtype(self) -> np.dtype:
+    def dtype(self) -> np.dtype:
         return self.read(0, 0, 1, 1).dtype
 
     @cached_property
@@ -90,7 +90,7 @@ class Raster(Layer):
             if rows * columns <= min(4 * inside.size, _HELD_WHOLE):
                 window = self.read(top, left, rows, columns)
                 return window.take((row - top) * columns + (column - left))
-        values = np.full(inside.shape, np.nan, self._dtype)
+        values = np.full(inside.shape, np.nan, self.dtype)
         row, column = (np.broadcast_to(axis, inside.shape)[inside] for axis in (row, column))
         across = grid.columns // TILE + 1
         # Sixteen-bit keys are sorted in linear time.

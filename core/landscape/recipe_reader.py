@@ -13,6 +13,7 @@ from .recipes import FUNCTIONS, NAME, NUMBER, Recipe
 
 _TOKEN = re.compile(rf"`(?:[^`]|``)+`|{NAME}|{NUMBER}|\S")
 _DEEPEST = 20
+_WIDEST_RADIUS = 1_000_000  # metres
 
 
 @lru_cache(1024)
@@ -82,15 +83,30 @@ class RecipeReader:
         recipe = Recipe(name, self.recipe() if nested else self._name("a layer" + like))
         if self._take("="):
             recipe = replace(recipe, level=self._level("a class" + like))
+        if isinstance(recipe.source, Recipe) and recipe.source.auto:
+            raise MoveHabError(
+                f"'{recipe.source.text(False)[:200]}' stands within {name}(), where its radius "
+                "cannot be estimated. Write a number in place of auto."
+            )
         if function.has_radius:
-            if not (self._take(",") and re.fullmatch(NUMBER, self.next) and float(self.next)):
-                self.fail("a radius in metres" + like)
-            recipe = replace(recipe, radius=self._number())
+            recipe = self._with_radius(recipe, "a radius in metres or auto" + like)
         if function.has_field and self._take(","):
             recipe = replace(recipe, field=self._name("a field" + like))
         if not self._take(")"):
             self.fail("')'" + like)
         return recipe
+
+    def _with_radius(self, recipe: Recipe, expected: str) -> Recipe:
+        if not self._take(","):
+            self.fail(expected)
+        if self.next.lower() == "auto":
+            self._at += 1
+            recipe = replace(recipe, auto=True)
+            if not self._take("="):  # a model file adds the estimate
+                return recipe
+        if not (re.fullmatch(NUMBER, self.next) and 0 < float(self.next) <= _WIDEST_RADIUS):
+            self.fail(f"{expected} up to {_WIDEST_RADIUS:,}")
+        return replace(recipe, radius=self._number())
 
     def _level(self, expected: str) -> str:
         """A code, or a name, which needs backticks only if it holds a comma or a bracket."""
@@ -102,7 +118,7 @@ class RecipeReader:
         if self._at == first:
             self.fail(expected)
         level = self._text[self._tokens[first].start() : self._tokens[self._at - 1].end()]
-        return level.strip("'\"")
+        return level.strip("'\"") or self.fail(expected)
 
     def _number(self) -> float:
         if not re.fullmatch(NUMBER, self.next) or float(self.next) > 1e9:

@@ -8,6 +8,7 @@ from typing import Literal
 
 NAME = r"[^\W\d][\w.]*"
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+PERIODS = {"hour": 24.0, "solar_hour": 24.0, "day_of_year": 365.25}  # for cos(), sin() and s()
 # A raster of numbers, a raster of classes, or a vector layer.
 Kind = Literal["numbers", "classes", "features"]
 
@@ -23,18 +24,61 @@ class Function:
     unit: str = ""
     has_radius: bool = False  # in metres, after the layer
     has_field: bool = False  # an attribute of the features may follow the layer
+    of: str = ""  # a function of the layer that this one gets in place of the layer
 
 
 FUNCTIONS = {
+    "slope": Function("terrain", ("numbers",), "slope(dem)", "Steepness of the ground", "degrees"),
+    "ruggedness": Function(
+        "terrain", ("numbers",), "ruggedness(dem)", "Terrain ruggedness index", "m"
+    ),
+    "northness": Function(
+        "terrain", ("numbers",), "northness(dem)", "1 facing north, −1 south, 0 flat", "−1 to 1"
+    ),
+    "eastness": Function(
+        "terrain", ("numbers",), "eastness(dem)", "1 facing east, −1 west, 0 flat", "−1 to 1"
+    ),
+    "tpi": Function(
+        "circles",
+        ("numbers",),
+        "tpi(dem, 500)",
+        "Height above the mean within the radius: ridges are positive, valleys negative",
+        "m",
+        has_radius=True,
+    ),
+    "mean": Function(
+        "circles", ("numbers",), "mean(ndvi, 500)", "Mean within the radius", has_radius=True
+    ),
+    "share": Function(
+        "circles",
+        ("classes",),
+        "share(landcover=Forest, 500)",
+        "Share of a class within the radius",
+        "0 to 1",
+        has_radius=True,
+    ),
     "distance": Function(
-        "proximity", ("features",), "distance(roads)", "To the nearest feature", "m"
+        "proximity",
+        ("classes", "features"),
+        "distance(landcover=Water)",
+        "To the nearest cell of a class, or to the nearest feature of a vector layer",
+        "m",
     ),
     "decay": Function(
         "proximity",
-        ("features",),
+        ("features", "classes"),
         "decay(roads, 1000)",
         "exp(−distance / radius): 1 at the feature, and 0.05 at three times the radius",
         "0 to 1",
+        has_radius=True,
+        of="distance",
+    ),
+    "density": Function(
+        "density",
+        ("features",),
+        "density(roads, 1000)",
+        "Kilometres of line, or number of points or polygons, within the radius",
+        "per km²",
         has_radius=True,
     ),
 }
@@ -66,6 +110,13 @@ class Recipe:
     level: str = ""  # a class of the source, by name or code
     radius: float | None = None  # metres
     field: str = ""
+    auto: bool = False  # the radius is estimated; until it has been, it is None
+
+    @property
+    def metres(self) -> float:
+        if self.radius is None:
+            raise ValueError(f"{self.text()} has no radius")
+        return self.radius
 
     @property
     def layer(self) -> str:
@@ -80,13 +131,17 @@ class Recipe:
         return replace(self, source=inner)
 
     def text(self, quote: bool = True) -> str:
+        """Without `quote`, as the user wrote it, for labels."""
+
         def word(name: str) -> str:
             return quoted(name) if quote else name
 
         inner = word(self.source) if isinstance(self.source, str) else self.source.text(quote)
         if self.level:
             inner += "=" + (self.level if re.fullmatch(NUMBER, self.level) else word(self.level))
-        if self.radius is not None:
+        if self.auto:
+            inner += f", auto={self.radius:.12g}" if quote and self.radius else ", auto"
+        elif self.radius is not None:
             inner += f", {self.radius:.12g}"
         if self.field:
             inner += f", {word(self.field)}"

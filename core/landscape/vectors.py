@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 import shapely
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ..runtime.errors import MoveHabError
 from ..runtime.types import Array, Bounds
 from .covariates import Layer
 from .grid import bounds_of, outline, widened
+from .nearest import Marks, distances
+from .plane import Ground, Window
+from .tiles import computed
 
 _LEAST_SIDE, _WIDEST_MARGIN, _FARTHEST = 10_000, 200_000, 4_000_000  # metres
 
 
-def _simple_parts(name: str, geometries: Array) -> Array:
+def simple_parts(name: str, geometries: Array) -> Array:
     parts = shapely.get_parts(shapely.get_parts(geometries))
     parts = parts[~shapely.is_empty(parts)]
     if len(parts) == 0:
@@ -26,20 +30,25 @@ def _simple_parts(name: str, geometries: Array) -> Array:
     return parts
 
 
+def segments_of(lines: Array) -> Array:
+    """(segments, start and end, x and y)."""
+    vertices, line = shapely.get_coordinates(lines, return_index=True)
+    return np.stack([vertices[:-1], vertices[1:]], axis=1)[line[:-1] == line[1:]]
+
+
 class Distance(Layer):
     """Metres to the nearest point, line or polygon; 0 inside a polygon."""
 
     def __init__(self, name: str, geometries: Array) -> None:
         self.name = name
-        parts = _simple_parts(name, geometries)
+        parts = simple_parts(name, geometries)
         size = shapely.get_dimensions(parts)
         self._points = KDTree(shapely.get_coordinates(parts)) if size.max() == 0 else None
         self._areas = shapely.STRtree(parts[size == 2])
         # One long river would be measured vertex by vertex; its segments can be indexed.
         lines = np.concatenate([parts[size == 1], shapely.get_rings(parts[size == 2])])
-        vertices, line = shapely.get_coordinates(lines, return_index=True)
-        pairs = np.stack([vertices[:-1], vertices[1:]], axis=1)[line[:-1] == line[1:]]
-        self._pieces = shapely.STRtree(np.append(shapely.linestrings(pairs), parts[size == 0]))
+        segments = shapely.linestrings(segments_of(lines))
+        self._pieces = shapely.STRtree(np.append(segments, parts[size == 0]))
 
     def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
         places = np.stack(np.broadcast_arrays(x, y), axis=-1)
@@ -53,6 +62,31 @@ class Distance(Layer):
         found[_inside(self._areas, points)[0]] = 0
         values[known] = found
         return values
+
+    def on_cells(self, ground: Ground) -> Layer:
+        return _on_cells(ground, lambda bounds: self)
+
+    def nearest(self, x: Array, y: Array) -> Array:
+        """(2, points): the nearest place on a point, a line or a polygon's outline."""
+        if self._points is not None:
+            return self._points.data[self._points.query(np.column_stack([x, y]))[1]].T
+        points = shapely.points(x, y)
+        pieces = self._pieces.geometries[self._pieces.nearest(points)]
+        return shapely.get_coordinates(shapely.shortest_line(points, pieces))[1::2].T
+
+    def outline(self, bounds: Bounds, spacing: float) -> Array:
+        """(2, points) along all that lies within the bounds, at most so far apart."""
+        pieces = self._pieces.geometries[self._pieces.query(shapely.box(*bounds))]
+        long = shapely.length(pieces) > 100 * spacing
+        pieces[long] = shapely.clip_by_rect(pieces[long], *bounds)
+        return shapely.get_coordinates(shapely.segmentize(pieces, spacing)).T
+
+    @property
+    def has_areas(self) -> bool:
+        return len(self._areas) > 0
+
+    def covers(self, x: Array, y: Array) -> Array:
+        return np.isin(np.arange(len(x)), _inside(self._areas, shapely.points(x, y))[0])
 
     def direction(self, x: Array, y: Array) -> Array:
         """Radians anticlockwise from east, towards the nearest point."""
@@ -79,13 +113,19 @@ class NearbyDistance(Layer):
         known = np.isfinite(x + y)
         if not known.any():
             return np.full(x.shape, np.nan)
+        return self._exact_within(bounds_of(x[known], y[known])).sample(x, y, time)
+
+    def on_cells(self, ground: Ground) -> Layer:
+        return _on_cells(ground, self._exact_within)
+
+    def _exact_within(self, asked: Bounds) -> Distance:
         # Threads may each widen it at once. That repeats work, but every index is right.
-        ready, asked = self._ready, bounds_of(x[known], y[known])
+        ready = self._ready
         if ready is not None:
             asked = bounds_of(*np.reshape([asked, ready[0]], (4, 2)).T)
         if ready is None or asked != ready[0]:
             ready = self._ready = self._indexed(asked)
-        return ready[1].sample(x, y, time)
+        return ready[1]
 
     def _indexed(self, asked: Bounds) -> tuple[Bounds, Distance]:
         """Bounds around those asked for, and an index that is exact throughout them."""
@@ -104,6 +144,45 @@ class NearbyDistance(Layer):
                 return bounds, distance
             reach = 1.01 * needed
         return (-np.inf, -np.inf, np.inf, np.inf), Distance(self.name, self._whole())
+
+
+class _FeatureTargets:
+    """Features as seen from a grid's cells. `indexed` gives a distance that holds in bounds."""
+
+    def __init__(self, ground: Ground, indexed: Callable[[Bounds], Distance]) -> None:
+        self._ground, self._indexed, self._spacing = ground, indexed, ground.cell / 4
+
+    def nearest(self, x: Array, y: Array) -> Array:
+        return self._indexed(bounds_of(x, y)).nearest(x, y) if len(x) else np.empty((2, 0))
+
+    def marks(self, window: Window) -> Marks:
+        shape, corner = (window.rows, window.columns), [[window.row], [window.column]]
+        cells, offsets = np.zeros(shape, bool), np.zeros((2, *shape), np.float32)
+        if (bounds := self._ground.bounds(window)) is None:
+            return Marks(cells)
+        distance = self._indexed(bounds)
+        points = np.subtract(
+            self._ground.position(*distance.outline(bounds, self._spacing)), corner
+        )
+        points = points[:, ((points > -0.5) & (np.subtract(shape, 0.5) > points.T).T).all(axis=0)]
+        # Of a cell's points the last one stays, which is to be the nearest to its centre.
+        points = points[:, np.argsort(-np.hypot(*(points - np.rint(points))), kind="stable")]
+        row, column = np.rint(points).astype(int)
+        cells[row, column], offsets[:, row, column] = True, points - (row, column)
+        if distance.has_areas:
+            # Outlines part the other cells into patches, each wholly inside or outside.
+            patches, count = ndimage.label(~cells)
+            patches[cells] = count + 1 + np.arange(np.count_nonzero(cells))
+            members = np.zeros(patches.max() + 1, int)
+            members[patches.ravel()] = np.arange(patches.size)
+            row, column = np.add(np.divmod(members, window.columns), corner)
+            inside = distance.covers(*self._ground.in_plane(row, column))[patches]
+            cells, offsets = cells | inside, offsets * ~inside
+        return Marks(cells, offsets=offsets)
+
+
+def _on_cells(ground: Ground, indexed: Callable[[Bounds], Distance]) -> Layer:
+    return computed(ground.grid, partial(distances, ground, _FeatureTargets(ground, indexed)))
 
 
 class Features:
@@ -138,7 +217,7 @@ class Zones(Layer):
     """An attribute of the polygon that holds a point: of the first, where polygons overlap."""
 
     def __init__(self, name: str, polygons: Array, values: Array) -> None:
-        _simple_parts(name, polygons)
+        simple_parts(name, polygons)
         self.name, self.categorical = name, values.dtype == object
         self._areas, self._values = shapely.STRtree(polygons), np.append(values, np.nan)
 

@@ -10,6 +10,7 @@ import pandas as pd
 from ..design.classes import level_name
 from ..design.design import Design
 from ..fitting.estimates import critical
+from ..landscape.recipes import is_start, without_start
 from ..runtime.types import Array, Columns
 from ..tracks.steps import START
 from .model import DURATION, LENGTH, MOVEMENT, SelectionModel
@@ -44,6 +45,7 @@ def rows_of(
     place = {"level": values, "value": np.nan} if values.dtype == object else {"value": values}
     table = pd.DataFrame({"level": "", **place, "estimate": estimate, "se": se})
     table = table.assign(lower=estimate - reach * se, upper=estimate + reach * se)
+    name = without_start(name) + START if is_start(name) else name  # as tables name the field
     return table.assign(quantity=quantity, covariate=name, series=series)[COLUMNS]
 
 
@@ -97,10 +99,11 @@ def _conditions(design: Design, name: str) -> Iterator[tuple[str, Columns]]:
                 yield f"{other} = {shown}", {other: np.array(value, values.dtype)}
 
 
-def habitat_columns(design: Design) -> list[str]:
+def habitat_columns(model: SelectionModel) -> list[str]:
     """The covariates that differ between the places open to the animal."""
+    design = model.design
     alone = {name for term in design.terms if len(term.factors) == 1 for name in term.columns}
-    modifiers = {"hour", "night", *(name for name in design.columns if name.endswith(START))}
+    modifiers = {*model.origin.clock, *model.origin.fields, *filter(is_start, design.columns)}
     skipped = MOVEMENT | DURATION | {"x", "y"} | modifiers
     return [name for name in design.columns if name not in skipped and (name in alone or not alone)]
 
@@ -142,7 +145,7 @@ def selection_curves(
     design = model.design
     tables = [
         log_rss(model, name, range_of(design, name), (references or {}).get(name), at, series)
-        for name in habitat_columns(design)
+        for name in habitat_columns(model)
         for series, at in _conditions(design, name)
     ]
     tables += movement_curves(model)

@@ -8,8 +8,8 @@ from .times import DAY
 _SUNSET = -0.833  # degrees: the upper limb on the horizon, with standard refraction
 
 
-def elevation(lon: Array, lat: Array, time: Array) -> Array:
-    """Degrees above the horizon, from the Astronomical Almanac's low-precision formulas."""
+def _position(lon: Array, time: Array) -> tuple[Array, Array]:
+    """Declination and hour angle in radians, from the Astronomical Almanac's short formulas."""
     days = time / DAY - 10957.5  # since noon on 1 January 2000
     anomaly = np.radians(357.528 + 0.9856003 * days)
     longitude = np.radians(
@@ -18,7 +18,17 @@ def elevation(lon: Array, lat: Array, time: Array) -> Array:
     obliquity = np.radians(23.439 - 4e-7 * days)
     declination = np.arcsin(np.sin(obliquity) * np.sin(longitude))
     ascension = np.arctan2(np.cos(obliquity) * np.sin(longitude), np.cos(longitude))
-    hour_angle = np.radians(280.46061837 + 360.98564736629 * days + lon) - ascension
+    return declination, np.radians(280.46061837 + 360.98564736629 * days + lon) - ascension
+
+
+def solar_hour(lon: Array, time: Array) -> Array:
+    """The time by a sundial: 12 when the sun is highest."""
+    return (_position(lon, time)[1] * 12 / np.pi + 12) % 24
+
+
+def elevation(lon: Array, lat: Array, time: Array) -> Array:
+    """Degrees above the horizon."""
+    declination, hour_angle = _position(lon, time)
     lat = np.radians(lat)
     height = np.sin(lat) * np.sin(declination)
     height = height + np.cos(lat) * np.cos(declination) * np.cos(hour_angle)

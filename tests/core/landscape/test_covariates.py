@@ -138,7 +138,7 @@ def test_recipes_read_back_from_their_text():
     ("formula", "message"),
     [
         ("decay(road, 100)", "no layer. Did you mean 'roads'"),
-        ("decay(roads)", r"a radius in metres, as in decay\(roads, 1000\)"),
+        ("decay(roads)", r"a radius in metres or auto, as in decay\(roads, 1000\)"),
         ("decay(roads, 0)", "a radius in metres"),
         ("decay(dem, 100)", "takes a vector layer"),
         ("roads", "no covariate or field"),
