@@ -26,6 +26,7 @@ LAYERS = [
     "selection",
     "behaviour",
     "maps",
+    "connectivity",
     "checks",
     "io",
     "study",

@@ -8,6 +8,7 @@ from ..algorithm import Tool
 from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import advanced, raster, setting, sink
+from ..dialogs.ranges import BARRIERS
 from ..dialogs.tracks import fixes
 from . import groups
 
@@ -26,6 +27,7 @@ TOOLS = [
         parameters=[
             g.MODEL_INPUT,
             *LANDSCAPE,
+            *advanced(BARRIERS),
             g.MAP_TYPE,
             *g.AREA,
             *g.MAP_CONDITIONS,
@@ -86,12 +88,13 @@ TOOLS = [
         group=groups.CHANGE,
         title="Simulate paths",
         help=(
-            "Simulates tracks from a model. Step models walk on the rasters and cannot enter "
-            "NoData; an RSF gives independent points."
+            "Simulates tracks from a model. Step models walk on the rasters and cannot cross "
+            "NoData or BARRIERS; an RSF gives independent points."
         ),
         parameters=[
             g.MODEL_INPUT,
             *LANDSCAPE,
+            *advanced(BARRIERS),
             *g.PATHS,
             *g.AREA,
             *g.MAP_CONDITIONS,

@@ -6,7 +6,7 @@ from ...core.settings import ControlSteps
 from ..algorithm import Tool
 from ..dialogs import models as g
 from ..dialogs.parameters import Source, advanced, setting, sink
-from ..dialogs.ranges import RANGE
+from ..dialogs.ranges import BARRIERS, RANGE
 from ..dialogs.tracks import fixes
 from . import groups
 
@@ -73,6 +73,7 @@ TOOLS = [
                     "Instead of controls from a kernel.",
                 )
             ),
+            *advanced(BARRIERS),
             *g.SCHEDULE,
             *g.SEED,
             sink(

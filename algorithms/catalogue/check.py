@@ -18,7 +18,7 @@ from ..dialogs.parameters import (
     source,
     text,
 )
-from ..dialogs.ranges import RANGE
+from ..dialogs.ranges import BARRIERS, RANGE
 from ..dialogs.tracks import fixes
 from . import groups
 
@@ -41,6 +41,7 @@ TOOLS = [
             *fixes("Fixes", "Those to which the model was fitted."),
             g.MODEL_INPUT,
             *LANDSCAPE,
+            *advanced(BARRIERS),
             setting(
                 Validation,
                 "BLOCKS",

@@ -8,6 +8,7 @@ from ..algorithm import Tool
 from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import Source, advanced, choice, setting, sink, source
+from ..dialogs.ranges import BARRIERS
 from ..dialogs.tracks import SMOOTHING, fixes, smoothing
 from . import groups
 
@@ -33,6 +34,7 @@ TOOLS = [
         parameters=[
             _SAMPLE,
             *LANDSCAPE,
+            *advanced(BARRIERS),
             g.FORMULA,
             *advanced(
                 choice(
@@ -46,6 +48,7 @@ TOOLS = [
             *g.RSF,
             *g.POPULATION,
             *g.SEED,
+            g.CROSSINGS,
             *g.FITTED,
         ],
         numbers=g.FIT_NUMBERS,
@@ -85,6 +88,7 @@ TOOLS = [
         parameters=[
             replace(_SAMPLE, label="Observed and control steps", help="From 'Available steps'."),
             *LANDSCAPE,
+            *advanced(BARRIERS),
             replace(g.FORMULA, label="Formula for selection"),
             g.N_STATES,
             g.STATE_NAMES,

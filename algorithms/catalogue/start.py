@@ -8,7 +8,7 @@ from ..algorithm import Tool
 from ..dialogs import models as g
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import Source, advanced, choice, raster, setting, sink
-from ..dialogs.ranges import RANGE
+from ..dialogs.ranges import BARRIERS, RANGE
 from ..dialogs.tracks import fixes
 from . import groups
 
@@ -87,11 +87,13 @@ TOOLS = [
             "Maps where these animals spend their time, from their ranges and their selection. An "
             "integrated step-selection function compares each step with steps that the animal "
             "could have taken.\nThe track is thinned to a regular interval, and no step spans a "
-            "gap. NoData is impassable."
+            "gap. No step crosses BARRIERS, or a patch of NoData that is longer than a typical "
+            "step. Write crosses(roads) in the formula for the odds of crossing a line."
         ),
         parameters=[
             *fixes(),
             *LANDSCAPE,
+            *advanced(BARRIERS),
             g.FORMULA,
             _STEP_METHOD,
             g.INTERVAL,
@@ -106,6 +108,7 @@ TOOLS = [
             g.MAP,
             g.OUTSIDE,
             g.SIMULATED,
+            g.CROSSINGS,
             *g.FITTED,
         ],
         numbers=g.TRACK_NUMBERS + g.FIT_NUMBERS,

@@ -274,6 +274,14 @@ SCHEDULER = advanced(
 MAP = raster(
     "MAP", "Map", "Use: cells sum to 1. Behaviour: band k is state k, and the bands sum to 1."
 )
+CROSSINGS = sink(
+    "CROSSINGS",
+    "Crossings",
+    "Where steps crossed the lines of the formula's crosses() terms. Without such a term there is "
+    "no layer.",
+    Source.VectorPoint,
+    usual=False,
+)
 OUTSIDE = raster(
     "OUTSIDE", "Cells outside the fitted range", "1 where the map extrapolates.", usual=False
 )

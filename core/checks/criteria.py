@@ -108,7 +108,7 @@ def fit_candidates(
 ) -> dict[str, Model]:
     """Each formula, on the rows that all of them can use."""
     terms = [term for own in formulas for term in selection_terms(sample, own, landscape)]
-    sample = with_values(sample, columns_of(terms), landscape, journal)
+    sample = with_values(sample, columns_of(terms), landscape, journal, settings.textbook)
     sample = complete(sample, columns_of(terms), journal)
     sample, _ = with_used_classes(sample, class_columns(terms), journal)
     models: dict[str, Model] = {}

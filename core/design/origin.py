@@ -42,6 +42,7 @@ class Origin:
     mix: list[Condition] = field(default_factory=list)  # of those fields and of the time of day
     positions: list[str] = field(default_factory=list)  # columns whose values give away a place
     clock: list[str] = field(default_factory=list)  # columns that follow from the time alone
+    barriers: bool = False  # whether the fit had any
 
     @classmethod
     def of(
@@ -76,6 +77,7 @@ class Origin:
             mix,
             positions,
             clock,
+            len(landscape.barriers) > 0,
         )
         return origin, condition
 

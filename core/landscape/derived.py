@@ -35,7 +35,7 @@ def kind_of(source: Covariate | Features) -> Kind | None:
 def check_source(recipe: Recipe, kind: Kind | None) -> None:
     """Refuse a function of the wrong kind of layer. Any raster's codes can be named as classes."""
     function = FUNCTIONS[recipe.function]
-    if recipe.level:
+    if recipe.level and not recipe.field:
         suits = kind in ("numbers", "classes") and "classes" in function.takes
     else:
         suits = kind != "classes" and kind in function.takes

@@ -54,6 +54,7 @@ class Landscape:
     reproject: Reproject = same_plane
     centre: Distance | None = None
     features: dict[str, Features] = field(default_factory=dict)
+    barriers: Array = field(default_factory=lambda: np.empty(0, object))  # which no step crosses
     # By recipe and source, so that copies with other layers can share it.
     _derived: dict[tuple[Recipe, object], Covariate] = field(default_factory=dict, compare=False)
 
@@ -253,7 +254,7 @@ class Landscape:
             return Raster.standing_for(layer, grid, alone.sample(layer.name, *grid.centres()))
 
         layers = {name: held(layer, _PORTABLE_CELLS) for name, layer in self.layers.items()}
-        return Landscape(layers, Frame(plane), features=self.features)
+        return Landscape(layers, Frame(plane), features=self.features, barriers=self.barriers)
 
     def only(self, columns: Iterable[str]) -> Landscape:
         """With just the layers that these columns read. Derived ones join them, by their names."""

@@ -81,6 +81,14 @@ FUNCTIONS = {
         "per km²",
         has_radius=True,
     ),
+    "crosses": Function(
+        "crossings",
+        ("features",),
+        "crosses(roads)",
+        "1 if the step crosses a feature; crosses(roads, type) has a term for each type",
+        "0 or 1",
+        has_field=True,
+    ),
 }
 
 

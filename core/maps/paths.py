@@ -19,17 +19,19 @@ from ..runtime.parallel import generator
 from ..runtime.types import Array, Columns
 from ..selection.model import SelectionModel
 from ..settings import Mapping
+from ..tracks.ground import wrap
 from ..tracks.times import stamps
 from .conditions import Mix
 from .predict import mix_of_map
 from .release import starting_places
-from .surface import Scene
+from .surface import Scene, check_barriers
 from .use import Terrain, scattered
 from .walker import Herd, Homing, Walker, released
 from .weights import weight_map
 
 CANDIDATES = 100
 _USUAL_PATHS = 100
+_MOST_TURNS = 20
 _AS_IT_IS = Mix([Condition(1.0)], [[]], "")
 
 
@@ -103,6 +105,7 @@ def simulate_tracks(
     """Paths for the fixes' own mix. Unless released at a start, each keeps to an animal's range."""
     paths = _USUAL_PATHS if settings.n_paths is None else settings.n_paths
     limits.SIMULATED_FIXES.check(paths * (settings.path_steps + 1))
+    check_barriers(model, scene, journal)
     mix = mix_of_map(model, scene, settings, walked=True)
     scene = replace(scene, held=settings.map_effects == "supported")
     counts, parts = np.diff(np.round(np.cumsum([0, *mix.shares]) * paths)).astype(int), []
@@ -175,7 +178,25 @@ class _Mind:
             return Herd(places, headings), emitted
         turns = emitted.get("turn_angle", rng.uniform(-np.pi, np.pi, count))
         headings = herd.headings * np.exp(1j * turns)
-        return Herd(herd.places + emitted["step_length"] * headings, headings), emitted
+        return self._kept_within_walls(herd.places, headings, emitted), emitted
+
+    def _kept_within_walls(self, places: Array, headings: Array, emitted: dict[str, Array]) -> Herd:
+        """An animal whose step meets a wall turns at random; if that never helps, it stays."""
+        lengths, lines = emitted["step_length"], self._scene.walls.lines
+        barred = np.flatnonzero(lines.crossed(places, places + lengths * headings))
+        for _ in range(_MOST_TURNS):
+            if not len(barred):
+                break
+            turns = np.exp(2j * np.pi * self._rng.random(len(barred)))
+            headings[barred] *= turns
+            if "turn_angle" in emitted:
+                emitted["turn_angle"][barred] = wrap(
+                    emitted["turn_angle"][barred] + np.angle(turns)
+                )
+            starts = places[barred]
+            barred = barred[lines.crossed(starts, starts + (lengths * headings)[barred])]
+        lengths[barred] = 0
+        return Herd(places + lengths * headings, headings)
 
 
 def as_fixes(simulated: Columns) -> pd.DataFrame:

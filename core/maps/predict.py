@@ -19,9 +19,10 @@ from ..settings import Mapping, Reading
 from ..tracks.times import read_times, stamps
 from . import use, weights
 from .conditions import Mix, mix_for
-from .ranges import range_use
+from .ranges import detour_weights, range_use
 from .release import release
-from .surface import Scene, Surface
+from .steady import block_sums
+from .surface import Scene, Surface, check_barriers
 
 _TITLES = {
     "use": "Use by these animals",
@@ -84,6 +85,8 @@ def predict(model: Model, scene: Scene, settings: Mapping, journal: Journal) -> 
         )
     walked = moves and settings.map_type != "habitat_weight"
     mix = mix_of_map(model, scene, settings, walked)
+    if walked:
+        check_barriers(model, scene, journal)
     scene = scene if walked else scene.cut_to_size(model.origin.tracked, journal)
     if isinstance(model, BehaviourModel) and not steppers:
         surface = weights.state_map(model, scene, mix)
@@ -135,6 +138,9 @@ def _within_ranges(
     if (haunts := model.haunts) is None:
         return None
     shares = [haunts.share * np.isin(haunts.condition, members) for members in mix.members]
+    if terrain.scene.walls.lines and terrain.passage is not None:
+        reached = block_sums(detour_weights(haunts, terrain.passage), terrain.factor)
+        potentials = [potential * reached for potential in potentials]
     values = np.sum(
         [range_use(haunts, *pair, terrain.cells) for pair in zip(shares, potentials, strict=True)],
         0,

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
+from scipy import ndimage
+from scipy.sparse.csgraph import dijkstra
 from scipy.special import ndtr
 
 from ..landscape.grid import Grid
 from ..landscape.rasters import Raster
 from ..runtime.types import Array
 from ..selection.haunts import Haunts
+from .passage import Passage
 
 _BATCH = 500  # kernels at once, which bounds the memory
 _NARROWEST = 0.7  # SD in cells; a narrower kernel would show where within a cell a fix lay
+_CROOKED = 1.03  # a way by moves in 16 directions, over the straight one, at most
 
 
 def range_use(haunts: Haunts, shares: Array, potential: Array, grid: Grid) -> Array:
@@ -34,6 +40,27 @@ def range_use(haunts: Haunts, shares: Array, potential: Array, grid: Grid) -> Ar
         kept = shares[some] * np.where(on_map[some], 1.0, mapped)
         use += (down.T * (kept / np.maximum(within_reach, 1e-30)).astype(np.float32)) @ across
     return use * habitat
+
+
+def detour_weights(haunts: Haunts, passage: Passage) -> Array:
+    """How much less of a kernel reaches each cell around the walls than over them: 0 to 1."""
+    lattice, grid = passage.lattice, passage.lattice.grid
+    row, column = (np.floor(axis).astype(int) for axis in grid.position(haunts.x, haunts.y))
+    kept = (row >= 0) & (row < grid.rows) & (column >= 0) & (column < grid.columns)
+    row, column, sds = row[kept], column[kept], np.zeros(lattice.shape)
+    # A fix beside a fence may lie in a cell whose centre is beyond it.
+    seen = passage.in_sight((haunts.x + 1j * haunts.y)[kept], lattice.centres[row, column])
+    np.maximum.at(sds, (row[seen], column[seen]), haunts.sd[kept][seen])
+    if not (sds := sds * passage.cells).any():
+        return np.ones(lattice.shape)
+    straight, nearest = ndimage.distance_transform_edt(sds == 0, (grid.dy, grid.dx), True, True)
+    short = replace(lattice, moves=lattice.moves[:8])
+    lengths = short.matrix(
+        passage.open[:8] * np.abs(short.vectors).astype(np.float32)[:, None, None]
+    )
+    around = dijkstra(lengths, False, np.flatnonzero(sds), min_only=True).reshape(lattice.shape)
+    extra = np.maximum((around / _CROOKED) ** 2 - straight**2, 0)
+    return np.exp(-extra / (2 * np.maximum(sds[tuple(nearest)], _NARROWEST * grid.dx) ** 2))
 
 
 def _masses(centres: Array, sds: Array, count: int) -> Array:

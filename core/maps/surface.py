@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import shapely
 
 from ..behaviour.model import Model
-from ..landscape.grid import Grid
+from ..landscape.grid import Grid, bounds_of
 from ..landscape.landscape import Landscape, Surroundings
 from ..landscape.rasters import Raster
 from ..landscape.recipes import without_start
@@ -19,7 +19,8 @@ from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.parallel import run_all, stream
 from ..runtime.types import Array, Bounds, Columns
-from ..selection.model import DURATION, MOVEMENT
+from ..selection.model import DURATION, MOVEMENT, SelectionModel
+from ..selection.walls import Walls, median_step
 
 _PREVIEW_CELLS = 600**2
 _CELLS_WITHOUT_RASTER = 400**2
@@ -91,6 +92,7 @@ class Scene:
     start: tuple[float, float] | None = None
     held: bool = True  # whether covariates keep to their fitted range
     whole_rasters: bool = False  # else a continental raster is cut to the tracked area
+    walls: Walls = field(default_factory=Walls)
 
     def at(self, known: Columns, crs: str | None = None) -> Surroundings:
         return self.landscape.at({"time": np.array(self.time), **self.fields, **known}, crs)
@@ -100,6 +102,12 @@ class Scene:
         return self.at({"x": x, "y": y, **(known or {})}, grid.crs)
 
     def inside(self, here: Columns) -> Array:
+        """Within the area, and not within a barrier."""
+        if self.walls.closed is None:
+            return self._in_area(here)
+        return self._in_area(here) & ~shapely.contains_xy(self.walls.closed, here["x"], here["y"])
+
+    def _in_area(self, here: Columns) -> Array:
         if self.area is None:
             return np.ones((), bool)
         x, y = here["x"], here["y"]
@@ -185,4 +193,32 @@ def scene_for(
     typical = model.typical()
     time = model.origin.time if time is None else time
     landscape = landscape.only(name for name in columns if name not in lacking)
-    return Scene(landscape, time, {n: typical[n] for n in lacking}, area, start)
+    walls = walls_for(model, landscape, time, area, start)
+    return Scene(landscape, time, {n: typical[n] for n in lacking}, area, start, walls=walls)
+
+
+def walls_for(
+    model: Model,
+    landscape: Landscape,
+    time: float,
+    area: shapely.Geometry | None,
+    start: tuple[float, float] | None = None,
+) -> Walls:
+    """Around wherever the model's animals may walk. They are worked out when first needed."""
+    corners = np.reshape(
+        [*(model.origin.tracked if area is None else area.bounds), *(start or ())], (-1, 2)
+    )
+    places = np.array([complex(*np.reshape(model.origin.tracked, (2, 2)).mean(axis=0))])
+    if isinstance(model, SelectionModel) and model.haunts is not None:
+        places = model.haunts.x + 1j * model.haunts.y
+    step = median_step(model.kernels.values())
+    bounds = with_margin(bounds_of(*corners.T), 10 * step, 0.25 if area is None else 0)
+    return Walls(landscape, bounds, [time], step, places)
+
+
+def check_barriers(model: Model, scene: Scene, journal: Journal) -> None:
+    if model.origin.barriers and not len(scene.landscape.barriers):
+        journal.warn(
+            "The model was fitted with BARRIERS, but none are given here, so its animals walk "
+            "where those stood. Give them again, unless that is what you mean to show."
+        )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,6 +20,8 @@ from ..selection.model import LENGTH, SelectionModel, is_movement
 from ..selection.movement import Movement
 from ..settings import Mapping
 from ..tracks.times import DAY
+from .lattice import Lattice
+from .passage import Passage, crossed_lines, is_crossing
 from .steady import block_sums, steady_state
 from .surface import Scene, Surface
 from .walker import Walker, choose, is_static, released
@@ -27,6 +30,7 @@ from .weights import cell_columns, no_cell
 _MOST_CELLS = 1_100_000
 _MOST_REFINED = 200_000
 _MOST_SOLVED_ISLANDS = 50
+_LEAST_ISLAND = 0.005  # of the habitat weight; smaller ones are slivers between barriers
 _CANDIDATES = 48
 _CHAIN_WALKERS = 512
 _LONGEST_CHAIN = 8192  # steps
@@ -63,13 +67,18 @@ class Terrain:
     def grid(self) -> Grid:
         return self.cells.finer(self.factor)
 
+    @property
+    def split(self) -> int:
+        """How many ways each side of a cell is split, to average a finer raster."""
+        scene, grid = self.scene, self.grid
+        source = scene.landscape.cell_size(scene.template(self.model.origin.tracked), grid.bounds)
+        return int(np.clip(np.round(np.sqrt(grid.dx * grid.dy) / source), 1, 3))
+
     @cached_property
     def log_weights(self) -> Array:
         """Of the static terms, at most 0. Cells that merge a finer raster's take their mean."""
-        model, scene, grid = self.model, self.scene, self.grid
+        model, scene, grid, split = self.model, self.scene, self.grid, self.split
         blocks = [b for b in model.design.blocks if is_static(b, scene) and not is_movement(b)]
-        source = scene.landscape.cell_size(scene.template(model.origin.tracked), grid.bounds)
-        split = int(np.clip(np.round(np.sqrt(grid.dx * grid.dy) / source), 1, 3))
 
         def static(part: Grid) -> Array:
             columns = cell_columns(model.design, scene, part)
@@ -80,15 +89,21 @@ class Terrain:
         (logs,) = Surface("", "use", grid.finer(split), [""], static).array()
         if not np.isfinite(logs).any():
             raise no_cell(model.columns)
-        weights = block_sums(np.nan_to_num(np.exp(logs - np.nanmax(logs))), split) / split**2
         with np.errstate(divide="ignore"):
-            return np.where(
-                block_sums(np.isnan(logs) * 1, split) == split**2, np.nan, np.log(weights)
-            )
+            return np.log(merged_weights(logs - np.nanmax(logs), split))
 
     @cached_property
     def weights(self) -> Array:
         return np.nan_to_num(np.exp(self.log_weights))
+
+    @cached_property
+    def passage(self) -> Passage | None:
+        """None if no wall or line lies between any two cells."""
+        if not (self.scene.walls.lines or crossed_lines(self.model, self.scene)):
+            return None
+        lattice = Lattice.of(self.kernel, self.grid)
+        passage = Passage(self.model, self.scene, lattice, self.weights > 0)
+        return None if passage.is_free else passage
 
     def walker(self, rng: np.random.Generator) -> Walker:
         scene = self.scene
@@ -119,6 +134,14 @@ class Terrain:
         return schedule.interval if schedule else 60.0
 
 
+def merged_weights(logs: Array, split: int) -> Array:
+    """The mean weight in blocks of split by split cells; NaN where none has a value."""
+    if split == 1:
+        return np.exp(logs)
+    weights = block_sums(np.nan_to_num(np.exp(logs)), split) / split**2
+    return np.where(block_sums(np.isnan(logs) * 1, split) == split**2, np.nan, weights)
+
+
 def scattered(grid: Grid, chances: Array, count: int, rng: np.random.Generator) -> Array:
     """Places (x + iy) drawn from the cells in proportion to `chances`."""
     running = np.nan_to_num(chances).cumsum()
@@ -134,7 +157,9 @@ def is_solvable(model: SelectionModel, scene: Scene) -> bool:
         return not (columns & LENGTH and "turn_angle" in columns)
 
     return all(
-        separate(block.term.columns) if is_movement(block) else is_static(block, scene)
+        separate(block.term.columns)
+        if is_movement(block)
+        else is_static(block, scene) or is_crossing(block, scene)
         for block in model.design.blocks
     )
 
@@ -150,27 +175,47 @@ def _islands(terrain: Terrain) -> tuple[Array, int]:
 
 
 def long_run_use(terrain: Terrain, settings: Mapping, journal: Journal) -> Array:
-    labels, islands = _islands(terrain)
-    use, solvable = None, is_solvable(terrain.model, terrain.scene)
-    if islands > 1:
+    patches, count = _islands(terrain)
+    islands, passage, weights = patches, terrain.passage, terrain.weights
+    if passage is not None:
+        islands = passage.lattice.islands(passage.open, passage.cells)[0]
+    shares = np.bincount(islands.ravel(), weights.ravel()) / weights.sum()
+    if (large := np.count_nonzero(shares > _LEAST_ISLAND)) > 1:
+        cause = "Barriers or NoData cut" if len(terrain.scene.landscape.barriers) else "NoData cuts"
         journal.warn(
-            f"NoData cuts the landscape into {islands} islands that no step can join, so long-run "
+            f"{cause} the landscape into {large} islands that no step can join, so long-run "
             "use depends on where an animal starts. Each island got a share by its habitat "
             "weight; compare cells only within an island, or map one with AREA."
         )
-    if solvable and settings.map_type != "simulated_use":
+
+    def shared_out(use: Array) -> Array:
+        totals = np.maximum(np.bincount(islands.ravel(), use.ravel()), 1e-300)
+        return block_sums(use * (shares / totals)[islands], terrain.factor)
+
+    use = None
+    if is_solvable(terrain.model, terrain.scene) and settings.map_type != "simulated_use":
         use = _solved_use(
-            terrain, labels if islands <= _MOST_SOLVED_ISLANDS else labels > 0, journal
+            terrain, patches if count <= _MOST_SOLVED_ISLANDS else patches > 0, journal
         )
     if use is None:
-        use = np.kron(
-            _simulated_use(terrain, settings.seed, journal), np.ones((terrain.factor,) * 2)
-        )
-    if islands > 1:
-        shares = [np.bincount(labels.ravel(), own.ravel()) for own in (terrain.weights, use)]
-        use = use * (shares[0] / np.maximum(shares[1], 1e-300))[labels]
-    use = terrain.masked(block_sums(use, terrain.factor))
+        use = _simulated_use(terrain, shared_out, settings.seed, journal)
+    else:
+        use = shared_out(use if passage is None else use * _beside_lines(terrain, passage))
+    use = terrain.masked(use)
     return use / np.nansum(use)
+
+
+def _beside_lines(terrain: Terrain, passage: Passage) -> Array:
+    """Use over what it would be without walls and lines, which put some ground out of reach.
+
+    It is exact when turns are uniform. A straighter walk is less ruled by what is within reach.
+    """
+    lattice, weights = passage.lattice, terrain.weights
+    odds = passage.odds(terrain.model.coefficients)
+    walled, free = (
+        lattice.within_reach(weights, links) + 1e-300 for links in (odds, passage.adjacent)
+    )
+    return (walled / free) ** max(lattice.sharpness - 1, 0)
 
 
 def _solved_use(terrain: Terrain, islands: Array, journal: Journal) -> Array | None:
@@ -189,7 +234,9 @@ def _solved_use(terrain: Terrain, islands: Array, journal: Journal) -> Array | N
     return use
 
 
-def _simulated_use(terrain: Terrain, seed: int, journal: Journal) -> Array:
+def _simulated_use(
+    terrain: Terrain, shared_out: Callable[[Array], Array], seed: int, journal: Journal
+) -> Array:
     """Two chains from different starts, doubled in length until their second halves agree."""
     cells, weights = terrain.cells, terrain.weights
     rngs = [generator(seed, "chain", number) for number in range(2)]
@@ -211,7 +258,8 @@ def _simulated_use(terrain: Terrain, seed: int, journal: Journal) -> Array:
             if len(pending) == 16:
                 counts += terrain.tally(*map(np.concatenate, zip(*pending, strict=True)))
                 pending = []
-        return counts.reshape(cells.rows, cells.columns) / counts.sum()
+        within = np.ones((terrain.factor,) * 2)
+        return shared_out(np.kron(counts.reshape(cells.rows, cells.columns), within))
 
     first, last, block = 0, 128, max(1, round(np.sqrt(cells.size) / 48))
     while True:

@@ -83,6 +83,8 @@ class Walker:
         else:
             eta = np.where(scene.inside(here), eta, np.nan)
         eta = np.broadcast_to(np.where(np.isfinite(eta), eta, -np.inf), x.shape)
+        if scene.walls.lines:
+            eta = np.where(scene.walls.lines.crossed(origin, ends), -np.inf, eta)
         return ends, np.exp(eta - np.maximum(eta.max(axis=1, keepdims=True), -1e300))
 
     def step(

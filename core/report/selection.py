@@ -11,9 +11,10 @@ from ..runtime.types import Array
 from ..selection import movement
 from ..selection.curves import range_of
 from ..selection.fit import SelectionResult
-from ..selection.model import MOVEMENT, SelectionModel, is_movement
+from ..selection.model import MOVEMENT, SelectionModel, crossing_columns, is_movement
 from . import effects
 from .charts import Chart, Plot, axes_named, map_chart
+from .crossings import crossing_finding, crossings_section
 from .page import Page, Section, number
 
 _CITED = {
@@ -47,6 +48,9 @@ def finding(model: SelectionModel, row: Estimate) -> str:
     design, clear, p = model.design, row.p < 0.05, effects.p_value(row.p)
     if any(block.term.columns & {"x", "y"} and row.term in block.labels for block in design.blocks):
         return f"{row.term} adjusts for position."
+    for column, label in crossing_columns(design).items():
+        if row.term == label and sum(column in term.columns for term in design.terms) == 1:
+            return crossing_finding(row)
     if np.isnan(row.estimate):
         verdict = (
             "has a clear effect"
@@ -59,7 +63,8 @@ def finding(model: SelectionModel, row: Estimate) -> str:
     numbers = (
         f"{number(row.estimate)}, 95 % interval {number(row.lower)} to {number(row.upper)}, {p}"
     )
-    numbers = f"{number(row.estimate)}; no p-value, because {row.note}" if row.note else numbers
+    if row.note and np.isnan(row.p):
+        numbers = f"{number(row.estimate)}; no p-value, because {row.note}"
     name, _, level = row.term.partition("=")
     alone = sum(name in term.columns for term in design.terms) == 1
     classes = design.classes.get(name)
@@ -306,6 +311,7 @@ def selection_page(
         map_section(surface, fixes),
         Section("Coefficients", notes, tables={"coefficients": table}),
         Section("Effects", charts=effects.curve_charts(effects.curves_of(model))),
+        crossings_section(result.tables),
         _individuals(model),
         _movement(result),
         _diagnostics(result.tables),

@@ -121,7 +121,7 @@ def analyse(
         attempt = journal.draft()
         work = attempt.part(0.05, 0.6, "Sampling available places and fitting")
         pooled = estimate(draw(used, settings.seed, more, work), settings, landscape, work)
-        noises = _seed_noise(pooled, used, draw, settings.seed, more, landscape, work.aside())
+        noises = _seed_noise(pooled, used, draw, settings, more, landscape, work.aside())
         result = conclude(
             pooled, settings, landscape, attempt.part(0.6, 1, "Measuring the uncertainty")
         )
@@ -163,7 +163,8 @@ def sample_for(
         settings = replace(settings, interval=schedule.interval, tolerance=schedule.tolerance)
     fixes = model.origin.with_clock_free(fixes)
     used, draw = drawer(fixes, landscape.frame, settings, journal, ranges, model.kernels)
-    sample = with_values(draw(used, settings.seed, 1, journal), model.columns, landscape, journal)
+    sample = draw(used, settings.seed, 1, journal)
+    sample = with_values(sample, model.columns, landscape, journal, settings.textbook)
     if absent := [name for name in model.columns if name not in sample and not sample.source(name)]:
         raise MoveHabError(
             f"The model was fitted with {listed(absent)}, but the covariates given are "
@@ -177,7 +178,7 @@ def _seed_noise(
     pooled: Pooled,
     used: pd.DataFrame,
     draw: Drawer,
-    seed: int,
+    settings: Selection,
     more: int,
     landscape: Landscape,
     journal: Journal,
@@ -196,8 +197,9 @@ def _seed_noise(
     scores: list[pd.DataFrame] = []
     weights = pd.Series(sample.used_weights, pd.MultiIndex.from_frame(sample.used[_FIX]))
     for replicate in range(2 if sample.steps else 4):
-        fresh = draw(used, seed + 1 + replicate, more, journal)
-        fresh = fitting(with_values(fresh, design.columns, landscape, journal), design, journal)
+        fresh = draw(used, settings.seed + 1 + replicate, more, journal)
+        fresh = with_values(fresh, design.columns, landscape, journal, settings.textbook)
+        fresh = fitting(fresh, design, journal)
         shares = weights.reindex(pd.MultiIndex.from_frame(fresh.owners[_FIX]), fill_value=0.0)
         fresh = fresh.with_weights(shares.to_numpy()).of_owners(shares.to_numpy() > 0)
         problem = Problem(fresh, design, journal, pulls=pooled.problem.pulls)

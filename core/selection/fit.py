@@ -27,9 +27,11 @@ from ..settings import Selection
 from ..tracks.steps import START
 from . import autocorrelation, movement, population, weighting
 from .controls import recorded_kernels
+from .crossing_counts import crossing_tables, with_bounds
+from .crossings import require_met, without_barred, without_jumps
 from .haunts import Haunts
 from .likelihood import INTERCEPT, Problem
-from .model import POSITION, SelectionModel, is_movement
+from .model import POSITION, SelectionModel, crossing_columns, is_movement
 from .pooled import Pooled, fit_design
 from .pull import TERMS, Pulls, starting_pulls
 from .sample import USED_WEIGHT, Sample, complete, designed
@@ -73,9 +75,17 @@ def suited(sample: Sample, settings: Selection) -> Selection:
 
 
 def with_values(
-    sample: Sample, names: Sequence[str], landscape: Landscape, journal: Journal
+    sample: Sample,
+    names: Sequence[str],
+    landscape: Landscape,
+    journal: Journal,
+    textbook: bool = False,
 ) -> Sample:
+    """Only the steps that an animal can take. The `textbook` model lets them jump NoData."""
+    sample = without_barred(sample, landscape.barriers, journal)
     sample = sample.with_columns(names, landscape, journal)
+    if not textbook:
+        sample = without_jumps(sample, names, landscape, journal)
     if "scaled_length" in names:
         lengths = sample["step_length"]
         if "duration_before" in sample:
@@ -138,7 +148,7 @@ def estimate(sample: Sample, settings: Selection, landscape: Landscape, journal:
     terms = selection_terms(sample, settings.formula, landscape)
     options = candidates(sample, terms, settings, journal)
     names = columns_of(merged(term for option in options for term in option))
-    sample = with_values(sample, names, landscape, journal.part(0, 0.4))
+    sample = with_values(sample, names, landscape, journal.part(0, 0.4), settings.textbook)
     tables = {}
     if not sample.steps and sample.owners.time.notna().all() and sample.located:
         tables["autocorrelation"] = autocorrelation.position_correlation(sample)
@@ -190,7 +200,9 @@ def _record_defaults(pooled: Pooled, settings: Selection, journal: Journal) -> N
 def _fit_terms(
     sample: Sample, terms: list[Term], naming: Naming, settings: Selection, journal: Journal
 ) -> Pooled:
-    pooled = refit(*designed(sample, terms, journal, naming), settings, journal)
+    sample, design = designed(sample, terms, journal, naming)
+    require_met(sample, crossing_columns(design))
+    pooled = refit(sample, design, settings, journal)
     if not settings.lasso:
         pooled.fit.checked(pooled.problem.labels)
     return pooled
@@ -255,7 +267,7 @@ def conclude(
         covariance=inference.tested_covariance[:size, :size],
         freedom=np.minimum(inference.freedom[:size], 1e9),
         inference=inference.method,
-        estimates=estimates(design, fit, inference) + conclusion.spreads,
+        estimates=with_bounds(estimates(design, fit, inference), pooled) + conclusion.spreads,
         log_likelihood=conclusion.log_likelihood,
         parameters=conclusion.parameters + TERMS * len(pulls),
         individuals=_individuals(pooled, individuals, settings, journal),
@@ -264,7 +276,7 @@ def conclude(
         pulls=pulls,
         haunts=haunts,
     )
-    tables = pooled.tables | conclusion.tables
+    tables = pooled.tables | conclusion.tables | crossing_tables(pooled, model.estimates, landscape)
     if settings.sweep:
         tables["sweep"] = sweep(pooled, journal)
     return SelectionResult(with_corrected(model), used, tables, fit, inference)

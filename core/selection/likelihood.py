@@ -22,6 +22,7 @@ from ..runtime.journal import Journal
 from ..runtime.parallel import run_all
 from ..runtime.types import Array
 from . import pull
+from .model import crossing_columns
 from .pull import Passes, Profile, Pulls
 from .sample import USED_WEIGHT, Sample
 
@@ -162,6 +163,26 @@ class Problem:
 
         bounds = list(pairwise([*np.flatnonzero(opens), len(animal)]))
         self.chunks = run_all(chunk, bounds) if self._threaded else list(map(chunk, bounds))
+        self.never_crossed = [
+            name for name in crossing_columns(design) if not sample[name][sample.case].any()
+        ]
+        for name in self.never_crossed:
+            terms = design.mask(block for block in design.blocks if name in block.term.columns)
+            self._lend_crossing(sample[name], np.flatnonzero(terms))
+
+    def _lend_crossing(self, crossed: Array, columns: Array) -> None:
+        """Credit lines that no step crossed with up to half a crossing, as Jeffreys' prior does.
+
+        Where E were expected, their odds are then 0.5 / (E + 0.5) instead of having no estimate.
+        """
+        ends = np.cumsum([len(chunk.case) for chunk in self.chunks])
+        expected = [
+            chunk.shares(np.zeros(len(chunk.matrix)))[0] * marks
+            for chunk, marks in zip(self.chunks, np.split(crossed, ends[:-1]), strict=True)
+        ]
+        odds = 0.5 / (sum(rows.sum() for rows in expected) + 0.5)
+        for chunk, rows in zip(self.chunks, expected, strict=True):
+            chunk.used_sum[columns] += odds * chunk.matrix[columns] @ rows
 
     @property
     def start(self) -> Array:

@@ -81,3 +81,13 @@ class SelectionModel:
 def is_movement(block: Block) -> bool:
     """Whether the term describes the step alone, wherever it ends."""
     return block.term.columns <= MOVEMENT | DURATION
+
+
+def crossing_columns(design: Design) -> dict[str, str]:
+    """The columns of crosses() terms, each with its name in the table of coefficients."""
+    values = [value for term in design.terms for value in term.values]
+    return {
+        value.column: value.recipe.text(quote=False)
+        for value in values
+        if value.recipe and value.recipe.function == "crosses"
+    }

@@ -174,10 +174,10 @@ def from_table(table: pd.DataFrame, journal: Journal) -> Sample:
         if name in _OWN_COLUMNS or (codes != codes[first][owner]).any():
             rows[name] = values_of(table[name])
     sample = _ordered(rows, table.iloc[first].drop(columns=list(rows), errors="ignore"), steps)
-    return _counted(sample, np.ones(sample.count, bool), journal, "nothing to compare them with")
+    return counted(sample, np.ones(sample.count, bool), journal, "nothing to compare them with")
 
 
-def _counted(sample: Sample, kept: Array, journal: Journal, reason: str) -> Sample:
+def counted(sample: Sample, kept: Array, journal: Journal, reason: str) -> Sample:
     after = sample.take(kept)
     used, available = ("steps", "controls") if sample.steps else ("fixes", "available points")
     lost = int(sample.case.sum() - after.case.sum())
@@ -194,7 +194,7 @@ def _counted(sample: Sample, kept: Array, journal: Journal, reason: str) -> Samp
 
 def complete(sample: Sample, names: Iterable[str], journal: Journal) -> Sample:
     for name in names:
-        sample = _counted(sample, sample.complete([name]), journal, f"no value of '{name}'")
+        sample = counted(sample, sample.complete([name]), journal, f"no value of '{name}'")
     return sample
 
 
@@ -230,7 +230,7 @@ def with_used_classes(
         if used != available:
             reason = f"a class of '{name}' that is never used or never available"
             kept = pd.Series(values).isin(used & available).to_numpy()
-            sample = _counted(sample, kept, journal, reason)
+            sample = counted(sample, kept, journal, reason)
     return sample, unused
 
 
@@ -260,4 +260,4 @@ def fitting(sample: Sample, design: Design, journal: Journal) -> Sample:
     sample = complete(sample, design.columns, journal)
     defined = np.isfinite(design.predict(sample, np.ones(len(design.labels))))
     kept = np.broadcast_to(defined, sample.count)
-    return _counted(sample, kept, journal, "a class or value that the model does not know")
+    return counted(sample, kept, journal, "a class or value that the model does not know")

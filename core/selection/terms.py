@@ -16,6 +16,7 @@ from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..settings import Selection
 from .controls import recorded_kernels
+from .crossings import by_class
 from .kernel import LENGTHS
 from .model import LENGTH, MOVEMENT
 from .sample import Sample
@@ -45,7 +46,7 @@ def selection_terms(sample: Sample, formula: str, landscape: Landscape) -> list[
             raise MoveHabError(
                 f"The sample has no field '{name}'. Run 'Add covariates' on it with WHERE=both."
             )
-    return terms
+    return by_class(terms, sample, landscape)
 
 
 def comparable(sample: Sample, terms: Sequence[Term]) -> list[Term]:

@@ -7,11 +7,20 @@ from ..settings import Curves, Mapping
 from ..tracks.track import Track
 from ..workflows import apply
 from ..workflows.result import Result
-from .arguments import AREA, CENTRES, FIXES, LANDSCAPE, MODEL, START, tool, without
+from .arguments import AREA, BARRIERS, CENTRES, FIXES, LANDSCAPE, MODEL, START, tool, without
 from .inputs import Inputs
 
 
-@tool(MODEL, LANDSCAPE, CENTRES, Mapping, AREA, START, on_request=("SE", "CLASSES", "OUTSIDE"))
+@tool(
+    MODEL,
+    LANDSCAPE,
+    CENTRES,
+    BARRIERS,
+    Mapping,
+    AREA,
+    START,
+    on_request=("SE", "CLASSES", "OUTSIDE"),
+)
 def predict_raster(inputs: Inputs) -> Result:
     """Map a model on any rasters that have the names it was fitted with."""
     model = inputs.model()
@@ -19,7 +28,7 @@ def predict_raster(inputs: Inputs) -> Result:
     return inputs.run(
         apply.predict_raster,
         model,
-        landscape=inputs.landscape(frame),
+        landscape=inputs.landscape_with_barriers(frame),
         request=inputs.map_request(frame),
         wanted=inputs.wanted,
     )
@@ -47,10 +56,10 @@ def decode_states(inputs: Inputs) -> Result:
     )
 
 
-@tool(MODEL, LANDSCAPE, CENTRES, without(Mapping, "map_type", "n_classes"), AREA, START)
+@tool(MODEL, LANDSCAPE, CENTRES, BARRIERS, without(Mapping, "map_type", "n_classes"), AREA, START)
 def simulate_paths(inputs: Inputs) -> Result:
     """Simulate tracks from a model."""
     model = inputs.model()
     frame = inputs.frame_of(model)
-    landscape, request = inputs.landscape(frame), inputs.map_request(frame)
+    landscape, request = inputs.landscape_with_barriers(frame), inputs.map_request(frame)
     return inputs.run(apply.simulate_paths, model, landscape=landscape, request=request)

@@ -6,7 +6,7 @@ from ..settings import ControlSteps, Outline, Points
 from ..tracks.tables import Steps
 from ..workflows import availability
 from ..workflows.result import Result
-from .arguments import AVAILABLE, CLIP, FIXES, tool
+from .arguments import AVAILABLE, BARRIERS, CLIP, FIXES, tool
 from .inputs import Inputs
 
 
@@ -26,8 +26,9 @@ def available_points(inputs: Inputs) -> Result:
     return inputs.run(availability.available_points, track, settings=settings, available=area)
 
 
-@tool(FIXES, ControlSteps)
+@tool(FIXES, ControlSteps, BARRIERS)
 def available_steps(inputs: Inputs) -> Result:
     """Draw control steps for each step of a track, or of the output of build_steps."""
     data = Steps(*inputs.table()) if inputs.features().dimension == 1 else inputs.track()
-    return inputs.run(availability.available_steps, data, settings=inputs.settings(ControlSteps))
+    settings, barriers = inputs.settings(ControlSteps), inputs.barriers(data.frame).shapes
+    return inputs.run(availability.available_steps, data, settings=settings, barriers=barriers)

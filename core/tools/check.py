@@ -12,6 +12,7 @@ from ..workflows import check
 from ..workflows.result import Result
 from .arguments import (
     AVAILABLE,
+    BARRIERS,
     CENTRES,
     FIXES,
     LANDSCAPE,
@@ -28,7 +29,7 @@ _TEST = argument("test", Table, "Separate fixes, on which the model is judged wi
 _SCHEDULER = argument("scheduler", str, "A Dask scheduler's address. It receives the data.")
 
 
-@tool(MODEL, FIXES, LANDSCAPE, CENTRES, Validation, _TEST, AVAILABLE)
+@tool(MODEL, FIXES, LANDSCAPE, CENTRES, BARRIERS, Validation, _TEST, AVAILABLE)
 def validate_model(inputs: Inputs) -> Result:
     """Test how well a model predicts data that it has not seen."""
     model = inputs.model()
@@ -39,7 +40,7 @@ def validate_model(inputs: Inputs) -> Result:
         track,
         model=model,
         test=inputs.track("TEST", track.frame) if inputs.given("TEST") else None,
-        landscape=inputs.landscape(track.frame),
+        landscape=inputs.landscape_with_barriers(track.frame),
         settings=inputs.settings(Validation),
         available=inputs.available_area(track.frame),
     )

@@ -10,7 +10,18 @@ from ..settings.segments import SegmentChoice
 from ..workflows import fit
 from ..workflows.places import MapRequest
 from ..workflows.result import Result
-from .arguments import AREA, CENTRES, FIXES, LANDSCAPE, SAMPLE, argument, narrowed, only, tool
+from .arguments import (
+    AREA,
+    BARRIERS,
+    CENTRES,
+    FIXES,
+    LANDSCAPE,
+    SAMPLE,
+    argument,
+    narrowed,
+    only,
+    tool,
+)
 from .inputs import Inputs
 from .start import HMM
 
@@ -18,11 +29,11 @@ _STEP_METHOD = narrowed(Selection, "method", Literal["issf", "ssf", "point_proce
 _MODEL_KIND = argument("method", Literal["hmm", "rsf", "issf", "ssf"], "The model to fit.", "hmm")
 
 
-@tool(SAMPLE, LANDSCAPE, CENTRES, _STEP_METHOD, RsfFitting, StepFitting)
+@tool(SAMPLE, LANDSCAPE, CENTRES, BARRIERS, _STEP_METHOD, RsfFitting, StepFitting)
 def fit_selection(inputs: Inputs) -> Result:
     """Fit an RSF to a sample of points, or a step-selection model to a sample of steps."""
     sample, frame = inputs.sample()
-    landscape, settings = inputs.landscape(frame), inputs.settings(Selection)
+    landscape, settings = inputs.landscape_with_barriers(frame), inputs.settings(Selection)
     return inputs.run(fit.fit_selection, sample, landscape=landscape, settings=settings)
 
 
@@ -41,14 +52,14 @@ def fit_hmm(inputs: Inputs) -> Result:
     )
 
 
-@tool(SAMPLE, LANDSCAPE, CENTRES, SwitchingSelection, AREA, on_request=("STEPS",))
+@tool(SAMPLE, LANDSCAPE, CENTRES, BARRIERS, SwitchingSelection, AREA, on_request=("STEPS",))
 def fit_hmm_ssf(inputs: Inputs) -> Result:
     """Fit movement and habitat selection that differ by behavioural state."""
     sample, frame = inputs.sample()
     return inputs.run(
         fit.fit_hmm_ssf,
         sample,
-        landscape=inputs.landscape(frame),
+        landscape=inputs.landscape_with_barriers(frame),
         settings=inputs.settings(SwitchingSelection),
         request=inputs.map_request(frame),
         wanted=inputs.wanted,

@@ -285,6 +285,9 @@ class Inputs(ABC):
         shapes = np.concatenate([np.empty(0, object), *(layer.shapes for layer in layers)])
         return Barriers(shapes, self.polygon("CLIP", frame))
 
+    def landscape_with_barriers(self, frame: Frame) -> Landscape:
+        return replace(self.landscape(frame), barriers=self.barriers(frame).shapes)
+
     def available_area(self, frame: Frame) -> AvailableArea:
         if layers := self.shapes("RANGES", frame):
             return AvailableArea(layers[0].shapes, layers[0].table)

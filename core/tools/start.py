@@ -13,6 +13,7 @@ from ..workflows.result import Result
 from .arguments import (
     AREA,
     AVAILABLE,
+    BARRIERS,
     CENTRES,
     FIXES,
     LANDSCAPE,
@@ -41,7 +42,7 @@ def _map_selection(inputs: Inputs, settings: Selection) -> Result:
     return inputs.run(
         fit.map_selection,
         track,
-        landscape=inputs.landscape(track.frame),
+        landscape=inputs.landscape_with_barriers(track.frame),
         settings=settings,
         segments=inputs.settings(SegmentChoice),
         available=inputs.available_area(track.frame),
@@ -60,7 +61,14 @@ def map_selection(inputs: Inputs) -> Result:
 
 
 @tool(
-    *(FIXES, SegmentChoice, LANDSCAPE, CENTRES, narrowed(Selection, "method", _StepMethod, "issf")),
+    *(
+        FIXES,
+        SegmentChoice,
+        LANDSCAPE,
+        CENTRES,
+        BARRIERS,
+        narrowed(Selection, "method", _StepMethod, "issf"),
+    ),
     *(StepFitting, Controls, AREA, START, without(Mapping, "n_classes")),
     on_request=("OUTSIDE", "PATHS"),
 )

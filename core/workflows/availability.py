@@ -10,7 +10,9 @@ import shapely
 from ..design.annotate import without_covariates
 from ..ranges.polygons import home_ranges, percent_of
 from ..runtime.journal import Journal
+from ..runtime.types import Array
 from ..selection.analysis import drawer, step_drawer
+from ..selection.crossings import without_barred
 from ..selection.sample import Sample
 from ..settings import ControlSteps, Outline, Points, Selection
 from ..tracks.ground import Frame
@@ -48,7 +50,9 @@ def available_points(
     return _sample_result(draw(used, settings.seed, 1, journal), track.frame)
 
 
-def available_steps(data: Track | Steps, journal: Journal, *, settings: ControlSteps) -> Result:
+def available_steps(
+    data: Track | Steps, journal: Journal, *, settings: ControlSteps, barriers: Array
+) -> Result:
     controls = asdict(settings)
     method = Selection("point_process_grid" if controls.pop("grid") else "issf", **controls)
     if isinstance(data, Steps):
@@ -56,7 +60,8 @@ def available_steps(data: Track | Steps, journal: Journal, *, settings: ControlS
         used, draw = step_drawer(steps, data.frame, method, journal)
     else:
         used, draw = drawer(without_covariates(data.fixes, journal), data.frame, method, journal)
-    return _sample_result(draw(used, settings.seed, 1, journal.part(0.1, 0.5)), data.frame)
+    sample = draw(used, settings.seed, 1, journal.part(0.1, 0.5))
+    return _sample_result(without_barred(sample, barriers, journal), data.frame)
 
 
 def _sample_result(sample: Sample, frame: Frame) -> Result:

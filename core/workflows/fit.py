@@ -187,6 +187,9 @@ def _model_result(
         result.layers["PATHS"] = paths.layers["OUTPUT"]
     if isinstance(fit, SelectionResult):
         result.page = selection_page(fit, surface, dots)
+        if (places := fit.tables.get("crossing_places")) is not None:
+            colouring = Colouring.by("term", places.term.unique())
+            result.layers["CROSSINGS"] = VectorLayer(places, landscape.frame.crs, colouring)
     else:
         decoded = decode(fit.model, fit.chain, journal.part(0.8, 1, "Decoding the states"))
         result.layers |= state_layers(fit.model, decoded, landscape.frame, wanted)

@@ -23,7 +23,7 @@ An animal that migrates or disperses gets a range for each settled period. With 
 Fixes of a track are not independent, nor are animals that share space. So the p-values and intervals come from moving the tracks over the landscape, and with five or more animals also from how the animals differ.</source><translation type="unfinished"/></message>
 <message><source>Map space use (iSSF)</source><translation type="unfinished"/></message>
 <message><source>Maps where these animals spend their time, from their ranges and their selection. An integrated step-selection function compares each step with steps that the animal could have taken.
-The track is thinned to a regular interval, and no step spans a gap. NoData is impassable.</source><translation type="unfinished"/></message>
+The track is thinned to a regular interval, and no step spans a gap. No step crosses BARRIERS, or a patch of NoData that is longer than a typical step. Write crosses(roads) in the formula for the odds of crossing a line.</source><translation type="unfinished"/></message>
 <message><source>4. What are they doing?</source><translation type="unfinished"/></message>
 <message><source>Map behaviour (HMM)</source><translation type="unfinished"/></message>
 <message><source>Finds behavioural states in the step lengths and turns, and maps how likely each is in each habitat. A hidden Markov model is fitted from many starts, so it needs no starting values.
@@ -41,7 +41,7 @@ Give it fixes from 'Split track', or whole tracks, which it splits first. The re
 <message><source>Predict raster</source><translation type="unfinished"/></message>
 <message><source>Maps a model on any rasters that have the names it was fitted with. An RSF gives relative use, a step model where its animals are, and an HMM the probability of each state.</source><translation type="unfinished"/></message>
 <message><source>Simulate paths</source><translation type="unfinished"/></message>
-<message><source>Simulates tracks from a model. Step models walk on the rasters and cannot enter NoData; an RSF gives independent points.</source><translation type="unfinished"/></message>
+<message><source>Simulates tracks from a model. Step models walk on the rasters and cannot cross NoData or BARRIERS; an RSF gives independent points.</source><translation type="unfinished"/></message>
 <message><source>7. Can I trust the result?</source><translation type="unfinished"/></message>
 <message><source>Check model (validation)</source><translation type="unfinished"/></message>
 <message><source>Tests how well a model predicts data that it has not seen, and whether animals simulated from it move like the real ones. Each check ends in a sentence on how to read it.
@@ -268,6 +268,8 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Empty: 100 for a layer, 2,000 for a map.</source><translation type="unfinished"/></message>
 <message><source>Steps per path</source><translation type="unfinished"/></message>
 <message><source>Each takes one interval.</source><translation type="unfinished"/></message>
+<message><source>Crossings</source><translation type="unfinished"/></message>
+<message><source>Where steps crossed the lines of the formula's crosses() terms. Without such a term there is no layer.</source><translation type="unfinished"/></message>
 <message><source>Formula for the transitions</source><translation type="unfinished"/></message>
 <message><source>Empty: every covariate, linear; 1 for none. For example: forage + s(hour) + re(animal).</source><translation type="unfinished"/></message>
 <message><source>Number of states</source><translation type="unfinished"/></message>

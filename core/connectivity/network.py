@@ -1,0 +1,156 @@
+"""The walk as a network of cells, and the journeys across it.
+
+A cell's `use` is the time that animals spend in it in the long run, and a link's `traffic` is how
+often they take it each way. So a walker leaves by a link at the rate traffic / use per step, and
+journeys are those of an absorbing chain. Flows are complex: east + i north, in animals per cell
+width.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from ..maps.lattice import Lattice, shifted
+from ..runtime.journal import Journal
+from ..runtime.types import Array
+from .circuit import Circuit
+
+_DEGREE, _SHIFT = 8, 7.0  # of the polynomial that gives chances of arrival, to within 0.0005
+_MOORING = 0.5  # share of the map's side over which flow in all directions is drawn straight
+
+
+@dataclass(frozen=True)
+class Network:
+    lattice: Lattice
+    use: Array  # (rows, columns); 0 where no animal can be
+    traffic: Array  # (moves, rows, columns)
+
+    @cached_property
+    def islands(self) -> Array:
+        return self.lattice.islands(self.traffic, self.use > 0)[0]
+
+    def totals(self, ends: Array) -> Array:
+        """Each cell's traffic with the marked cells."""
+        totals = np.zeros(self.use.shape)
+        for number, here, there in self.lattice.windows():
+            totals[here] += self.traffic[number][here] * ends[there]
+            totals[there] += self.traffic[number][here] * ends[here]
+        return totals
+
+    def flow(self, potentials: Array) -> Array:
+        """Net flow down the potentials, laid along each move's straight line."""
+        east, south = np.zeros((2, *self.use.shape), np.float32)
+        for number, here, there in self.lattice.windows():
+            down, right = move = self.lattice.moves[number]
+            net = np.zeros(self.use.shape, np.float32)
+            net[here] = self.traffic[number][here] * (potentials[here] - potentials[there])
+            count, under = 8 * np.abs(move).max(), np.zeros_like(net)
+            along = np.round((np.arange(count)[:, None] + 0.5) / count * move).astype(int)
+            for cell, points in zip(*np.unique(along, axis=0, return_counts=True), strict=True):
+                source, target = shifted(self.lattice.shape, *cell)
+                under[target] += net[source] * np.float32(points / count)
+            east += right * under
+            south += down * under
+        return east - 1j * south
+
+    def in_all_directions(self, journal: Journal, moorings: Array | None = None) -> Array:
+        """(2, rows, columns) flows of animals that cross the map eastwards, and northwards."""
+        moorings = self.moorings if moorings is None else moorings
+        circuit = circuit_of(self.lattice, self.traffic, moorings)
+        places = (self.lattice.centres - self.lattice.centres.mean()) / self.lattice.grid.dx
+        flows = []
+        for slope in (-places.real, -places.imag):
+            # Only the departure from the plane is solved for, so that the tolerance applies to it.
+            surplus = (moorings * slope).ravel() - circuit.currents(slope.ravel())
+            flows.append(self.flow(slope + circuit.solve(surplus, journal).reshape(slope.shape)))
+        return np.array(flows)
+
+    @property
+    def moorings(self) -> Array:
+        """Leaks that hold the map's rim to a plane of potential. Faint ones everywhere else drive
+        the flow across ground that does not touch the rim."""
+        lattice, grid = self.lattice, self.lattice.grid
+        side = _MOORING * min(grid.rows * grid.dy, grid.columns * grid.dx)
+        everywhere = np.ones(self.use.shape)
+        off_map = 1 - lattice.within_reach(everywhere, lattice.joining(everywhere > 0))
+        inland = lattice.mean_square / 4 / side**2
+        return self.use * lattice.speed * (np.maximum(off_map, 0) + inland)
+
+
+def circuit_of(lattice: Lattice, traffic: Array, leaks: Array) -> Circuit:
+    rows, columns = np.indices(lattice.shape).reshape(2, -1)
+    return Circuit(lattice.matrix(traffic), leaks.ravel(), rows, columns)
+
+
+def mean_size(flows: Array) -> Array:
+    """Of the flow, over all bearings, from the flows eastwards and northwards."""
+    bearings = np.arange(8) * np.pi / 8
+    return np.mean([np.abs(np.cos(way) * flows[0] + np.sin(way) * flows[1]) for way in bearings], 0)
+
+
+class Journeys:
+    """Walks that stop when a step ends in one of the `goal` cells. Times are in steps."""
+
+    def __init__(self, network: Network, goal: Array, journal: Journal) -> None:
+        reached = np.zeros(network.islands.max() + 1, bool)
+        reached[network.islands[goal]], reached[0] = True, False
+        self.joined = reached[network.islands]  # the cells from which the goal can be reached
+        self._away = self.joined & ~goal
+        # A straight walk spreads faster, but steps over the goal's edge no more often. That edge
+        # has one side, so it resists half as much as a line would.
+        slowed = np.float32(2 / (1 + max(network.lattice.speed, 1)))
+        inland = network.lattice.joining(~goal)
+        network = replace(
+            network, traffic=np.where(inland, network.traffic, slowed * network.traffic)
+        )
+        self._network, self._journal = network, journal
+        self._arrivals = network.totals(goal) * self._away
+        self._use = network.use * self._away
+
+    def _circuit(self, leaks: Array) -> Circuit:
+        lattice = self._network.lattice
+        return circuit_of(lattice, self._network.traffic * lattice.joining(self._away), leaks)
+
+    @cached_property
+    def _steady(self) -> Circuit:
+        return self._circuit(self._arrivals)
+
+    def potentials(self, released: Array) -> Array:
+        """Times a cell's use, the steps spent in it by the animals that are released so."""
+        currents = (released * self._away).ravel()
+        return self._steady.solve(currents, self._journal).reshape(released.shape)
+
+    def flow(self, released: Array) -> Array:
+        return self._network.flow(self.potentials(released))
+
+    def _everywhere(self, values: Array, at_goal: float) -> Array:
+        return np.where(self._away, values, np.where(self.joined, at_goal, np.nan))
+
+    def mean_times(self) -> Array:
+        """From each cell; NaN where there is no way."""
+        return self._everywhere(self.potentials(self._use), 0.0)
+
+    def chances(self, steps: float) -> Array:
+        """Of arriving within so many steps, from each cell.
+
+        exp(-steps * generator) is a polynomial in one implicit step of steps / _SHIFT.
+        """
+        self.__dict__.pop("_steady", None)  # two circuits would double the memory
+        waiting = (self._use * _SHIFT / steps).ravel()
+        circuit = self._circuit(self._arrivals + waiting.reshape(self._use.shape))
+
+        def arrived(kept: Array) -> Array:
+            return -np.expm1(-_SHIFT * (1 / kept - 1)) / (1 - kept)
+
+        first, *weights = chebyshev.chebinterpolate(lambda x: arrived((x + 1) / 2), _DEGREE)
+        before, now = 0.0, circuit.solve(self._arrivals.ravel(), self._journal, 1e-4)
+        total = first * now
+        for number, weight in enumerate(weights):
+            stepped = 2 * circuit.solve(waiting * now, self._journal, 1e-4) - now
+            before, now = now, (2 if number else 1) * stepped - before
+            total += weight * now
+        return self._everywhere(np.clip(total, 0, 1).reshape(self._use.shape), 1.0)
