@@ -18,6 +18,9 @@ ENDS = ["x_start", "y_start", "x", "y"]
 POINT, LINE, POLYGONS, NO_GEOMETRY = 1, 2, 6, 100  # as WKB, GDAL and QGIS number them
 _KEYS = ("fid", "ogc_fid", "geom", "geometry")  # GeoPackage's and SpatiaLite's own columns
 _BATCH = 10_000
+# The place of each digit of the clock in 2023-10-24T06:30:00.000Z, and its milliseconds.
+_CLOCK_DIGITS = {11: 36_000_000, 12: 3_600_000, 14: 600_000, 15: 60_000, 17: 10_000, 18: 1000}
+_CLOCK_DIGITS |= {20: 100, 21: 10, 22: 1}
 
 
 def wkb_layout(kind: int) -> np.dtype:
@@ -135,9 +138,16 @@ def _of_one_kind(shapes: Array) -> Array:
 
 
 def iso_times(column: pd.Series) -> Array:
-    codes, times = pd.factorize(column.to_numpy("datetime64[ms]"))
-    texts = np.datetime_as_string(times, "ms", "UTC").astype(object)
-    return np.append(texts, [None])[codes]
+    """Numpy spells only the days; the clock's digits are quicker by arithmetic."""
+    times = column.to_numpy("datetime64[ms]")
+    days, clock = np.divmod(times.astype(np.int64), 86_400_000)
+    codes, days = pd.factorize(days)
+    texts = np.datetime_as_string(days.astype("datetime64[D]"), "ms", "UTC").astype("U24")[codes]
+    letters, clock = texts.view(np.uint32).reshape(-1, 24), clock.astype(np.uint32)
+    for place, milliseconds in _CLOCK_DIGITS.items():
+        letters[:, place] += clock // milliseconds
+        clock %= milliseconds
+    return np.where(np.isnat(times), None, texts.astype(object))
 
 
 def cells(column: pd.Series) -> Array:

@@ -4,37 +4,41 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 
 from ..maps.legend import COLOURS
+from ..runtime.types import Array
 from ..statespace.smooth import SMOOTHING, Smoothed
 from ..tracks.schedule import Schedule, in_words, times_by_animal, usual_interval
-from ..tracks.times import DAY, seconds
+from ..tracks.times import DAY
 from .charts import Chart, Plot, axes_named, plain
 from .page import Page, Section
 from .selection import animals_of
 
+_MOST_HISTOGRAMS = 12
 
-def sampling_table(fixes: pd.DataFrame) -> pd.DataFrame:
+
+def sampling_table(fixes: pd.DataFrame, times: dict[str, Array]) -> pd.DataFrame:
     animals = fixes.groupby("animal", sort=False)
     table = animals.time.agg(fixes="size", first="min", last="max")
     table["usual_interval"] = [
-        in_words(usual_interval(t)) if len(t) > 1 else "" for t in times_by_animal(fixes)
+        in_words(usual_interval(t)) if len(t) > 1 else "" for t in times.values()
     ]
     table["steps"] = table.fixes - animals.burst.nunique()
-    table["longest_gap_h"] = [np.diff(t).max(initial=0) / 3.6e6 for t in times_by_animal(fixes)]
+    table["longest_gap_h"] = [np.diff(t).max(initial=0) / 3.6e6 for t in times.values()]
     return table.reset_index()
 
 
-def _intervals(fixes: pd.DataFrame) -> pd.DataFrame:
-    gaps = {
-        name: np.diff(t) / 60_000
-        for name, t in zip(fixes.animal.unique(), times_by_animal(fixes), strict=True)
-        if len(t) > 1
-    }
+def _intervals(times: dict[str, Array]) -> pd.DataFrame:
+    gaps = {name: np.diff(t) / 60_000 for name, t in times.items() if len(t) > 1}
     if not gaps:
         return pd.DataFrame()
     every = np.concatenate(list(gaps.values()))
+    if len(gaps) > _MOST_HISTOGRAMS:  # the sampling table has each animal's usual interval
+        gaps = {"All animals": every}
     edges = np.geomspace(every.min() / 1.5, every.max() * 1.5, 42)
     middles = np.sqrt(edges[1:] * edges[:-1])
     return pd.concat(
@@ -43,12 +47,17 @@ def _intervals(fixes: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _coverage(fixes: pd.DataFrame) -> Chart:
-    days = (
-        fixes.groupby(["animal", fixes.time.dt.floor("D")], sort=False)
-        .size()
-        .rename("fixes")
-        .reset_index()
+def _coverage(times: dict[str, Array]) -> Chart:
+    counts = {
+        name: np.unique(t.astype("datetime64[ms]").astype("datetime64[D]"), return_counts=True)
+        for name, t in times.items()
+    }
+    days = pd.DataFrame(
+        {
+            "animal": [name for name, (dates, _) in counts.items() for _ in range(len(dates))],
+            "time": np.concatenate([dates for dates, _ in counts.values()]).astype("datetime64[s]"),
+            "fixes": np.concatenate([sizes for _, sizes in counts.values()]),
+        }
     )
 
     def draw() -> Figure:
@@ -56,14 +65,14 @@ def _coverage(fixes: pd.DataFrame) -> Chart:
         figure = Figure((8.4, float(np.clip(1.3 + 0.25 * len(names), 2, 25))), layout="constrained")
         axes = figure.add_subplot()
         size = 0.8 * days.fixes / days.groupby("animal").fixes.transform("max")
-        starts = days.time.to_numpy("datetime64[s]")
-        axes.vlines(
-            starts + np.timedelta64(12, "h"),
-            row - size / 2,
-            row + size / 2,
-            COLOURS[0],
-            linewidth=np.clip(450 / (np.ptp(seconds(days.time)) / DAY + 2), 0.5, 30),
-        )
+        starts, bars = date2num(days.time.to_numpy("datetime64[s]")), np.empty((len(days), 4, 2))
+        bars[..., 0] = starts[:, None] + [0, 1, 1, 0]
+        bars[..., 1] = row[:, None] + np.outer(size, [-0.5, -0.5, 0.5, 0.5])
+        outline = Path.make_compound_path_from_polys(bars)  # one artist; there may be 100,000 days
+        axes.add_artist(PathPatch(outline, color=COLOURS[0], linewidth=0.2))
+        axes.xaxis.set_major_locator(locator := AutoDateLocator())
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        axes.set_xlim(starts.min() - 1, starts.max() + 2)
         axes.set_yticks(range(len(names)), [plain(name, 30) for name in names])
         axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="Date (UTC)")
         axes.tick_params(labelsize=8)
@@ -73,7 +82,10 @@ def _coverage(fixes: pd.DataFrame) -> Chart:
 
 
 def track_page(fixes: pd.DataFrame, rejected: int, schedule: Schedule, suggested: Schedule) -> Page:
-    table = sampling_table(fixes)
+    series = times_by_animal(fixes)
+    firsts = np.cumsum([0, *map(len, series[:-1])])
+    times = dict(zip(fixes.animal.iloc[firsts], series, strict=True))
+    table = sampling_table(fixes, times)
     summary = [
         f"{len(fixes):,} fixes of {animals_of(len(table))} were kept, and {rejected:,} rows "
         "rejected.",
@@ -91,8 +103,8 @@ def track_page(fixes: pd.DataFrame, rejected: int, schedule: Schedule, suggested
         titled=True,
     )
     charts = [
-        *plot.chart("intervals", "Time between consecutive fixes.", _intervals(fixes)),
-        _coverage(fixes),
+        *plot.chart("intervals", "Time between consecutive fixes.", _intervals(times)),
+        _coverage(times),
     ]
     return Page("Track", summary, [Section("Sampling", [], charts, {"sampling": table})], [])
 

@@ -1,6 +1,7 @@
 """Numbers as people type them: decimal commas, grouped digits, degrees and minutes."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from .columns import BLANKS
 from .text import stripped
 
 _PLAIN_SIGNS = str.maketrans("−－．", "--.")
+_PLAIN = re.compile(r"[-+−]?(0|[1-9]\d{0,14})?([.,]\d+)?([eE][-+]?\d+)?")
+_ONE_DIGIT = str.maketrans("23456789", "1" * 8)
 _GROUPED_BY_COMMA = re.compile(r",\d{3}[.,]")
 _GROUPED_BY_POINT = re.compile(r"\.\d{3}[.,]")
 _ANGLE = re.compile(
@@ -20,6 +23,8 @@ _ANGLE = re.compile(
 
 def to_numbers(*columns: pd.Series) -> list[Array]:
     """Floats, NaN where unreadable. The columns share one way of grouping digits."""
+    with suppress(TypeError, ValueError):
+        return [np.asarray(column, dtype=float) for column in columns]
     try:
         return [np.asarray(column.replace("", np.nan), dtype=float) for column in columns]
     except (TypeError, ValueError):
@@ -51,15 +56,22 @@ def typed(column: pd.Series) -> pd.Series:
     """A text column as numbers if that loses nothing; codes such as '007' stay text."""
     if not (column.dtype == object or isinstance(column.dtype, pd.StringDtype)):
         return column
+    first = column.iloc[0] if len(column) else ""
+    if isinstance(first, str) and first not in BLANKS and not _PLAIN.fullmatch(first):
+        return column
     codes, values = pd.factorize(column)
     texts = pd.Series(values, dtype=object)
     filled = ~texts.isin(BLANKS).to_numpy()
-    plain = re.compile(r"[-+−]?(0|[1-9]\d{0,14})?([.,]\d+)?([eE][-+]?\d+)?").fullmatch
-    if not filled.any() or not all(isinstance(text, str) and plain(text) for text in texts[filled]):
+    if not filled.any() or pd.api.types.infer_dtype(texts) != "string":
         return column
-    (numbers,) = to_numbers(texts.where(filled, ""))
+    # Texts that differ only in the digits from 1 to 9 are alike to the pattern.
+    joined = "\n".join(texts[filled].tolist())
+    shapes = set(joined.translate(_ONE_DIGIT).split("\n"))
+    if joined.count("\n") >= filled.sum() or not all(map(_PLAIN.fullmatch, shapes)):
+        return column
+    (numbers,) = to_numbers(texts.where(filled, "nan"))
     if np.isnan(numbers[filled]).any():
         return column
     result = pd.Series(np.append(numbers, np.nan)[codes], column.index)
-    whole = result.notna().all() and all(text.lstrip("-+").isdigit() for text in texts)
+    whole = result.notna().all() and all(shape.lstrip("-+").isdigit() for shape in shapes)
     return result.astype("int64") if whole else result

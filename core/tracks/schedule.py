@@ -54,7 +54,8 @@ def in_words(minutes: float) -> str:
 def times_by_animal(fixes: pd.DataFrame) -> list[Array]:
     """Milliseconds, for fixes ordered by animal and time."""
     times = fixes.time.to_numpy("datetime64[ms]").astype("int64")
-    return np.split(times, np.flatnonzero(np.diff(pd.factorize(fixes.animal)[0])) + 1)
+    names = np.asarray(fixes.animal)
+    return np.split(times, np.flatnonzero(names[1:] != names[:-1]) + 1)
 
 
 def choose_schedule(
@@ -115,9 +116,9 @@ def _nearest_round(minutes: float) -> float:
 
 def _commonest(gaps: Array) -> tuple[float, float]:
     """The gap that most others lie within a tenth of, and the share of them that do."""
-    gaps = np.sort(gaps)
-    alike = np.searchsorted(gaps, gaps * 1.1, "right") - np.searchsorted(gaps, gaps / 1.1)
-    peak = gaps[alike.argmax()]
+    gaps, peaks = np.sort(gaps), np.unique(gaps)
+    alike = np.searchsorted(gaps, peaks * 1.1, "right") - np.searchsorted(gaps, peaks / 1.1)
+    peak = peaks[alike.argmax()]
     near = gaps[(gaps >= peak / 1.1) & (gaps <= peak * 1.1)]
     return float(np.median(near)), len(near) / len(gaps)
 

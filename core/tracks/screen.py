@@ -271,7 +271,8 @@ def screen(fixes: pd.DataFrame, places: Array, journal: Journal) -> Array:
         rest = _rest_at_the_end(movement) if len(movement.times) >= _FEWEST_FIXES else None
         if rest and movement.times[-1] - movement.times[rest[0]] > 7 * DAY:
             resting.append(animal)
-    _tell(fixes[["animal", "time"]].assign(reason=reasons)[reasons != ""], journal)
+    bad = reasons != ""
+    _tell(fixes.loc[bad, ["animal", "time"]].assign(reason=reasons[bad]), journal)
     if resting:
         journal.warn(
             f"The track of {listed(resting)} ends with over a week at one spot. It was kept, "

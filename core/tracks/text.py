@@ -112,7 +112,8 @@ def below_header(cells: pd.DataFrame, header: int) -> pd.DataFrame:
 def stripped(column: pd.Series) -> pd.Series:
     """Values as text without padding; missing ones are empty, and 7.0 from a number is '7'."""
     if pd.api.types.infer_dtype(column, skipna=False) == "string" and column.dtype == object:
-        return pd.Series(list(map(str.strip, column.to_numpy())), column.index, object, column.name)
+        bare = np.fromiter(map(str.strip, column.to_numpy()), object, len(column))
+        return pd.Series(bare, column.index, object, column.name, copy=False)
     codes, values = pd.factorize(column)
     texts = [
         f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value).strip()

@@ -17,6 +17,7 @@ from .fixes import reject
 from .ground import Frame
 from .schedule import recorded_schedule
 from .screen import screen
+from .text import sample_texts
 
 # From the input's coordinates to a plane in ground metres.
 Placement = Callable[[Array, Array], tuple[Frame, Array, Array]]
@@ -75,7 +76,8 @@ def clean(
         for rows, reason in marks.invalid_rows(fixes):
             reject(fixes, rows, reason)
     _reject_duplicates(fixes)
-    kept = _kept(fixes).sort_values(["animal", "time"], kind="stable")
+    if not _is_in_order(kept := _kept(fixes)):
+        kept = kept.sort_values(["animal", "time"], kind="stable")
     if filters.screen == "auto":
         kept = _screened(kept, fixes, degrees, unit, journal)
     frame = Frame()
@@ -123,17 +125,18 @@ def _screened(
     reasons = screen(usable, places, journal)
     bad = reasons != ""
     fixes.loc[usable.index[bad], "reason"] = reasons[bad]
-    return usable[~bad] if bad.any() else usable
+    return usable.take(np.flatnonzero(~bad)) if bad.any() else usable
 
 
 def _is_derived(fixes: pd.DataFrame) -> bool:
     """Thinned, smoothed, split or simulated: it may no longer show how the animal moved."""
-    simulated = all(re.fullmatch(r"path \d+", animal) for animal in fixes.animal.unique())
+    names = sample_texts(fixes.animal)
+    simulated = bool(names) and all(re.fullmatch(r"path \d+", name) for name in names)
     return simulated or "segment_type" in fixes or recorded_schedule(fixes) is not None
 
 
 def _kept(fixes: pd.DataFrame) -> pd.DataFrame:
-    kept = fixes[fixes.reason == ""]
+    kept = fixes.take(np.flatnonzero(fixes.reason.to_numpy() == ""))
     if kept.empty:
         causes = ", ".join(f"{n:,} {why}" for why, n in fixes.reason.value_counts().items())
         raise MoveHabError(
@@ -142,11 +145,22 @@ def _kept(fixes: pd.DataFrame) -> pd.DataFrame:
     return kept
 
 
+def _is_in_order(fixes: pd.DataFrame) -> bool:
+    """Whether they are sorted by animal and time, with no time twice, as most files are."""
+    names, times = np.asarray(fixes.animal), fixes.time.to_numpy()
+    last = np.flatnonzero(names[1:] != names[:-1])
+    later = times[1:] > times[:-1]
+    later[last] = names[last + 1] > names[last]
+    return bool(later.all())
+
+
 def _reject_origin(fixes: pd.DataFrame, degrees: bool) -> None:
     origin = (fixes.x == 0) & (fixes.y == 0)
+    if not origin.any():
+        return
     others = fixes.loc[(fixes.reason == "") & ~origin, ["x", "y"]]
     # A projection may be centred on the study area; then 0,0 is a place like any other.
-    if origin.any() and not degrees and len(others):
+    if not degrees and len(others):
         reach = np.hypot(*np.ptp(others.to_numpy(), axis=0))
         if np.hypot(others.x, others.y).min() <= reach:
             return
@@ -155,6 +169,8 @@ def _reject_origin(fixes: pd.DataFrame, degrees: bool) -> None:
 
 def _reject_duplicates(fixes: pd.DataFrame) -> None:
     usable = fixes.loc[fixes.reason == "", ["animal", "time", "x", "y"]]
+    if _is_in_order(usable):
+        return
     count, usable = len(usable), usable[usable.duplicated(["animal", "time"], keep=False)]
     if usable.empty:
         return

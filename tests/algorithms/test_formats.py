@@ -70,6 +70,16 @@ def in_memory(through):
     return {chain: through(chain, lambda name: "memory:") for chain in CHAINS}
 
 
+@given(st.lists(st.none() | st.integers(-(8 * 10**12), 8 * 10**12), max_size=20))
+def test_times_are_spelled_as_numpy_spells_them(qgis, milliseconds):
+    from movehab.algorithms.layers.rows import iso_times
+
+    times = np.array(["NaT" if one is None else one for one in milliseconds], object)
+    times = times.astype("datetime64[ms]")
+    right = [None if np.isnat(one) else np.datetime_as_string(one, "ms", "UTC") for one in times]
+    assert iso_times(pd.Series(times)).tolist() == right
+
+
 def test_the_dialogs_offer_the_formats_that_are_tested(qgis):
     for algorithm in qgis.application.processingRegistry().providerById("movehab").algorithms():
         for output in algorithm.destinationParameterDefinitions():

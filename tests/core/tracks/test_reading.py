@@ -13,6 +13,7 @@ from movehab.core.runtime.journal import Journal
 from movehab.core.settings import Filters, Reading
 from movehab.core.tracks import ground, sun
 from movehab.core.tracks.fixes import read_fixes
+from movehab.core.tracks.numbers import typed
 from movehab.core.tracks.schedule import Schedule, resample
 from movehab.core.tracks.steps import build_steps, fixes_of
 from movehab.core.tracks.text import TextTable
@@ -183,3 +184,21 @@ def test_the_sun():
     assert height(0.0, 51.48, "2024-06-20 12:02")[0] == pytest.approx(90 - 51.48 + 23.44, abs=0.05)
     day = pd.date_range("2024-06-21", periods=24, freq="h")
     assert (height(15.6, 78.2, *day) > 10).all() and (height(166.7, -77.8, *day) < -10).all()
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        (["12", "-3", "0"], [12, -3, 0]),
+        (["", "1,5", "NA", "2e3"], [np.nan, 1.5, np.nan, 2000]),
+        (["7", "007"], None),
+        (["1", "2\n3"], None),
+        (["1", "1234567890123456"], None),
+        (["1", "one"], None),
+    ],
+)
+def test_text_becomes_numbers_only_if_that_loses_nothing(texts, values):
+    column = typed(pd.Series(texts, dtype=object))
+    pd.testing.assert_series_equal(
+        column, pd.Series(values or texts, dtype=None if values else object)
+    )
