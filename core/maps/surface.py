@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -117,7 +118,10 @@ class Scene:
         return shapely.contains_xy(self.area, x, y)
 
     def template(self, tracked: Bounds) -> Grid:
-        """The finest raster's cells, where all rasters and the area overlap."""
+        """The finest raster's cells where all rasters and the area overlap, merged if too many."""
+        return self._overlap(tracked).at_most(limits.MAP_CELLS.most)
+
+    def _overlap(self, tracked: Bounds) -> Grid:
         landscape, plane = self.landscape, self.landscape.frame.crs
         bounds = self.area.bounds if self.area is not None else with_margin(tracked)
         grids = [grid for layer in landscape.layers.values() for grid in layer.grids]
@@ -133,25 +137,27 @@ class Scene:
             grid = cropped if cropped.size or crs in (grid.crs, plane) else grid
         if grid.size == 0:
             raise MoveHabError("The covariates and the map's area do not overlap. Check their CRS.")
-        return grid.at_most(limits.MAP_CELLS.most)
+        return grid
 
     def cut_to_size(self, tracked: Bounds, journal: Journal) -> Scene:
         """With an area around the tracks, if the rasters are huge and reach far beyond them."""
-        grid, near = self.template(tracked), shapely.box(*with_margin(tracked, share=0.5))
-        most = limits.MAP_CELLS.most // 2 if self.whole_rasters else _USUAL_CELLS
-        if self.area is not None or grid.size <= most:
-            return self
-        cut = replace(self, area=near)
-        try:
-            if cut.template(tracked).size > grid.size / 2:
-                return self
-        except MoveHabError:  # the rasters are of another region
-            return self
-        journal.note(
-            "The rasters reach far beyond the tracks, so the map shows the tracked area and a "
-            "margin. Set AREA or EXTENT for more."
-        )
-        return cut
+        scene, grid = self, self._overlap(tracked)
+        most = limits.MAP_CELLS.most if self.whole_rasters else _USUAL_CELLS
+        if self.area is None and grid.size > most:
+            cut = replace(self, area=shapely.box(*with_margin(tracked, share=0.5)))
+            with suppress(MoveHabError):  # the rasters are of another region
+                if (part := cut._overlap(tracked)).size <= grid.size / 2:
+                    scene, grid = cut, part
+                    journal.note(
+                        "The rasters reach far beyond the tracks, so the map shows the tracked "
+                        "area and a margin. Set AREA or EXTENT for more."
+                    )
+        if (factor := round(scene.template(tracked).dx / grid.dx)) > 1:
+            journal.warn(
+                f"The map would have {grid.size:,} cells, so its cells were made {factor} times as "
+                "wide. Set a smaller AREA or EXTENT for full detail."
+            )
+        return scene
 
     def around(self, tracked: Bounds, least: float) -> Scene:
         """With the tracked area and a margin as its area, unless the user gave one."""
