@@ -4,9 +4,9 @@ from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .. import __version__
+from ..core.io.formats import FORMATS
 from .algorithm import RESOURCES, Algorithm
 from .catalogue import TOOLS
-from .layers.formats import FORMATS
 
 
 class Provider(QgsProcessingProvider):

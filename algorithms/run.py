@@ -19,6 +19,7 @@ from qgis.core import (
     QgsVariantUtils,
 )
 
+from ..core.io.raster_sources import RasterSource
 from ..core.runtime.errors import Cancelled
 from ..core.runtime.journal import Journal
 from .layers import raster_sources, sources
@@ -49,7 +50,7 @@ class Run:
         self._home: threading.Thread | None = None
         self._errands: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.vectors: dict[str, list[sources.VectorSource]] = {}
-        self.rasters: dict[str, list[raster_sources.RasterSource]] = {}
+        self.rasters: dict[str, list[RasterSource]] = {}
         for own in algorithm.parameterDefinitions():
             if self.given(own.name()):
                 self.vectors[own.name()] = sources.vectors(own, self.parameters, context)

@@ -108,8 +108,8 @@ def sampling(path, count):
     import toolbox
     from qgis.core import QgsCoordinateReferenceSystem
 
-    from movehab.algorithms.layers.rasters import open_rasters
     from movehab.algorithms.layers.sources import RasterSource
+    from movehab.core.io.bands import open_rasters
 
     source = RasterSource("r0", path, None, QgsCoordinateReferenceSystem("EPSG:32633"), [[]])
     (raster,) = open_rasters(source, "", False)

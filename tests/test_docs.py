@@ -33,6 +33,7 @@ LAYERS = [
     "report",
     "workflows",
     "tools",
+    "api",
 ]
 
 
@@ -110,7 +111,8 @@ def test_imports_flow_one_way():
     assert len(list(TopologicalSorter(graph).static_order())) > 100  # it raises on a cycle
     for path, imported in graph.items():
         if path.is_relative_to(ROOT / "core"):
-            assert not imported & {"qgis", "osgeo", "processing"}, path
+            assert not imported & {"qgis", "processing"}, path
+            assert path.parent.name == "io" or not imported & {"osgeo", "pyproj"}, path
             folders = {own.parent.name for own in imported if not isinstance(own, str)}
             assert not folders & {"algorithms", "layers"}, path
             if path.parent.name in LAYERS and path.stem != "__main__":

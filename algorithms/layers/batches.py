@@ -2,44 +2,25 @@
 
 from __future__ import annotations
 
-from calendar import timegm
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from osgeo import gdal, ogr
 from qgis.core import Qgis, QgsFeature, QgsFeatureRequest, QgsField
 from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime
 
-from ...core.runtime.errors import MoveHabError
+from ...core.io.datasets import gdal_errors
+from ...core.io.stored_layers import StoredLayer, plain_fields
+from ...core.io.vector_data import Batch
 from ...core.runtime.types import Array
-from .datasets import gdal_errors
 from .sources import VectorSource
 
 _BATCH = 20_000
 _EPOCH_DAY = 2440588  # 1 January 1970, as a Julian day
 _TYPE = QMetaType.Type
 _NUMERIC = (_TYPE.Int, _TYPE.UInt, _TYPE.LongLong, _TYPE.ULongLong, _TYPE.Double, _TYPE.Bool)
-_TEMPORAL = (ogr.OFTDateTime, ogr.OFTDate, ogr.OFTTime)
-_PLAIN = (ogr.OFTInteger, ogr.OFTInteger64, ogr.OFTReal, ogr.OFTString, *_TEMPORAL)
-
-
-@dataclass(frozen=True)
-class Batch:
-    """A column holds numbers, text or None, or for times (rows, 2): the milliseconds on the
-    clock, and their offset from UTC or NaN. Geometries are WKB or None.
-    """
-
-    ids: Array
-    columns: list[Array]
-    geometries: Array
-
-    def take(self, rows: Array | slice) -> Batch:
-        columns = [values[rows] for values in self.columns]
-        return Batch(self.ids[rows], columns, self.geometries[rows])
 
 
 def batches(source: VectorSource) -> Iterator[Batch]:
@@ -112,25 +93,16 @@ def _from_file(source: VectorSource) -> Iterator[Batch] | None:
     """None unless GDAL shows the same fields as QGIS does, all of plain types."""
     if source.stored is None:
         return None
-    with suppress(OSError), gdal_errors(OSError):
-        dataset, layer = _open(source)
-        stored = [field.GetName() for field in layer.schema]
-        if source.fields.names() in (stored, [layer.GetFIDColumn(), *stored]) and all(
-            field.GetType() in _PLAIN for field in layer.schema
-        ):
-            return _stream(source, dataset, layer)
-    return None
-
-
-def _open(source: VectorSource) -> tuple[gdal.Dataset, ogr.Layer]:
     # QGIS decodes a shapefile's text itself, and has found this one to be UTF-8.
     options = ["ENCODING="] if str(source.path).lower().endswith((".shp", ".dbf")) else []
-    dataset = gdal.OpenEx(str(source.path), gdal.OF_VECTOR, open_options=options)
-    layer = dataset.GetLayer(source.stored)
-    if layer is None:
-        raise OSError(f"no layer {source.stored}")
-    layer.SetAttributeFilter(source.subset or None)
-    return dataset, layer
+    stored = StoredLayer(source.name, str(source.path), source.stored, source.subset, options)
+    with suppress(OSError), gdal_errors(OSError):
+        dataset, layer = stored.open()
+        names = [field.GetName() for field in layer.schema]
+        shown = source.fields.names()
+        if shown in (names, [layer.GetFIDColumn(), *names]) and plain_fields(layer) == names:
+            return stored.batches(dataset, layer, shown, _wanted_ids(source))
+    return None
 
 
 def _wanted_ids(source: VectorSource) -> Array | None:
@@ -140,111 +112,3 @@ def _wanted_ids(source: VectorSource) -> Array | None:
     if not request.filterExpression().needsGeometry():
         request.setFlags(request.flags() | Qgis.FeatureRequestFlag.NoGeometry)
     return np.fromiter((feature.id() for feature in _features(source, request)), np.int64)
-
-
-def _stream(source: VectorSource, dataset: gdal.Dataset, layer: ogr.Layer) -> Iterator[Batch]:
-    def failure(reason: str) -> Exception:
-        return MoveHabError(f"'{source.name}' cannot be read ({reason}). Export it again.")
-
-    wanted, key = _wanted_ids(source), layer.GetFIDColumn() or "OGC_FID"
-    with gdal_errors(failure):
-        temporal = {
-            one.GetName(): one.GetType() for one in layer.schema if one.GetType() in _TEMPORAL
-        }
-        offsets = _common_offsets(dataset, layer, temporal)
-        # GDAL's arrays lose whether a time had an offset, and Qt 6 moves times in a skipped hour.
-        one_by_one = {name: kind for name, kind in temporal.items() if name not in offsets}
-        twin = _open(source) if one_by_one else None
-        stream = iter(layer.GetArrowStreamAsNumPy())
-    geometry = layer.GetGeometryColumn() or "wkb_geometry"
-    while True:
-        with gdal_errors(failure):
-            if (arrays := next(stream, None)) is None:
-                return
-            ids = np.array(arrays[key])
-            columns = _times(twin[1], one_by_one, len(ids)) if twin else {}
-        for name in source.fields.names():
-            if name not in columns:
-                columns[name] = _array(arrays[name], offsets.get(name, 0))
-        blobs = arrays.get(geometry, np.full(len(ids), None))
-        if np.ma.is_masked(blobs):
-            blobs = np.where(blobs.mask, None, blobs.data.astype(object))
-        batch = Batch(ids, [columns[name] for name in source.fields.names()], np.array(blobs))
-        yield batch if wanted is None else batch.take(np.isin(ids, wanted))
-
-
-def _common_offsets(
-    dataset: gdal.Dataset, layer: ogr.Layer, temporal: dict[str, int]
-) -> dict[str, float]:
-    """For a GeoPackage's fields whose times are all in UTC, 0; or all without an offset, NaN."""
-    names = [name for name, kind in temporal.items() if kind == ogr.OFTDateTime]
-    if not names or dataset.GetDriver().ShortName != "GPKG":
-        return {}
-    table, *fields = ('"' + name.replace('"', '""') + '"' for name in (layer.GetName(), *names))
-    offsets = {}
-    for offset, exception in (
-        (0, "substr({}, -1) != 'Z'"),
-        (np.nan, "{} GLOB '??????????*[-+Z]*'"),
-    ):
-        untold = {
-            name: field for name, field in zip(names, fields, strict=True) if name not in offsets
-        }
-        # One scan settles all the fields of a file that MoveHab wrote.
-        for group in [list(untold), *([name] for name in untold)]:
-            if tests := [exception.format(untold[name]) for name in group if name not in offsets]:
-                query = f"SELECT 1 FROM {table} WHERE {' OR '.join(tests)} LIMIT 1"  # nosec B608
-                with dataset.ExecuteSQL(query) as found:
-                    if found.GetNextFeature() is None:
-                        offsets |= dict.fromkeys(group, offset)
-    return offsets
-
-
-def _times(layer: ogr.Layer, fields: dict[str, int], count: int) -> dict[str, Array]:
-    """Of the layer's next features. Dates and times of day are text."""
-    places = [layer.GetLayerDefn().GetFieldIndex(name) for name in fields]
-    rows = [
-        [one.GetFieldAsDateTime(at) if one.IsFieldSetAndNotNull(at) else None for at in places]
-        for one in (layer.GetNextFeature() for _ in range(count))
-    ]
-    return {
-        name: np.array([_time(parts, kind) for parts in values], _dtype(kind))
-        for (name, kind), values in zip(fields.items(), zip(*rows, strict=True), strict=False)
-    }
-
-
-def _dtype(kind: int) -> type:
-    return float if kind == ogr.OFTDateTime else object
-
-
-def _time(parts: list[Any] | None, kind: int) -> tuple[float, float] | str | None:
-    if parts is None or (kind != ogr.OFTTime and not (parts[0] > 0 and 1 <= parts[1] <= 12)):
-        return (np.nan, 0) if kind == ogr.OFTDateTime else None
-    year, month, day, hour, minute, second, zone = parts
-    if kind == ogr.OFTDate:
-        return f"{year:04}-{month:02}-{day:02}"
-    if kind == ogr.OFTTime:
-        return f"{hour:02}:{minute:02}:{second:06.3f}"
-    # GDAL's zone is 100 for UTC and counts quarters of an hour; below 2 it is unknown.
-    clock = 1000 * timegm((year, month, day, hour, minute, 0)) + round(1000 * second)
-    return clock, (zone - 100) * 900_000 if zone > 1 else np.nan
-
-
-def _array(values: Array, offset: float) -> Array:
-    """A copy, since GDAL's arrays live no longer than their batch."""
-    missing, values = np.ma.getmaskarray(values), np.ma.getdata(values)
-    if values.dtype.kind == "M":
-        clock = values.astype("datetime64[ms]").astype(np.int64)
-        return np.column_stack([np.where(missing, np.nan, clock), np.where(missing, 0, offset)])
-    if values.dtype.kind in "iub" and not missing.any():
-        return values.astype(np.int64)
-    if values.dtype.kind in "iubf":
-        return np.where(missing, np.nan, values.astype(float))
-    # Neighbouring rows mostly hold the same text, which is decoded once.
-    firsts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
-    heads = values[firsts].tolist()
-    texts = {
-        head: head.decode(errors="replace") if isinstance(head, bytes) else head
-        for head in set(heads)
-    }
-    decoded = np.array([texts[head] for head in heads], object)
-    return np.where(missing, None, np.repeat(decoded, np.diff(firsts, append=len(values))))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsCoordinateReferenceSystem
 
-from ...core.io.features import Features
-from ...core.landscape.landscape import Landscape
+from ...core.io.containers import with_dates_as_shown
+from ...core.io.raster_sources import RasterSource
+from ...core.io.vector_data import VectorData
 from ...core.runtime.errors import MoveHabError
-from ...core.runtime.types import Array, Bounds
-from ...core.tools.inputs import Inputs, More, PlacedShapes, Value
+from ...core.runtime.types import Bounds
+from ...core.settings import Reading
+from ...core.tools.inputs import Inputs
+from ...core.tools.sources import More, Value
 from ...core.tracks.ground import Frame
 from ..run import Run
-from .containers import layer_with_fixes, with_dates_as_shown
-from .features import read_features, read_layer
-from .landscapes import read_landscape, read_shapes
+from .containers import layer_with_fixes
+from .features import read_layer, read_table
 from .outputs import Outputs
 from .projections import Projections
 from .sources import VectorSource
@@ -30,7 +32,9 @@ class LayerInputs(Inputs):
 
     def __init__(self, run: Run, outputs: Outputs) -> None:
         names = [output.name() for output in run.algorithm.destinationParameterDefinitions()]
-        super().__init__(run.journal, Projections(run), set(filter(outputs.wants, names)))
+        # The report's summary also goes to the log.
+        wanted = {"REPORT", *filter(outputs.wants, names)}
+        super().__init__(run.journal, Projections(run), wanted)
         self._run, self._outputs = run, outputs
 
     def given(self, name: str) -> bool:
@@ -50,32 +54,30 @@ class LayerInputs(Inputs):
             raise MoveHabError(f"{name} is required. Choose a layer or a file.")
         return source
 
-    def read(self, name: str) -> Features:
+    def read(self, name: str) -> VectorData:
         self.journal.part(0, 0, f"Reading '{self._source(name).name}'")
-        source = layer_with_fixes(self._run, name, self._source(name))
+        source = layer_with_fixes(self._run, name, self._source(name), self.settings(Reading))
         self._run.vectors[name] = [source]
-        features = read_features(self._run, source)
-        has_crs = features.ends is not None or source.text
+        data = read_table(self._run, source)
+        has_crs = data.ends is not None or source.text
         return replace(
-            features,
-            table=with_dates_as_shown(features.table, source.path),
+            data,
+            table=with_dates_as_shown(data.table, source.path),
             name=source.name,
             crs=self.projections.key(source.crs) if has_crs else "",
             x_field=source.x_field,
             y_field=source.y_field,
         )
 
-    def geometries(self, name: str) -> Array | None:
-        return read_layer(self._run, self._source(name), keep_shapes=True).shapes
+    def vector_layers(self, name: str) -> Iterator[VectorData]:
+        for source in self._run.vectors.get(name, []):
+            if not source.spatial or not source.crs.isValid():
+                raise MoveHabError(f"'{source.name}' has no geometries or no CRS. Give it both.")
+            data = read_layer(self._run, source, keep_shapes=True)
+            yield replace(data, name=source.name, crs=self.projections.key(source.crs))
 
-    def shapes(self, name: str, frame: Frame) -> list[PlacedShapes]:
-        return [
-            PlacedShapes(source.name, *read_shapes(self._run, self.projections, source, frame))
-            for source in self._run.vectors.get(name, [])
-        ]
-
-    def landscape(self, frame: Frame) -> Landscape:
-        return read_landscape(self._run, self.projections, frame)
+    def raster_sources(self, name: str) -> Sequence[RasterSource]:
+        return self._run.rasters.get(name, [])
 
     def stated_crs(self) -> str:
         if not self.given("CRS"):
@@ -86,10 +88,6 @@ class LayerInputs(Inputs):
                 f"CRS is '{written}', which QGIS does not know. Write it like EPSG:32633."
             )
         return self.projections.key(crs)
-
-    def first_raster_crs(self) -> str:
-        rasters = [source for group in self._run.rasters.values() for source in group]
-        return self.projections.key(rasters[0].crs) if rasters else ""
 
     def point(self, name: str, frame: Frame, crs: str = "") -> tuple[float, float]:
         """Without `crs`, QGIS takes bare text as in the project's CRS, or else in the plane."""

@@ -19,6 +19,11 @@ from qgis.core import (
     QgsProcessingOutputLayerDefinition,
 )
 
+from ...core.io.formats import format_of, require_geotiff
+from ...core.io.geotiff import write_raster
+from ...core.io.rows import LINE, POINT, POLYGONS, CrsText, Rows
+from ...core.io.staging import Staged
+from ...core.io.vector_files import write_file
 from ...core.maps.surface import Surface
 from ...core.report import page as pages
 from ...core.runtime.errors import MoveHabError
@@ -26,11 +31,7 @@ from ...core.runtime.types import Array
 from ...core.workflows.result import Colouring
 from ..run import Run
 from . import sinks, styles
-from .destinations import Claims, Place, Staged
-from .formats import FORMATS
-from .geotiff import write_raster
-from .rows import LINE, POINT, POLYGONS, Rows
-from .vector_files import write_file
+from .destinations import Claims, Place
 
 _DATABASE = re.compile(r"[A-Za-z]\w+:")  # memory:, ogr:, postgres: and the like, but not C:
 _KINDS = {
@@ -39,8 +40,13 @@ _KINDS = {
 }
 
 
-def _extension(text: str) -> str:
-    return Path(text).suffix.lower().removeprefix(".")
+def _crs_text(crs: QgsCoordinateReferenceSystem) -> CrsText:
+    if not crs.isValid():
+        return CrsText()
+    short = crs.authid()
+    if not short or short.startswith("USER"):
+        short = f"PROJ:{crs.toProj()}" if "+datum=" in crs.toProj() else f"WKT:{crs.toWkt()}"
+    return CrsText(crs.toWkt(Qgis.CrsWktVariant.PreferredGdal), short)
 
 
 class Outputs(ExitStack):
@@ -93,16 +99,11 @@ class Outputs(ExitStack):
             run.algorithm.parameterAsOutputLayer if layered else run.algorithm.parameterAsFileOutput
         )
         text = resolve(run.parameters, name, run.context)
-        self._announced[name], extension = text, _extension(text)
-        if kind == "rasterDestination" and extension not in ("tif", "tiff"):
-            raise MoveHabError(
-                f"{name} is '{text}', but maps are written as GeoTIFF. End it in .tif."
-            )
-        if kind == "sink" and extension not in FORMATS:
-            raise MoveHabError(
-                f"{name} is '{text}', a format that would lose fields or precision. End it in "
-                f".{', .'.join(FORMATS)}; QGIS can export the result to any other."
-            )
+        self._announced[name] = text
+        if kind == "rasterDestination":
+            require_geotiff(name, text)
+        elif kind == "sink":
+            format_of(name, text)
         self._claims.claim(name, Place(Path(text)))
         self._files[name] = Staged.reserve(name, text, kind == "folderDestination", temporary)
         self.callback(shutil.rmtree, self._files[name].folder, ignore_errors=True)
@@ -169,13 +170,16 @@ class Outputs(ExitStack):
             return
         run, results = self._run, self.results
         declared = run.algorithm.parameterDefinition(name).dataType()
-        rows = replace(Rows.of(table, crs, shapes), kind_if_empty=_KINDS.get(declared, POINT))
+        rows = Rows.of(table, None if crs is None else _crs_text(crs), shapes)
+        rows = replace(rows, kind_if_empty=_KINDS.get(declared, POINT))
         if name in self._files:
-            write_file(rows, self._staged(name), FORMATS[_extension(self._files[name].text)], run)
+            kind = format_of(name, self._files[name].text)
+            write_file(rows, self._staged(name), kind, run.journal, run.poll)
         else:
             large = self._databases[name] and len(table) > sinks.MOST_SCRATCH_ROWS
             write = sinks.to_temporary_file if large else sinks.to_sink
-            self._deferred.append(lambda: results.update({name: write(rows, name, run)}))
+            system = crs or QgsCoordinateReferenceSystem()
+            self._deferred.append(lambda: results.update({name: write(rows, system, name, run)}))
         if style is not None:
             self.styles.append(lambda context: styles.vector(results[name], style, context))
 

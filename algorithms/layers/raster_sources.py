@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
     Qgis,
-    QgsCoordinateReferenceSystem,
     QgsProcessingContext,
     QgsProcessingParameterDefinition,
     QgsProcessingUtils,
@@ -17,33 +15,12 @@ from qgis.core import (
     QgsRasterLayer,
 )
 
+from ...core.io.raster_sources import BandSettings, RasterSource
 from ...core.runtime.errors import MoveHabError
-from .legends import Legend, layer_legends
+from .legends import layer_legends
 from .sources import file_of, named_layers
 
 _GRIDS = (".nc", ".nc4", ".cdf", ".grb", ".grib", ".grb2", ".grib2")
-
-
-@dataclass(frozen=True)
-class BandSettings:
-    """What the user set in the layer's properties."""
-
-    nodata: list[tuple[float, float]] = field(default_factory=list)  # added ranges
-    uses_source_nodata: bool = True
-    legend: Legend = field(default_factory=Legend)
-
-
-@dataclass
-class RasterSource:
-    """`uri` is QGIS's. `dataset` and `options` are GDAL's."""
-
-    name: str
-    uri: str
-    path: Path | None
-    crs: QgsCoordinateReferenceSystem
-    bands: list[BandSettings]
-    dataset: str
-    options: list[str]
 
 
 def rasters(
@@ -101,6 +78,5 @@ def _snapshot(name: str, layer: QgsRasterLayer, by_path: bool) -> RasterSource:
     parts = registry.decodeUri("gdal", layer.source())
     options = list(parts.pop("openOptions", None) or [])
     dataset = registry.encodeUri("gdal", parts) if options else layer.source()
-    return RasterSource(
-        name, layer.source(), file_of(layer)[0], layer.crs(), bands, dataset, options
-    )
+    crs = layer.crs().toWkt(Qgis.CrsWktVariant.Preferred)
+    return RasterSource(name, layer.source(), file_of(layer)[0], crs, bands, dataset, options)

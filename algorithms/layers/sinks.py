@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from qgis.core import (
     Qgis,
+    QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsFeatureSink,
     QgsField,
@@ -22,12 +23,12 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QDateTime, QMetaType, Qt
 
+from ...core.io.formats import GEOPACKAGE
+from ...core.io.rows import Rows, cells
+from ...core.io.vector_files import write_file
 from ...core.runtime.errors import MoveHabError
 from ...core.tracks.times import seconds
 from ..run import Run
-from .formats import GEOPACKAGE
-from .rows import Rows, cells
-from .vector_files import write_file
 
 # A scratch layer takes ten times as long to fill and to read, and a kilobyte of memory a row.
 MOST_SCRATCH_ROWS = 50_000
@@ -35,12 +36,12 @@ _TYPE = QMetaType.Type
 _KINDS = {"f": _TYPE.Double, "M": _TYPE.QDateTime} | dict.fromkeys("iub", _TYPE.LongLong)
 
 
-def to_sink(rows: Rows, name: str, run: Run) -> str:
+def to_sink(rows: Rows, crs: QgsCoordinateReferenceSystem, name: str, run: Run) -> str:
     fields = QgsFields()
     for title, column in rows.table.items():
         fields.append(QgsField(title, _KINDS.get(column.dtype.kind, _TYPE.QString)))
     sink, identity = run.algorithm.parameterAsSink(
-        run.parameters, name, run.context, fields, Qgis.WkbType(rows.kind), rows.crs
+        run.parameters, name, run.context, fields, Qgis.WkbType(rows.kind), crs
     )
     if sink is None:
         raise MoveHabError(f"{name} cannot be created. Choose a file or a temporary layer.")
@@ -74,7 +75,7 @@ def _attributes(column: pd.Series) -> list[Any]:
     return np.where(column.isna(), None, cells(column)).tolist()
 
 
-def to_temporary_file(rows: Rows, name: str, run: Run) -> str:
+def to_temporary_file(rows: Rows, crs: QgsCoordinateReferenceSystem, name: str, run: Run) -> str:
     """The id of a layer that stands in for a scratch layer, in QGIS's temporary folder."""
     value, context = run.parameters[name], run.context
     defined = isinstance(value, QgsProcessingOutputLayerDefinition)
@@ -82,13 +83,13 @@ def to_temporary_file(rows: Rows, name: str, run: Run) -> str:
     title = title or run.algorithm.parameterDefinition(name).description()
     path = Path(QgsProcessingUtils.generateTempFilename(f"{name.lower()}.gpkg", context))
     try:
-        write_file(rows, path, GEOPACKAGE, run, indexed=False)
+        write_file(rows, path, GEOPACKAGE, run.journal, run.poll, indexed=False)
     except BaseException:
         path.unlink(missing_ok=True)
         raise
     options = QgsVectorLayer.LayerOptions(context.transformContext(), loadDefaultStyle=False)
     layer = QgsVectorLayer(path.as_posix(), title, "ogr", options)
-    layer.setCrs(rows.crs)
+    layer.setCrs(crs)
     # A file's layer that a script still holds when QGIS has ended would crash Python's exit.
     QgsProject.instance().destroyed.connect(layer.deleteLater)
     context.temporaryLayerStore().addMapLayer(layer)

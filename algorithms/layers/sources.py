@@ -25,12 +25,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QUrl, QUrlQuery
 
+from ...core.io.formats import TEXT_FILES
 from ...core.runtime.errors import MoveHabError
-
-_TEXT = (
-    *(".csv", ".tsv", ".txt", ".psv", ".tab"),
-    *(".dat", ".log", ".nmea", ".nma", ".ds", ".diag", ".dia", ".prv"),  # loggers and receivers
-)
 
 
 @dataclass
@@ -65,7 +61,7 @@ def text_file(value: Any) -> Path | None:
         return None
     path = Path(value)
     mapinfo = path.suffix.lower() == ".tab" and path.with_suffix(".map").exists()
-    return path if path.suffix.lower() in _TEXT and not mapinfo else None
+    return path if path.suffix.lower() in TEXT_FILES and not mapinfo else None
 
 
 def file_of(layer: QgsMapLayer) -> tuple[Path | None, str]:

@@ -96,6 +96,7 @@ def compare_methods(
     journal: Journal,
     ranges: Ranges | None = None,
     area: shapely.Geometry | None = None,
+    map_at: str = "",
 ) -> Comparison:
     if not landscape.layers:
         raise MoveHabError("There is nothing to compare. Give COVARIATES or CATEGORICAL layers.")
@@ -111,7 +112,8 @@ def compare_methods(
                 own = replace(selection, method="rsf" if name == "RSF" else "issf")
                 result = analyse(fixes, landscape, own, fitting, ranges)
             scene = scene_for(result.model, landscape, area=area)
-            surface = predict(result.model, scene, Mapping(seed=selection.seed), part.part(0.7, 1))
+            mapping = Mapping(seed=selection.seed, map_at=map_at)
+            surface = predict(result.model, scene, mapping, part.part(0.7, 1))
         except MoveHabError as error:
             found.left_out[name] = str(error)
             journal.warn(f"The {name} was left out. {error}")

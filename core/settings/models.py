@@ -124,7 +124,6 @@ class Curves(Settings):
 @dataclass(frozen=True)
 class Candidates(Settings):
     formulas: str = setting("", "One to a line, or parted by semicolons.")
-    method: Literal["issf", "ssf", "point_process"] = setting("issf", "For a sample of steps.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,26 +11,45 @@ from typing import Any
 import pandas as pd
 import shapely
 
-from ..behaviour.model import Model
 from ..landscape.rasters import Raster
+from ..maps.surface import Surface
 from ..settings import Filters, Reading, Settings
 from ..settings.base import Declaration, declarations
-from ..workflows.result import Result
+from ..workflows.result import Result, VectorLayer
 from .inputs import Inputs
 
 REQUIRED = Parameter.empty
 # The types that the API accepts. A DataFrame may be a GeoDataFrame.
 File = str | PathLike
-Table = pd.DataFrame | File
+Table = pd.DataFrame | VectorLayer | File
 Shapes = Table | shapely.Geometry
-Rasters = Sequence[Raster | File] | dict[str, File]
 ManyShapes = Sequence[Shapes] | dict[str, Shapes]
-Place = tuple[float, float]
+Rasters = Sequence[Raster | Surface | File] | dict[str, Raster | Surface | File]
+Place = tuple[float, float] | tuple[float, float, str | int]  # x, y and perhaps their CRS
+_TYPE_NAMES = {
+    File: "File",
+    Table: "Table",
+    Shapes: "Shapes",
+    ManyShapes: "ManyShapes",
+    Rasters: "Rasters",
+    Place: "Place",
+}
 Group = type[Settings] | Iterable[Declaration]
 
 
 def argument(name: str, hint: Any, meaning: str, default: Any = None) -> list[Declaration]:
+    """`hint` is a setting's type, one of the types above, or any other written as text."""
+    hint = _TYPE_NAMES.get(hint, hint)
     return [Declaration(name=name, hint=hint, meaning=meaning, default=default)]
+
+
+def declared(*groups: Group) -> dict[str, Declaration]:
+    """Of two arguments of one name, the later counts."""
+    return {
+        member.name: member
+        for group in groups
+        for member in (declarations(group).values() if isinstance(group, type) else group)
+    }
 
 
 def only(record: type[Settings], *names: str) -> list[Declaration]:
@@ -48,12 +67,14 @@ def narrowed(record: type[Settings], name: str, hint: Any, default: Any) -> list
 
 FIXES = [
     *argument("input", Table, "Fixes: a table, a GeoDataFrame, or a CSV or vector file.", REQUIRED),
-    *argument("crs", str | int, "Of the coordinate columns. None: WGS 84, if they can be degrees."),
+    *argument(
+        "crs", "str | int", "Of the coordinate columns. None: WGS 84, if they can be degrees."
+    ),
     *declarations(Reading).values(),
     *only(Filters, "screen"),
 ]
 SAMPLE = argument("input", Table, "A sample of used and available places.", REQUIRED)
-MODEL = argument("model", Model | File, "A fitted model, or its file.", REQUIRED)
+MODEL = argument("model", "Model | File", "A fitted model, or its file.", REQUIRED)
 LANDSCAPE = [
     *argument("covariates", Rasters, "Continuous rasters, called after their files or keys."),
     *argument("categorical", Rasters, "Rasters of classes."),
@@ -73,7 +94,7 @@ BARRIERS = argument(
 )
 AREA = [
     *argument("area", Shapes, "Polygons to map."),
-    *argument("extent", Sequence[float], "Or west, south, east, north, in the CRS of the fixes."),
+    *argument("extent", "Sequence[float]", "Or west, south, east, north, in the CRS of the fixes."),
 ]
 START = argument("start", Place, "Where paths begin: x and y in the CRS of the fixes.")
 EDITED_SEGMENTS = argument("edited_segments", Table, "The segments of split_track, corrected.")
@@ -97,10 +118,4 @@ class Tool:
 def tool(
     *groups: Group, on_request: tuple[str, ...] = ()
 ) -> Callable[[Callable[[Inputs], Result]], Tool]:
-    """Of two arguments of one name, the later counts."""
-    arguments = {
-        member.name: member
-        for group in groups
-        for member in (declarations(group).values() if isinstance(group, type) else group)
-    }
-    return lambda function: Tool(function, arguments, on_request)
+    return lambda function: Tool(function, declared(*groups), on_request)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from ..behaviour.model import Model
 from ..landscape.landscape import Landscape
-from ..settings import Candidates, Power, Study, Validation
+from ..settings import Candidates, Power, Selection, Study, Validation
 from ..workflows import check
 from ..workflows.result import Result
 from .arguments import (
@@ -21,8 +20,10 @@ from .arguments import (
     File,
     Table,
     argument,
+    only,
     tool,
 )
+from .fit import STEP_METHOD
 from .inputs import Inputs
 
 _TEST = argument("test", Table, "Separate fixes, on which the model is judged without refitting.")
@@ -47,9 +48,10 @@ def validate_model(inputs: Inputs) -> Result:
 
 
 @tool(
-    argument("models", Sequence[Model | File], "Models of the same fixes and controls."),
+    argument("models", "Sequence[Model | File]", "Models of the same fixes and controls."),
     argument("input", Table, "Or a sample, to which each of the formulas is fitted."),
-    *(Candidates, LANDSCAPE, CENTRES),
+    *(Candidates, LANDSCAPE, CENTRES, STEP_METHOD),
+    only(Selection, "range_pull", "weighting", "reference_classes"),
 )
 def compare_models(inputs: Inputs) -> Result:
     """Rank models by AIC and BIC. The result's model is the best."""
@@ -61,9 +63,13 @@ def compare_models(inputs: Inputs) -> Result:
     if inputs.given("INPUT"):
         sample, frame = inputs.sample()
         landscape = inputs.landscape(frame)
-    settings = inputs.settings(Candidates)
     return inputs.run(
-        check.compare_models, sample, models=models, landscape=landscape, settings=settings
+        check.compare_models,
+        sample,
+        models=models,
+        landscape=landscape,
+        candidates=inputs.settings(Candidates),
+        settings=inputs.settings(Selection),
     )
 
 

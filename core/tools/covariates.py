@@ -28,7 +28,7 @@ def add_covariates(inputs: Inputs) -> Result:
         vertices = 1 + features.dimension
         shapes = features.ends[: 2 * vertices].T
         if features.most_vertices > vertices:
-            shapes = inputs.geometries("INPUT")
+            shapes = next(inputs.vector_layers("INPUT")).shapes
         layer = VectorLayer(table, features.crs, shapes=shapes)
     landscape = inputs.landscape(frame)
     return inputs.run(

@@ -11,7 +11,6 @@ from ..workflows import fit
 from ..workflows.places import MapRequest
 from ..workflows.result import Result
 from .arguments import (
-    AREA,
     BARRIERS,
     CENTRES,
     FIXES,
@@ -23,13 +22,13 @@ from .arguments import (
     tool,
 )
 from .inputs import Inputs
-from .start import HMM
+from .start import HMM, MAP
 
-_STEP_METHOD = narrowed(Selection, "method", Literal["issf", "ssf", "point_process"], "issf")
+STEP_METHOD = narrowed(Selection, "method", Literal["issf", "ssf", "point_process"], "issf")
 _MODEL_KIND = argument("method", Literal["hmm", "rsf", "issf", "ssf"], "The model to fit.", "hmm")
 
 
-@tool(SAMPLE, LANDSCAPE, CENTRES, BARRIERS, _STEP_METHOD, RsfFitting, StepFitting)
+@tool(SAMPLE, LANDSCAPE, CENTRES, BARRIERS, STEP_METHOD, RsfFitting, StepFitting)
 def fit_selection(inputs: Inputs) -> Result:
     """Fit an RSF to a sample of points, or a step-selection model to a sample of steps."""
     sample, frame = inputs.sample()
@@ -48,11 +47,11 @@ def fit_hmm(inputs: Inputs) -> Result:
         settings=inputs.settings(Behaviour),
         segments=inputs.settings(SegmentChoice),
         request=MapRequest(),
-        wanted=set(inputs.wanted) - {"MAP"},
+        wanted={name for name in ("STATES", "STEPS", "REPORT") if name in inputs.wanted},
     )
 
 
-@tool(SAMPLE, LANDSCAPE, CENTRES, BARRIERS, SwitchingSelection, AREA, on_request=("STEPS",))
+@tool(SAMPLE, LANDSCAPE, CENTRES, BARRIERS, SwitchingSelection, MAP, on_request=("STEPS",))
 def fit_hmm_ssf(inputs: Inputs) -> Result:
     """Fit movement and habitat selection that differ by behavioural state."""
     sample, frame = inputs.sample()
@@ -73,7 +72,7 @@ def move_persistence(inputs: Inputs) -> Result:
 
 
 @tool(
-    *(FIXES, LANDSCAPE, CENTRES, _MODEL_KIND, Smoothing, AREA),
+    *(FIXES, LANDSCAPE, CENTRES, _MODEL_KIND, Smoothing, MAP),
     only(Selection, "formula", "range_pull", "weighting", "reference_classes", "seed"),
     only(Behaviour, "n_states", "angle_mean"),
 )

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Concatenate, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,95 +14,44 @@ import shapely
 
 from ..behaviour.model import Model
 from ..design.table import recorded_names
-from ..io.features import Features
+from ..formats.spreadsheets import as_typed
+from ..io.formats import CRS_FIELD
 from ..io.model_files import load_model
 from ..io.projections import WGS84, Projections
+from ..io.rows import ENDS
+from ..io.vector_data import VectorData
 from ..landscape.landscape import Landscape
+from ..landscape.rasters import Raster
 from ..ranges.barriers import Barriers
 from ..runtime import cluster
-from ..runtime.errors import MoveHabError
+from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
-from ..runtime.types import Array, Bounds
+from ..runtime.types import Array
 from ..selection.sample import Sample, from_table
-from ..settings import Filters, Mapping, Reading, Settings, declarations
+from ..settings import Filters, Mapping, Reading
 from ..statespace.smooth import Outliers
 from ..tracks.fixes import read_fixes
 from ..tracks.ground import Frame
 from ..tracks.prepared import restored
 from ..tracks.steps import fixes_of
+from ..tracks.text import stripped
 from ..tracks.track import Placement, Track, can_be_degrees, clean
 from ..workflows.places import AvailableArea, MapRequest
 from ..workflows.result import Colouring, Result, VectorLayer, Wanted
+from .landscapes import PlacedShapes, open_rasters, read_landscape, read_shapes
+from .sources import More, Sources
 
-Record = TypeVar("Record", bound=Settings)
-Value = TypeVar("Value")
 Data = TypeVar("Data")
-More = ParamSpec("More")
 
 
-class PlacedShapes(NamedTuple):
-    name: str
-    shapes: Array  # in the plane of the track
-    table: pd.DataFrame
-
-
-class Inputs(ABC):
-    """Parameters go by their names in the toolbox, such as "INPUT".
-
-    The toolbox and the API each supply the abstract methods; all the rest is shared.
-    """
+class Inputs(Sources):
+    """Written once over the abstract methods, which the toolbox and the API supply."""
 
     def __init__(self, journal: Journal, projections: Projections, wanted: Wanted) -> None:
         self.journal, self.projections, self.wanted = journal, projections, wanted
         self.source_crs = ""  # that of INPUT's coordinates, once they are read
-        self._features: dict[str, Features] = {}
+        self._features: dict[str, VectorData] = {}
         self._rejected: tuple[pd.DataFrame, Frame] | None = None
-
-    @abstractmethod
-    def given(self, name: str) -> bool: ...
-
-    @abstractmethod
-    def value(self, name: str) -> Any:
-        """A plain parameter's value or default; None if it has neither, or the tool lacks it."""
-
-    @abstractmethod
-    def wait(
-        self, work: Callable[More, Value], *arguments: More.args, **named: More.kwargs
-    ) -> Value:
-        """Do work that may take long, in a way that lets the user cancel it."""
-
-    @abstractmethod
-    def read(self, name: str) -> Features:
-        """A table, or points or lines with only their ends."""
-
-    @abstractmethod
-    def geometries(self, name: str) -> Array | None:
-        """The whole shapes of the rows that `read` gave."""
-
-    @abstractmethod
-    def shapes(self, name: str, frame: Frame) -> list[PlacedShapes]:
-        """One for each vector layer of a parameter."""
-
-    @abstractmethod
-    def landscape(self, frame: Frame) -> Landscape: ...
-
-    @abstractmethod
-    def stated_crs(self) -> str:
-        """The key of the parameter CRS."""
-
-    @abstractmethod
-    def first_raster_crs(self) -> str: ...
-
-    @abstractmethod
-    def point(self, name: str, frame: Frame, crs: str = "") -> tuple[float, float]:
-        """In the plane. If the point names no CRS of its own, it is in `crs` where one is given."""
-
-    @abstractmethod
-    def extent(self, name: str, frame: Frame) -> Bounds: ...
-
-    @abstractmethod
-    def folder(self, name: str) -> Path:
-        """For results that are saved as they come."""
 
     def run(
         self,
@@ -122,23 +70,41 @@ class Inputs(ABC):
 
         return self.wait(call)
 
-    def settings(self, record: type[Record], **fixed: Any) -> Record:
-        """Filled from the parameters of the same names, except for the `fixed` fields."""
-        values = {name: self.value(name.upper()) for name in declarations(record)}
-        return record(**{name: one for name, one in values.items() if one is not None} | fixed)
-
     def model(self, source: Model | str | Path | None = None) -> Model:
         """Of the parameter MODEL, unless another `source` is given."""
         source = self.value("MODEL") if source is None else source
         return self.wait(load_model, source) if isinstance(source, str | Path) else source
 
-    def features(self, name: str = "INPUT") -> Features:
+    def features(self, name: str = "INPUT") -> VectorData:
         """Read once, and kept only until `track` or `table` takes it."""
         if name not in self._features:
-            self._features[name] = self.read(name)
+            self._features[name] = self._with_geometry(self.read(name))
         return self._features[name]
 
-    def _take(self, name: str) -> Features:
+    def _with_geometry(self, data: VectorData) -> VectorData:
+        """A table without geometry that an earlier tool wrote gets its points or steps back."""
+        table = data.table
+        # A table of steps that was given points, as by 'Add delimited text layer', is still steps.
+        placed = data.ends is not None and "x_start" not in table
+        if placed or self.given("X_FIELD") or not {CRS_FIELD, "x", "y"} <= set(table.columns):
+            return data
+        systems = [text for text in stripped(table[CRS_FIELD]).unique() if text]
+        if len(systems) != 1 or not (crs := self.projections.named(systems[0])):
+            raise MoveHabError(
+                f"'{CRS_FIELD}' of '{data.name}' holds {listed(systems, 3)}, but must name the one "
+                "CRS of x and y, like EPSG:32633. Mend it, or make the table again."
+            )
+        lines = {"time_end", *ENDS} <= set(table.columns)
+        names = ENDS if lines else ENDS[2:]
+        places = self.wait(restored, table[names], self.journal).to_numpy(float)
+        table = self.wait(as_typed, table.drop(columns=[CRS_FIELD, *names]).reset_index(drop=True))
+        for name in {"time", "time_end"} & set(table.columns) if "animal" in table else ():
+            if pd.api.types.is_datetime64_dtype(table[name]):  # a spreadsheet has lost the zone
+                table[name] = table[name].dt.tz_localize("UTC")
+        ends = places[:, [0, 1, -2, -1]].T
+        return VectorData(table, ends, int(lines), 1 + lines, name=data.name, crs=crs)
+
+    def _take(self, name: str) -> VectorData:
         self.features(name)
         return self._features.pop(name)
 
@@ -168,7 +134,7 @@ class Inputs(ABC):
             clean,
             fixes,
             self.journal.part(0.04, 0.06),
-            self._placement(crs, frame),
+            self.placement(crs, frame),
             self.projections.is_geographic(crs),
             self.settings(Filters),
             self.projections.metres_per_unit(crs),
@@ -205,12 +171,14 @@ class Inputs(ABC):
             rows = pd.concat(filter(len, (rows, fixes.assign(x=x, y=y))))
         return VectorLayer(rows, self.source_crs, Colouring.by("reason", rows.reason.unique()))
 
-    def _placement(self, crs: str, frame: Frame | None) -> Placement:
+    def placement(self, crs: str, frame: Frame | None) -> Placement:
         if frame is None:
             return partial(self.projections.place, self.journal, crs)
         return partial(self.projections.into, frame, crs)
 
-    def _points(self, features: Features, ends: Array) -> tuple[pd.DataFrame, tuple[Array, Array]]:
+    def _points(
+        self, features: VectorData, ends: Array
+    ) -> tuple[pd.DataFrame, tuple[Array, Array]]:
         table = features.table
         if features.most_vertices == 1:
             return restored(table, self.journal, names_only=True), (ends[0], ends[1])
@@ -225,13 +193,13 @@ class Inputs(ABC):
         fixes = steps if "case" in steps else fixes_of(steps, sorted(recorded_names(steps)))
         return fixes.drop(columns=["x", "y"]), (fixes.x.to_numpy(), fixes.y.to_numpy())
 
-    def places(self, features: Features, ends: Array) -> tuple[dict[str, Array], Frame]:
+    def places(self, features: VectorData, ends: Array) -> tuple[dict[str, Array], Frame]:
         """The ends of geometries in ground metres, under the names that steps and fixes use."""
         lines = features.dimension == 1
         x, y = (ends[[0, 2]].ravel(), ends[[1, 3]].ravel()) if lines else ends[:2]
         known = pd.DataFrame({"x": x, "y": y, "reason": ""}).dropna()
         self.source_crs = self.crs_of(known, features.crs, from_geometry=True)
-        frame, x, y = self.wait(self._placement(self.source_crs, None), x, y)
+        frame, x, y = self.wait(self.placement(self.source_crs, None), x, y)
         if not lines:
             return {"x": x, "y": y}, frame
         (x_start, x), (y_start, y) = x.reshape(2, -1), y.reshape(2, -1)
@@ -262,6 +230,23 @@ class Inputs(ABC):
         crs = self.projections.named(model.origin.crs) or self.first_raster_crs()
         west, south, east, north = model.origin.tracked
         return self.projections.frame(crs, np.array([west, east]), np.array([south, north]))
+
+    def first_raster_crs(self) -> str:
+        for name in ("COVARIATES", "CATEGORICAL", "DATED"):
+            for source in self.raster_sources(name):
+                return open_rasters(self, source)[0].crs
+        return ""
+
+    def rasters(self, name: str) -> list[Raster]:
+        """One for each band of a parameter's rasters, as they are."""
+        return [band for one in self.raster_sources(name) for band in open_rasters(self, one)]
+
+    def landscape(self, frame: Frame) -> Landscape:
+        return read_landscape(self, frame)
+
+    def shapes(self, name: str, frame: Frame) -> list[PlacedShapes]:
+        """One for each vector layer of a parameter."""
+        return read_shapes(self, name, frame)
 
     def polygon(self, name: str, frame: Frame) -> shapely.Geometry | None:
         if not (layers := self.shapes(name, frame)):

@@ -27,7 +27,7 @@ from .inputs import Inputs
 
 MAP = [*AREA, *only(Mapping, "map_time", "map_at", "map_effects")]
 HMM = without(Behaviour, "selection_formula")
-_StepMethod = Literal["issf", "ssf", "point_process", "point_process_grid"]
+StepMethod = Literal["issf", "ssf", "point_process", "point_process_grid"]
 
 
 @tool(ExampleSize)
@@ -37,7 +37,7 @@ def example_data(inputs: Inputs) -> Result:
     return inputs.run(prepare.example_data, inputs.settings(ExampleSize), crs=crs)
 
 
-def _map_selection(inputs: Inputs, settings: Selection) -> Result:
+def select_habitat(inputs: Inputs, settings: Selection) -> Result:
     track = inputs.track()
     return inputs.run(
         fit.map_selection,
@@ -57,24 +57,18 @@ def _map_selection(inputs: Inputs, settings: Selection) -> Result:
 )
 def map_selection(inputs: Inputs) -> Result:
     """Fit a resource selection function, and map where the animals spend their time."""
-    return _map_selection(inputs, inputs.settings(Selection, method="rsf"))
+    return select_habitat(inputs, inputs.settings(Selection, method="rsf"))
 
 
 @tool(
-    *(
-        FIXES,
-        SegmentChoice,
-        LANDSCAPE,
-        CENTRES,
-        BARRIERS,
-        narrowed(Selection, "method", _StepMethod, "issf"),
-    ),
+    *(FIXES, SegmentChoice, LANDSCAPE, CENTRES, BARRIERS),
+    narrowed(Selection, "method", StepMethod, "issf"),
     *(StepFitting, Controls, AREA, START, without(Mapping, "n_classes")),
     on_request=("OUTSIDE", "PATHS"),
 )
 def map_space_use(inputs: Inputs) -> Result:
     """Fit a step-selection function, and map long-run use."""
-    return _map_selection(inputs, inputs.settings(Selection))
+    return select_habitat(inputs, inputs.settings(Selection))
 
 
 @tool(FIXES, SegmentChoice, LANDSCAPE, CENTRES, HMM, MAP, on_request=("OUTSIDE", "STEPS", "PATHS"))
@@ -96,6 +90,7 @@ def map_behaviour(inputs: Inputs) -> Result:
     *(FIXES, SegmentChoice, LANDSCAPE, CENTRES, Scheduling, Outline, AVAILABLE, AREA),
     only(Selection, "formula", "range_pull", "weighting", "reference_classes", "seed"),
     only(Behaviour, "n_states", "angle_mean"),
+    only(Mapping, "map_at"),
 )
 def compare_methods(inputs: Inputs) -> Result:
     """Run the RSF, the iSSF and the HMM on the same data, and set them side by side."""

@@ -44,15 +44,16 @@ def compare_models(
     *,
     models: dict[str, Model],
     landscape: Landscape,
-    settings: Candidates,
+    candidates: Candidates,
+    settings: Selection,
 ) -> Result:
     """Rank the `models`, and those that the formulas give on the `sample`."""
-    formulas = [text.strip() for text in re.split(r"[;\n]", settings.formulas) if text.strip()]
+    formulas = [text.strip() for text in re.split(r"[;\n]", candidates.formulas) if text.strip()]
     if bool(formulas) != (sample is not None):
         raise MoveHabError("FORMULAS are fitted to the sample in INPUT. Give both, or only MODELS.")
     if sample is not None:
-        method, fitting = Selection(settings.method), journal.part(0.15, 1)
-        models = models | criteria.fit_candidates(sample, formulas, method, landscape, fitting)
+        fitting = journal.part(0.15, 1)
+        models = models | criteria.fit_candidates(sample, formulas, settings, landscape, fitting)
     table = criteria.ranking(models)
     return Result(model=models[table.model[0]], tables={"OUTPUT": table}, page=ranking_page(table))
 

@@ -97,6 +97,7 @@ def compare_methods(
         journal,
         ranges,
         request.area,
+        request.settings.map_at,
     )
     result = Result(
         tables={"COEFFICIENTS": comparison.coefficients()},
@@ -115,7 +116,7 @@ def fit_selection(
     sample: Sample, journal: Journal, *, landscape: Landscape, settings: Selection
 ) -> Result:
     fit = selection.fit_selection(sample, settings, landscape, journal.part(0.15, 1))
-    return _model_result(fit, landscape, MapRequest(), (), journal)
+    return _model_result(fit, landscape, MapRequest(), {"REPORT"}, journal)
 
 
 def fit_hmm_ssf(
@@ -186,11 +187,12 @@ def _model_result(
         paths = simulate_paths(model, journal.part(0.6, 0.8), landscape=landscape, request=request)
         result.layers["PATHS"] = paths.layers["OUTPUT"]
     if isinstance(fit, SelectionResult):
-        result.page = selection_page(fit, surface, dots)
+        if "REPORT" in wanted:
+            result.page = selection_page(fit, surface, dots)
         if (places := fit.tables.get("crossing_places")) is not None:
             colouring = Colouring.by("term", places.term.unique())
             result.layers["CROSSINGS"] = VectorLayer(places, landscape.frame.crs, colouring)
-    else:
+    elif "REPORT" in wanted or "STATES" in wanted:
         decoded = decode(fit.model, fit.chain, journal.part(0.8, 1, "Decoding the states"))
         result.layers |= state_layers(fit.model, decoded, landscape.frame, wanted)
         result.page = behaviour_page(fit, decoded, surface, dots)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import pandas as pd
+import shapely
 
 from ..behaviour.model import Model
+from ..io.rows import CrsText, Rows
 from ..maps.surface import Surface
 from ..report.page import Page
 from ..runtime.types import Array
@@ -16,7 +20,7 @@ from ..tracks.steps import counts
 
 MOST_CATEGORIES = 200
 # The names of the outputs that the caller will use. A workflow may leave out costly others.
-Wanted = Collection[str]
+Wanted = Container[str]
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,21 @@ class VectorLayer:
         """From a table with a column `geometry`."""
         colouring = Colouring.by(coloured_by, table[coloured_by].tolist())
         return cls(table.drop(columns="geometry"), frame.crs, colouring, table.geometry.to_numpy())
+
+    def geometries(self) -> Array:
+        """A shapely geometry for each row."""
+        shapes = Rows.of(self.table, CrsText(), self.shapes).shapes
+        if shapes is None or shapes.ndim == 1:
+            return np.asarray(shapes)
+        if shapes.shape[1] == 2:
+            return shapely.points(shapes)
+        return shapely.linestrings(shapes.reshape(-1, 2, 2))
+
+    def to_geodataframe(self) -> Any:
+        """It needs geopandas."""
+        from geopandas import GeoDataFrame
+
+        return GeoDataFrame(self.table, geometry=list(self.geometries()), crs=self.crs or None)
 
 
 @dataclass(kw_only=True)

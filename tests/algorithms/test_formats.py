@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from package import INPUTS
 
-from movehab.algorithms.layers.formats import FORMATS
 from movehab.core.formats import shapefiles
+from movehab.core.io.formats import FORMATS
 
 TRACK = INPUTS / "track_clean.csv"
 CHAINS = {
@@ -342,7 +342,7 @@ def test_a_locked_output_is_refused_at_once_or_written_beside(qgis, tmp_path, mo
 
 
 def test_staging_takes_the_folders_own_permissions(qgis, tmp_path):
-    from movehab.algorithms.layers.destinations import Staged
+    from movehab.core.io.staging import Staged
 
     (tmp_path / "plain").mkdir()
     staged = Staged.reserve("MAP", str(tmp_path / "map.tif"), False, False)

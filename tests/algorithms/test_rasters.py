@@ -61,14 +61,15 @@ def write(path, values, dtype="float32", edit=lambda dataset: None):
 def layers_of(qgis, **given):
     from qgis.core import QgsProcessingContext
 
-    from movehab.algorithms.layers.landscapes import read_rasters
-    from movehab.algorithms.layers.projections import Projections
+    from movehab.algorithms.layers.inputs import LayerInputs
+    from movehab.algorithms.layers.outputs import Outputs
     from movehab.algorithms.run import Run
+    from movehab.core.tools.landscapes import read_rasters
 
     algorithm = qgis.application.processingRegistry().algorithmById("movehab:add_covariates")
     parameters = {name: qgis.plain(value) for name, value in given.items()}
     run = Run(algorithm, parameters, QgsProcessingContext(), qgis.Log())
-    return {layer.name: layer for layer in read_rasters(run, Projections(run))}
+    return {layer.name: layer for layer in read_rasters(LayerInputs(run, Outputs(run)))}
 
 
 @pytest.mark.parametrize("name", ["undeclared_nodata", "alpha_band"])

@@ -14,14 +14,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from osgeo import gdal, ogr, osr
-from qgis.core import Qgis
 
-from ...core.design.table import COVARIATES, recorded_covariates
-from ...core.formats import shapefiles
-from ...core.formats.spreadsheets import as_text
-from ...core.runtime.errors import MoveHabError
-from ...core.runtime.types import Array
-from ..run import Run
+from ..design.table import COVARIATES, recorded_covariates
+from ..formats import shapefiles
+from ..formats.spreadsheets import as_text
+from ..runtime.errors import Cancelled, MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from .datasets import gdal_errors
 from .formats import GEOJSON, GEOPACKAGE, SHAPEFILE, Format
 from .rows import NO_GEOMETRY, POINT, Rows, cells, iso_times
@@ -33,7 +32,15 @@ _MOST_DECIMALS = 40
 _MANY_ROWS = 50_000  # from which large pages save more time than they waste room
 
 
-def write_file(rows: Rows, path: Path, kind: Format, run: Run, indexed: bool = True) -> None:
+def write_file(
+    rows: Rows,
+    path: Path,
+    kind: Format,
+    journal: Journal,
+    poll: Callable[[], None],
+    indexed: bool = True,
+) -> None:
+    """`poll` raises Cancelled if the user has stopped the run."""
     if kind.most_rows and len(rows.table) > kind.most_rows:
         raise MoveHabError(
             f"'{path.name}' would have {len(rows.table):,} rows, and a spreadsheet holds "
@@ -41,16 +48,16 @@ def write_file(rows: Rows, path: Path, kind: Format, run: Run, indexed: bool = T
         )
     with gdal_errors(OSError):
         if kind is GEOPACKAGE:
-            _write_geopackage(rows, path, run.poll, indexed)
+            _write_geopackage(rows, path, poll, indexed)
             return
-        rows = _fitted_to(kind, rows, run)
+        rows = _fitted_to(kind, rows, journal)
         with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             source = Path(folder) / "rows.gpkg"
-            _write_geopackage(rows, source, run.poll, indexed=False)
-            _copy(rows, source, path, kind, run)
+            _write_geopackage(rows, source, poll, indexed=False)
+            _copy(rows, source, path, kind, poll)
 
 
-def _fitted_to(kind: Format, rows: Rows, run: Run) -> Rows:
+def _fitted_to(kind: Format, rows: Rows, journal: Journal) -> Rows:
     rows = rows if kind.geometry else rows.without_geometry()
     table = as_text(rows.table) if kind.runs_formulas else rows.table
     if not kind.times:
@@ -60,9 +67,7 @@ def _fitted_to(kind: Format, rows: Rows, run: Run) -> Rows:
         names, record = shapefiles.shortened(list(table.columns), recorded_covariates(table))
         for name, column in table.items():
             if name != COVARIATES and _text_bytes(column) > shapefiles.TEXT_BYTES:
-                run.journal.warn(
-                    f"A shapefile cuts the long text in '{name}'. Prefer a GeoPackage."
-                )
+                journal.warn(f"A shapefile cuts the long text in '{name}'. Prefer a GeoPackage.")
         goes_on = rows.shapes is not None  # a table of results is no tool's input
         table = table.set_axis(names, axis=1).assign(**record if goes_on else {})
     return replace(rows, table=table)
@@ -74,9 +79,9 @@ def _text_bytes(column: pd.Series) -> int:
 
 
 def _system(rows: Rows) -> osr.SpatialReference | None:
-    if rows.shapes is None or not rows.crs.isValid():
+    if rows.shapes is None or not rows.crs.wkt:
         return None
-    system = osr.SpatialReference(rows.crs.toWkt(Qgis.CrsWktVariant.PreferredGdal))
+    system = osr.SpatialReference(rows.crs.wkt)
     system.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
     return system
 
@@ -189,7 +194,16 @@ def _insert(database: sqlite3.Connection, title: str, columns: dict[str, Array])
         database.execute(statement, constants + each[first:stop].ravel().tolist())
 
 
-def _copy(rows: Rows, source: Path, path: Path, kind: Format, run: Run) -> None:
+def _goes_on(poll: Callable[[], None]) -> bool:
+    """An exception cannot pass through GDAL."""
+    try:
+        poll()
+    except Cancelled:
+        return False
+    return True
+
+
+def _copy(rows: Rows, source: Path, path: Path, kind: Format, poll: Callable[[], None]) -> None:
     system, geometry = _system(rows), rows.kind
     if kind.needs_geometry and geometry == NO_GEOMETRY:
         geometry = POINT
@@ -209,11 +223,11 @@ def _copy(rows: Rows, source: Path, path: Path, kind: Format, run: Run) -> None:
                 options=["-unsetFid"],
                 accessMode="append",
                 layerName=layer.GetName(),
-                callback=lambda *_: not run.feedback.isCanceled(),
+                callback=lambda *_: _goes_on(poll),
                 **moved,
             )
     finally:
-        run.poll()  # a cancelled copy looks like a failed one
+        poll()  # a cancelled copy looks like a failed one
     # Some drivers say nothing if their last write fails, as on a full disk.
     if len(rows.table):
         with gdal.OpenEx(str(path), gdal.OF_VECTOR) as dataset:

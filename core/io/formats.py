@@ -3,8 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
+
+from ..runtime.errors import MoveHabError
 
 CRS_FIELD = "xy_crs"  # beside x and y, in formats without geometry
+# Read as text, since QGIS and GDAL damage times and ids.
+TEXT_FILES = (
+    *(".csv", ".tsv", ".txt", ".psv", ".tab"),
+    *(".dat", ".log", ".nmea", ".nma", ".ds", ".diag", ".dia", ".prv"),  # loggers and receivers
+)
 _SHEET_ROWS = 1_048_575
 
 
@@ -36,3 +44,20 @@ FORMATS = {
         "SQLite", ("SPATIALITE=YES", "INIT_WITH_EPSG=NO"), ("LAUNDER=NO",), needs_geometry=True
     ),
 }
+
+
+def format_of(output: str, destination: str) -> Format:
+    kind = FORMATS.get(Path(destination).suffix.lower().removeprefix("."))
+    if kind is None:
+        raise MoveHabError(
+            f"{output} is '{destination}', a format that would lose fields or precision. End it in "
+            f".{', .'.join(FORMATS)}; QGIS can export the result to any other."
+        )
+    return kind
+
+
+def require_geotiff(output: str, destination: str) -> None:
+    if Path(destination).suffix.lower() not in (".tif", ".tiff"):
+        raise MoveHabError(
+            f"{output} is '{destination}', but maps are written as GeoTIFF. End it in .tif."
+        )

@@ -11,9 +11,9 @@ from queue import Empty, SimpleQueue
 import numpy as np
 from osgeo import gdal
 
-from ...core.landscape.grid import TILE
-from ...core.runtime.errors import MoveHabError
-from ...core.runtime.types import Array
+from ..landscape.grid import TILE
+from ..runtime.errors import MoveHabError
+from ..runtime.types import Array
 from .raster_sources import RasterSource
 
 _CACHED_CELLS = 2_000_000  # per raster; left alone, GDAL would fill a twentieth of the memory

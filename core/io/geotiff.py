@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal
 
-from ...core.landscape.grid import TILE
-from ...core.maps.surface import Surface
-from ...core.runtime.parallel import thread_count
-from ...core.runtime.types import Array
+from ..landscape.grid import TILE
+from ..maps.surface import Surface
+from ..runtime.parallel import thread_count
+from ..runtime.types import Array
 from .datasets import gdal_errors
 
 NODATA = -9999.0
@@ -50,9 +50,9 @@ def write_raster(
                 band.SetNoDataValue(NODATA)
                 band.SetDescription(name.replace("[%", "[ %"))  # legends evaluate [% this %]
             for row, column, values in windows:
-                for band, own in zip(bands, values, strict=True):
+                for band, window in zip(bands, values, strict=True):
                     band.WriteArray(
-                        np.where(np.isnan(own), NODATA, own).astype(np.float32), column, row
+                        np.where(np.isnan(window), NODATA, window).astype(np.float32), column, row
                     )
                 if column == 0:
                     dataset.FlushCache()

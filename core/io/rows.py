@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
-from qgis.core import QgsCoordinateReferenceSystem
 
-from ...core.runtime.types import Array
-from ...core.tracks.times import in_utc
+from ..runtime.types import Array
+from ..tracks.times import in_utc
 from .formats import CRS_FIELD
 
 ENDS = ["x_start", "y_start", "x", "y"]
@@ -29,19 +29,24 @@ def wkb_layout(kind: int) -> np.dtype:
     return np.dtype([("order", "u1"), ("kind", "<u4"), *place])
 
 
+class CrsText(NamedTuple):
+    """A CRS as files hold it. Both are empty for none."""
+
+    wkt: str = ""
+    short: str = ""  # for a column, such as EPSG:32633
+
+
 @dataclass(frozen=True)
 class Rows:
     """`shapes` holds shapely geometries, or (rows, 2) points, or (rows, 4) steps."""
 
     table: pd.DataFrame
-    crs: QgsCoordinateReferenceSystem
+    crs: CrsText
     shapes: Array | None = None
     kind_if_empty: int = POINT
 
     @classmethod
-    def of(
-        cls, table: pd.DataFrame, crs: QgsCoordinateReferenceSystem | None, shapes: Array | None
-    ) -> Rows:
+    def of(cls, table: pd.DataFrame, crs: CrsText | None, shapes: Array | None) -> Rows:
         """With a `crs` and no `shapes`, x and y become points, and steps lines."""
         names = [name for name in table.columns if name != CRS_FIELD]
         if shapes is None and crs is not None:
@@ -51,7 +56,7 @@ class Rows:
         columns = dict(zip(_distinct(names), (in_utc(table[name]) for name in names), strict=True))
         return cls(
             pd.DataFrame(columns, table.index, copy=False),
-            crs or QgsCoordinateReferenceSystem(),
+            crs or CrsText(),
             shapes if shapes is None or shapes.ndim == 2 else _of_one_kind(shapes),
         )
 
@@ -105,15 +110,9 @@ class Rows:
             return Rows(self.table, self.crs)
         places = dict(zip(ENDS[-self.shapes.shape[1] :], self.shapes.T, strict=True))
         table = self.table.set_axis(_distinct(self.table.columns, places), axis=1).assign(**places)
-        if self.crs.isValid():
-            table[CRS_FIELD] = _crs_text(self.crs)
+        if self.crs.wkt:
+            table[CRS_FIELD] = self.crs.short
         return Rows(table, self.crs)
-
-
-def _crs_text(crs: QgsCoordinateReferenceSystem) -> str:
-    if crs.authid() and not crs.authid().startswith("USER"):
-        return crs.authid()
-    return f"PROJ:{crs.toProj()}" if "+datum=" in crs.toProj() else f"WKT:{crs.toWkt()}"
 
 
 def _distinct(names: Iterable[object], reserved: Iterable[str] = _KEYS) -> list[str]:

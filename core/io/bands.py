@@ -3,50 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 from osgeo import gdal
-from qgis.core import QgsCoordinateReferenceSystem
 
-from ...core.landscape import nodata
-from ...core.landscape.dates import axis_date, is_time_axis
-from ...core.landscape.grid import Grid
-from ...core.landscape.rasters import Raster, Reader, survey
-from ...core.runtime import limits
-from ...core.runtime.errors import MoveHabError
-from ...core.runtime.journal import Journal
-from ...core.runtime.types import Array
+from ..landscape import nodata
+from ..landscape.bands import Band
+from ..landscape.dates import axis_date, is_time_axis
+from ..landscape.grid import Grid
+from ..landscape.rasters import Raster, Reader, survey
+from ..runtime.errors import MoveHabError
+from ..runtime.journal import Journal
+from ..runtime.types import Array
 from .datasets import RasterFile
 from .legends import Legend, stored_legend
+from .projections import WGS84, Projections
 from .raster_sources import BandSettings, RasterSource
 
 _DIMENSION = "NETCDF_DIM_"
-_MOST_UNNAMED_CLASSES = 40  # a palette over more values than this is a colour ramp
-
-
-@dataclass(frozen=True)
-class Band:
-    """`variable` and `date` come from a time axis. `number` is 0 unless it is the only label."""
-
-    raster: Raster
-    has_palette: bool
-    variable: str = ""
-    date: float | None = None
-    number: int = 0
-
-    def holds_classes(self) -> bool:
-        """A mask of 0 and 1 gives the same fit either way, and stays as it was given."""
-        raster = self.raster
-        if not (raster.class_names or self.has_palette):
-            return False
-        codes = set(np.unique(raster.survey[np.isfinite(raster.survey)]).tolist())
-        if codes <= {0, 1} or len(codes) > limits.LEVELS.most:
-            return False
-        named = len(codes & set(raster.class_names)) > len(codes) / 2
-        return named or (self.has_palette and len(codes) <= _MOST_UNNAMED_CLASSES)
 
 
 class _Values:
@@ -105,7 +81,7 @@ class _Values:
 
 def open_bands(
     source: RasterSource,
-    crs_key: Callable[[QgsCoordinateReferenceSystem], str],
+    projections: Projections,
     categorical: bool,
     journal: Journal,
     title: str = "",
@@ -115,7 +91,7 @@ def open_bands(
     `title` stands for the raster in notes, where many files make one covariate.
     """
     file = RasterFile(source)
-    grid = _grid(source, file, crs_key)
+    grid = _grid(source, file, projections)
     with file.as_stored() as dataset:
         bands = {at: dataset.GetRasterBand(at) for at in range(1, dataset.RasterCount + 1)}
         alpha = None
@@ -150,25 +126,22 @@ def _real_classes(legend: Legend) -> set[float]:
     }
 
 
-def _grid(
-    source: RasterSource, file: RasterFile, crs_key: Callable[[QgsCoordinateReferenceSystem], str]
-) -> Grid:
+def _grid(source: RasterSource, file: RasterFile, projections: Projections) -> Grid:
     with file.north_up() as (dataset, _):
         west, dx, _, edge, _, dy = dataset.GetGeoTransform()
-        rows, columns, crs = dataset.RasterYSize, dataset.RasterXSize, source.crs
+        rows, columns = dataset.RasterYSize, dataset.RasterXSize
         units = {text for key, text in dataset.GetMetadata().items() if key.endswith("#units")}
-        if not crs.isValid():
-            crs = QgsCoordinateReferenceSystem.fromWkt(dataset.GetProjection())
+        crs = projections.named(source.crs or dataset.GetProjection())
     north = max(edge, edge + dy * rows)
     # The CF conventions let a grid of longitudes and latitudes go without a CRS.
     in_degrees = any(text.lower().startswith(("degrees_e", "degree_e")) for text in units)
-    if not crs.isValid() and in_degrees and abs(north) < 95 and dx * columns < 365:
-        crs = QgsCoordinateReferenceSystem("EPSG:4326")
-    if not crs.isValid():
+    if not crs and in_degrees and abs(north) < 95 and dx * columns < 365:
+        crs = projections.named(WGS84)
+    if not crs:
         raise MoveHabError(
             f"The raster '{source.name}' has no CRS. Assign one in its layer properties."
         )
-    return Grid(west, north, dx, abs(dy), columns, rows, crs_key(crs), crs.isGeographic())
+    return Grid(west, north, dx, abs(dy), columns, rows, crs, projections.is_geographic(crs))
 
 
 def _is_alpha(bands: dict[int, gdal.Band], file: RasterFile, grid: Grid) -> bool:

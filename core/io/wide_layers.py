@@ -8,8 +8,8 @@ from __future__ import annotations
 import numpy as np
 import shapely
 
-from ...core.landscape.grid import outline
-from ...core.runtime.types import Array, Bounds
+from ..landscape.grid import outline
+from ..runtime.types import Array, Bounds
 from .projections import Projections
 
 _LONGEST_EDGE = 2000  # metres; over this length a straight line bends by a decimetre or so
@@ -23,7 +23,7 @@ class WideLayer:
         self._projections, self._source, self._plane = projections, source, plane
         self._shapes, self._bounds = shapes, shapely.bounds(shapes)
         self.vertices = int(shapely.get_num_coordinates(shapes).sum())
-        self._degrees = projections.crs(source).isGeographic()
+        self._degrees = projections.is_geographic(source)
 
     def whole(self) -> Array:
         return self._projections.geometries(self._shapes, self._source, self._plane)
