@@ -22,6 +22,7 @@ BENCHMARKS = {
     "grid_power": "grid_power.explain",
     "workers": "grid_power.workers",
     "screen": "screen.run",
+    "layers": "layers.run",
     "home_ranges": "home_ranges.run",
     "corridors": "corridors.run",
     "without_numba": "without_numba.run",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -52,6 +53,7 @@ class Origin:
         landscape: Landscape,
         places: Array,
         *content: Array,
+        streams: Sequence[str] = (),
     ) -> tuple[Origin, Array]:
         """Also the place of each of the table's rows in the mix.
 
@@ -63,7 +65,9 @@ class Origin:
         owners = table.owners[np.bincount(table.rows["owner"], minlength=len(table.owners)) > 0]
         fields, clock = _without_layers(table, design, landscape)
         mix, condition = mix_of(table, fields + [n for n in clock if table.source(n)], design)
-        numeric = [name for name in design.spans if name in table or table.source(name)]
+        numeric = [
+            name for name in (*design.spans, *streams) if name in table or table.source(name)
+        ]
         positions = [name for name in numeric if _gives_place(table[name], places, landscape.frame)]
         origin = cls(
             landscape.frame.crs,

@@ -31,6 +31,10 @@ def summed(entries: list[Entry]) -> list[Entry]:
     return [replace(entry, count=count) for entry, count in counts.items()]
 
 
+def _briefly(cause: Entry) -> str:
+    return f"{cause.count:,} {cause.text.partition('; ')[0]}"
+
+
 def notable_losses(entries: list[Entry]) -> list[str]:
     """A sentence on the fixes and one on the steps, if together they lost more than 5 %."""
     sentences: list[str] = []
@@ -50,7 +54,7 @@ def notable_losses(entries: list[Entry]) -> list[str]:
                 lines.append(
                     (f"{model}: " if model else "")
                     + f"{lost:,} of {total:,} {totals[0].unit} ({100 * lost / total:.3g} %) were "
-                    + f"left out: {'; '.join(f'{e.count:,} {e.text}' for e in causes)}."
+                    + f"left out: {'; '.join(map(_briefly, causes))}."
                 )
         if 1 - share_kept > _NOTABLE + 1e-9:
             sentences += lines

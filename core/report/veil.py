@@ -23,7 +23,7 @@ class Veil:
     def __init__(self, positions: Sequence[str]) -> None:
         self._positions = list(dict.fromkeys(positions))
         names = "|".join(map(re.escape, ("x", "y", *self._positions)))
-        self._name = rf"(?<![\w.])(?:{names})(?:_start)?(?!\w|\.\w)"
+        self._name = rf"(?<![\w.])(?:{names})(?:_start)?(?!\w)"
 
     def notice(self) -> list[str]:
         text = f"Results for {listed(self._positions)} are left out: their values give away places."

@@ -159,6 +159,8 @@ def bridge_herd(
         reasons = [entry.text for entry in journal.entries if entry.kind == "warning"]
         raise MoveHabError(f"No animal has a route to map. {' '.join(reasons[-3:])}")
     journal.drop(unmapped, "fixes", "of animals with too few fixes for a route")
+    steps = unbridged + sum(len(journey.bridges) for journeys in herd for journey in journeys)
+    journal.total(steps, "steps", f"The routes have {steps:,} steps.")
     journal.drop(unbridged, "steps", "gaps too long to bridge")
     return herd
 

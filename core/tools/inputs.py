@@ -84,6 +84,8 @@ class Inputs(Sources):
     def _with_geometry(self, data: VectorData) -> VectorData:
         """A table without geometry that an earlier tool wrote gets its points or steps back."""
         table = data.table
+        if {"ANIMAL", "TIME", CRS_FIELD.upper()} <= set(table.columns):  # a program's doing
+            table = table.rename(columns=str.lower)
         # A table of steps that was given points, as by 'Add delimited text layer', is still steps.
         placed = data.ends is not None and "x_start" not in table
         if placed or self.given("X_FIELD") or not {CRS_FIELD, "x", "y"} <= set(table.columns):

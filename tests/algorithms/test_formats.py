@@ -142,6 +142,16 @@ def test_a_track_in_a_local_projection_and_an_empty_layer(qgis, extension, tmp_p
     assert outputs["REJECTED"].exists()
 
 
+def test_a_sample_whose_headings_became_capitals(qgis, tmp_path):
+    points = qgis.run("available_points", INPUT=TRACK, N_AVAILABLE=300)["OUTPUT"]
+    path, shouting = tmp_path / "sample.csv", tmp_path / "capitals.csv"
+    qgis.run("add_covariates", INPUT=points, COVARIATES=[INPUTS / "forage.tif"], OUTPUT=path)
+    header, _, rows = path.read_text("utf-8").partition("\n")
+    shouting.write_text(f"{header.upper()}\n{rows}", "utf-8")
+    fits = [qgis.run("fit_selection", INPUT=one, REPORT=None)["AIC"] for one in (path, shouting)]
+    assert fits[0] == fits[1]
+
+
 def test_a_shapefile_that_qgis_wrote_keeps_its_covariates_apart(qgis, study, tmp_path):
     steps = qgis.run("available_steps", INPUT=TRACK, N_CONTROLS=3)["OUTPUT"]
     sample = qgis.run("add_covariates", INPUT=steps, COVARIATES=study[1])["OUTPUT"]
