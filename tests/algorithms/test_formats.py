@@ -72,7 +72,7 @@ def in_memory(through):
 
 @given(st.lists(st.none() | st.integers(-(8 * 10**12), 8 * 10**12), max_size=20))
 def test_times_are_spelled_as_numpy_spells_them(qgis, milliseconds):
-    from movehab.algorithms.layers.rows import iso_times
+    from movehab.core.io.rows import iso_times
 
     times = np.array(["NaT" if one is None else one for one in milliseconds], object)
     times = times.astype("datetime64[ms]")
