@@ -7,7 +7,10 @@ import numpy as np
 import package
 import pandas as pd
 from error_rates import gathered, with_interval
-from studies import FITS, REAL, SIMULATED, habitat_tests, study, unrelated_rasters
+from studies import FITS, REAL, SIMULATED, habitat_tests, real_track, study, unrelated_rasters
+
+from movehab.core import api
+from movehab.core.checks.criteria import ranking
 
 LANDSCAPES = 100
 COLUMNS = ["study", "landscape", "model", "term", "p", "naive_p", "note"]
@@ -53,3 +56,40 @@ def false_positives():
             ignore_index=True,
         )
     )
+
+
+def noise_on(number, name):
+    """What a comparison, a smooth's test and the checks make of one unrelated covariate."""
+    rng = np.random.default_rng([number, zlib.crc32(name.encode()), 1])
+    fixes = real_track(name)
+    fixes = fixes[fixes.animal == fixes.animal.unique()[number % fixes.animal.nunique()]].head(1000)
+    rasters, rows = unrelated_rasters(rng, fixes)[:2], []
+    noisy = rasters[number % 2].name
+    other = rasters[1 - number % 2].name
+    for kind, fit, size in (
+        ("RSF", api.fit_rsf, {"n_available": 10_000}),
+        ("iSSF", api.fit_issf, {"n_controls": 63}),
+    ):
+        formulas = other, f"{other} + {noisy}", f"s({noisy})"
+        without, with_it, smooth = (fit(fixes, rasters, formula=text, **size) for text in formulas)
+        table = ranking({"without": without, "with": with_it})
+        outcomes = {
+            "wins by QAIC": table.model[0] == "with",
+            "wins by AIC": with_it.aic < without.aic,
+            "smooth has p < 0.05": smooth.estimates[0].p < 0.05,
+        }
+        if kind == "RSF":
+            checks = api.validate(without, fixes, rasters).set_index("check").result
+            outcomes |= {f"passes: {check}": checks[check] == "pass" for check in checks.index[:3]}
+        rows += [(kind, question, outcome) for question, outcome in outcomes.items()]
+    return rows
+
+
+def noise():
+    if not package.SHARED.is_dir():
+        print("Skipped: the real tracks in ../shared are absent.")
+        return
+    names, columns = ("elk", "fishers", "mule deer", "reindeer"), ["model", "question", "outcome"]
+    table = pd.concat(gathered(partial(noise_on, name=name), 25, columns) for name in names)
+    print("Percent of 100 real animals, each with an unrelated covariate")
+    print(table.groupby(columns[:2], sort=False).outcome.agg(with_interval).to_string())

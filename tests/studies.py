@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import package
 import pandas as pd
+import shapely
 from scipy import fft
 from scipy.signal import lfilter
 from simulated import as_fixes, switching_walk
@@ -167,3 +168,19 @@ def habitat_switchers(rng, field, slope, animals=1, fixes=500):
         heading = heading + rng.vonmises(0, np.where(fast, 2, 0.3))
         place = place + rng.gamma(2.5, np.where(fast, 60, 12)) * np.exp(1j * heading)
     return as_fixes(np.array(path))
+
+
+def held_out_score(animal):
+    """A fisher's second half under the use map of its first, against a flat map of its box."""
+    folder = package.SHARED / "data" / "fisher"
+    fixes = api.read_track(folder / "track.csv", crs=5070)
+    fixes = fixes[fixes.animal == animal]
+    first, second = fixes.iloc[: len(fixes) // 2], fixes.iloc[len(fixes) // 2 :]
+    rasters = [folder / "elevation.tif", folder / "popden.tif"]
+    box = shapely.box(
+        fixes.x.min() - 500, fixes.y.min() - 500, fixes.x.max() + 500, fixes.y.max() + 500
+    )
+    (use,), grid = api.predict_map(api.fit_issf(first, rasters), rasters, area=box)
+    row, column = grid.position(second.x.to_numpy(), second.y.to_numpy())
+    relative = np.nan_to_num(use / np.nanmean(use))[row.astype(int), column.astype(int)]
+    return np.log(0.01 + 0.99 * relative).mean()

@@ -1,0 +1,81 @@
+"""The moved-track test on studies whose animals share space, differ, or are real."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from simulated import switching_walk
+from studies import (
+    FITS,
+    gaussian_field,
+    habitat_switchers,
+    habitat_tests,
+    herd,
+    raster_of,
+    real_track,
+    unrelated_rasters,
+)
+
+from movehab.core import api
+from movehab.core.inference.moved_test import Verdict
+from movehab.core.inference.moves import sharing_groups
+
+QUICK = {"RSF": {"n_available": 1000}, "iSSF": {"n_controls": 7}, "HMM": {"n_starts": 2}}
+
+
+def found_in_noise(model, studies):
+    """The shares of default and of naive tests below 0.05."""
+    tables = []
+    for number, fixes in enumerate(studies):
+        rasters = unrelated_rasters(np.random.default_rng(number), fixes, cells=150)
+        tables.append(habitat_tests(FITS[model](fixes, rasters, **QUICK[model]), rasters))
+    table = pd.concat(tables)
+    assert table.p[~table.index.str.contains("gradient")].notna().all()
+    return (table.p < 0.05).mean(), (table.naive_p < 0.05).mean()
+
+
+@pytest.mark.parametrize("model", ["RSF", "iSSF"])
+def test_a_herd_is_one_test_of_the_landscape(model):
+    herds = [herd(np.random.default_rng(seed), fixes=120) for seed in range(10)]
+    default, naive = found_in_noise(model, herds)
+    assert default <= 0.1 and naive >= 0.3
+
+
+def test_an_hmm_finds_nothing_in_noise_on_real_deer(shared):
+    default, naive = found_in_noise("HMM", [real_track("mule deer")] * 5)
+    assert default <= 0.1 and naive >= 0.25
+
+
+def test_an_hmm_finds_what_makes_animals_settle():
+    rng = np.random.default_rng(1)
+    field = gaussian_field(rng, (700, 700), 6)
+    model = api.fit_hmm(habitat_switchers(rng, field, 1.0, fixes=1000), [raster_of("a", field)])
+    table = api.coefficients(model)
+    assert table.lower["2->1:a"] < 1 < table.upper["2->1:a"]
+    assert table.p["2->1:a"] < 0.01 < table.p["1->2:a"]
+    assert model.support.joint_p < 0.05
+
+
+def test_a_switch_that_happens_twice_gets_finite_effects_and_tests():
+    rng = np.random.default_rng(3)
+    fixes = switching_walk(rng, 80, leave=lambda *_: 0.04).drop(columns="truth")
+    rasters = unrelated_rasters(rng, fixes)
+    table = habitat_tests(api.fit_hmm(fixes, rasters), rasters)
+    assert (table.estimate.abs() < 10).all() and table.p.notna().all()
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.floats(0.1, 1)), min_size=1, max_size=8))
+def test_animals_at_one_site_are_one_group(animals):
+    ring = np.exp(2j * np.pi * np.arange(6) / 6)
+    places = np.concatenate([100 * site + radius * ring for site, radius in animals])
+    groups = sharing_groups(places, np.arange(len(animals)).repeat(6))
+    sites = np.array([site for site, _ in animals])
+    np.testing.assert_array_equal(groups[:, None] == groups, sites[:, None] == sites)
+
+
+@given(st.integers(0, 1000))
+def test_of_all_tracks_five_percent_are_significant(seed):
+    sizes = np.abs(np.random.default_rng(seed).standard_t(3, 201))
+    p = [Verdict(np.array([0]), size, np.delete(sizes, at), 1.0).p for at, size in enumerate(sizes)]
+    assert np.count_nonzero(np.array(p) < 0.05) == 10
