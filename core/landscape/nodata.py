@@ -12,7 +12,7 @@ USUAL_MARKS = (-9999, -9999.9, -32767, -32768, -99999, -999999, -(2**31), -(2**3
 # Ordinary numbers too, so they must lie well away from the rest.
 _POSSIBLE_MARKS = (
     *(-99, -99.9, -99.99, -128, -999, -999.9, -999.99, -3000, -8888),
-    *(255, 999, 9999, 32767, 65535, 99999, 2**31 - 1, 2**32 - 1),
+    *(254, 255, 999, 9999, 32767, 65535, 99999, 2**31 - 1, 2**32 - 1),
 )
 _MANY_VALUES = 20
 
@@ -39,7 +39,8 @@ def marks_of(survey: Array, declared: bool, categorical: bool) -> list[float]:
     def is_apart(mark: float) -> bool:
         if mark in USUAL_MARKS and not low < mark < high:
             return max(inner_low - mark, mark - inner_high) > 0.25 * (inner_high - inner_low)
-        return max(low - mark, mark - high) > high - low
+        # Far below zero, in a raster whose values go nowhere near it: -99 among elevations.
+        return max(low - mark, mark - high) > high - low or mark < 2 * min(low, 0)
 
     return [*strays, *filter(is_apart, candidates)]
 
@@ -52,7 +53,8 @@ def _strays(survey: Array, distinct: Array) -> list[float]:
     for extreme, nearest, farthest in (distinct[[0, 1, -2]], distinct[[-1, -2, 1]]):
         gaps = abs(extreme - nearest) / abs(nearest - farthest)
         marked = holds(survey, extreme)
-        if (gaps > 1 and _is_collar(marked)) if extreme == 0 else (gaps > 20 and marked.sum() > 1):
+        absurd = gaps > (1 if extreme < 0 <= nearest else 20) and marked.sum() > 1
+        if (gaps > 1 and _is_collar(marked)) if extreme == 0 else absurd:
             strays.append(float(extreme))
     return strays
 

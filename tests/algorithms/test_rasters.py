@@ -98,6 +98,9 @@ def test_undeclared_nodata_gives_the_declared_fit_and_is_reported(qgis):
     [
         ("int16", 800, 200, -32768),
         ("int16", -1000, 1300, -9999),
+        ("int16", 5000, 1000, -3000),
+        ("int16", 1500, 300, -99),
+        ("int16", 800, 100, -500),
         ("uint16", 3000, 500, 65535),
         ("uint8", 50, 12, 255),
         ("float32", 0, 1, -999),
