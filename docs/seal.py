@@ -138,8 +138,7 @@ def numbers(out):
     for name, term, estimate, se in PUBLISHED:
         row = pd.read_csv(out / f"{name}.csv").set_index("term").loc[term]
         unit = 1000 if "step_length.mean" in term else 1
-        naive = row.se if name == "hmm" else row.naive_se
-        ours = f"{row.estimate / unit:.3g} ({naive / unit:.2g}) | {row.se / unit:.2g}"
+        ours = f"{row.estimate / unit:.3g} ({row.naive_se / unit:.2g}) | {row.se / unit:.2g}"
         lines.append(
             f"| {name} | `{term}`{' (km)' * (unit > 1)} | {estimate:g} ({se:.2g}) | {ours} |"
         )
