@@ -58,6 +58,7 @@ class Tool:
     help: str
     parameters: list[Parameter]
     numbers: tuple[str, ...] = ()
+    in_main_thread: bool = False  # for a tool that touches the project
 
 
 class Algorithm(QgsProcessingAlgorithm):
@@ -79,6 +80,11 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def groupId(self) -> str:
         return re.sub(r"[^a-z]+", "_", self.tool.group.lower()).strip("_")
+
+    def flags(self) -> Qgis.ProcessingAlgorithmFlags:
+        if self.tool.in_main_thread:
+            return super().flags() | Qgis.ProcessingAlgorithmFlag.NoThreading
+        return super().flags()
 
     def svgIconPath(self) -> str:
         return str(RESOURCES / "icon.svg")

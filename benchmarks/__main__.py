@@ -22,6 +22,7 @@ BENCHMARKS = {
     "checks": "recovery.checks",
     "grid_power": "grid_power.explain",
     "workers": "grid_power.workers",
+    "groups": "groups.run",
     "screen": "screen.run",
     "layers": "layers.run",
     "home_ranges": "home_ranges.run",

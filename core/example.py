@@ -15,7 +15,7 @@ from .runtime.types import Array
 from .tracks.times import stamps
 
 EPSG = 32633
-_GRID = Grid(490_000, 6_665_000, 50, 50, 240, 240)
+GRID = Grid(490_000, 6_665_000, 50, 50, 240, 240)
 _FIRST_FIX, _MINUTES = 1_717_200_000, 60  # 1 June 2024
 _CANDIDATES = 300
 _FORAGE, _COVER = 0.6, np.array([0.0, -0.4, -1.0])
@@ -52,7 +52,7 @@ def smooth_noise(shape: tuple[int, int], scale: float, rng: np.random.Generator)
 
 def example(seed: int, animals: int = 4, fixes: int = 500, crs: str = "") -> Example:
     rng = generator(seed, "example")
-    grid = replace(_GRID, crs=crs)
+    grid = replace(GRID, crs=crs)
     shape = grid.rows, grid.columns
     forage = Raster.of("forage", grid, smooth_noise(shape, 5, rng).astype(np.float32))
     cover = 1 + np.digitize(smooth_noise(shape, 4, rng), [0.0, 0.8]).astype(np.float32)

@@ -1,8 +1,8 @@
 """What each algorithm asks for, with its help. The work is in `tools`, which loads later."""
 
-from . import apply, availability, check, fit, prepare, ranges, segments, start
+from . import apply, availability, check, deliver, fit, prepare, ranges, segments, start
 
-_MODULES = (start, ranges, segments, prepare, availability, fit, apply, check)
+_MODULES = (start, ranges, segments, prepare, availability, fit, apply, check, deliver)
 TOOLS = sorted(
     (tool for module in _MODULES for tool in module.TOOLS),
     key=lambda tool: (tool.group, tool.title),

@@ -6,6 +6,7 @@ from functools import partial
 from ...core.settings import Curves
 from ..algorithm import Tool
 from ..dialogs import models as g
+from ..dialogs.groups import SEASONS
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import advanced, raster, setting, sink
 from ..dialogs.ranges import BARRIERS
@@ -33,6 +34,7 @@ TOOLS = [
             *g.MAP_CONDITIONS,
             *advanced(*g.PATHS, g.mapping("N_CLASSES", "Equal-area classes", "How many.")),
             *g.SEED,
+            g.STATE_MAP,
             g.MAP,
             raster(
                 "SE",
@@ -79,6 +81,7 @@ TOOLS = [
             *fixes("Track or steps", "For an HMM-SSF, steps with their controls."),
             g.MODEL_INPUT,
             *LANDSCAPE,
+            *advanced(SEASONS),
             g.STATES,
             g.STEP_LINES,
         ],

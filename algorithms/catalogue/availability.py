@@ -5,6 +5,7 @@ from functools import partial
 from ...core.settings import ControlSteps
 from ..algorithm import Tool
 from ..dialogs import models as g
+from ..dialogs.groups import DIFFERENCES, GROUPS
 from ..dialogs.parameters import Source, advanced, setting, sink
 from ..dialogs.ranges import BARRIERS, RANGE
 from ..dialogs.tracks import fixes
@@ -25,9 +26,11 @@ TOOLS = [
         parameters=[
             *fixes(),
             *RANGE,
+            *advanced(*GROUPS),
             sink(
                 "OUTPUT", "Home ranges", "With animal, percent and area_m2.", Source.VectorPolygon
             ),
+            DIFFERENCES,
         ],
         numbers=g.TRACK_NUMBERS[:2],
     ),

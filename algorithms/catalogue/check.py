@@ -6,6 +6,7 @@ from functools import partial
 from ...core.settings import Power, Study, Validation
 from ..algorithm import Tool
 from ..dialogs import models as g
+from ..dialogs.groups import GROUPS, SEASONS
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import (
     Source,
@@ -60,6 +61,7 @@ TOOLS = [
                 RANGE[-1],
                 g.MAP_AT,
             ),
+            *advanced(SEASONS),
             *g.SEED,
             sink("OUTPUT", "Checks", "Each check's value, result and reading."),
             *g.REPORT,
@@ -95,6 +97,7 @@ TOOLS = [
                 ),
             ),
             *g.SELECTION_FIT,
+            *advanced(*GROUPS),
             sink("OUTPUT", "Ranking", "From the best QAIC to the worst."),
             replace(g.MODEL, label="Best model"),
             *g.REPORT,

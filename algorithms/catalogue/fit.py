@@ -6,6 +6,7 @@ from functools import partial
 from ...core.settings import SwitchingSelection
 from ..algorithm import Tool
 from ..dialogs import models as g
+from ..dialogs.groups import DIFFERENCES, GROUPS
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import Source, advanced, choice, setting, sink, source
 from ..dialogs.ranges import BARRIERS
@@ -47,8 +48,10 @@ TOOLS = [
             *g.CHOOSE_MOVEMENT,
             *g.RSF,
             *g.POPULATION,
+            *advanced(*GROUPS),
             *g.SEED,
             g.CROSSINGS,
+            DIFFERENCES,
             *g.FITTED,
         ],
         numbers=g.FIT_NUMBERS,
@@ -70,9 +73,11 @@ TOOLS = [
             *g.SCHEDULE,
             *g.STREAMS,
             *g.SEARCH,
+            *advanced(*GROUPS),
             *g.SEED,
             g.STATES,
             g.STEP_LINES,
+            DIFFERENCES,
             *g.FITTED,
         ],
         numbers=g.TRACK_NUMBERS + g.FIT_NUMBERS,
@@ -103,10 +108,12 @@ TOOLS = [
             *g.SEARCH,
             *g.AREA,
             *g.MAP_CONDITIONS,
+            *advanced(*GROUPS),
             *g.SEED,
             replace(g.MAP, help="Band k is the long-run use of an animal that stays in state k."),
             g.STATES,
             g.STEP_LINES,
+            DIFFERENCES,
             *g.FITTED,
         ],
         numbers=g.FIT_NUMBERS,
@@ -122,12 +129,14 @@ TOOLS = [
         parameters=[
             *fixes("Regular track", "Such as the output of 'Smooth track'."),
             *g.SCHEDULE,
+            *advanced(*GROUPS),
             sink(
                 "OUTPUT",
                 "Move persistence",
                 "The fixes with persistence and its 95 % interval, p_lower to p_upper.",
                 Source.VectorPoint,
             ),
+            DIFFERENCES,
             *g.REPORT,
         ],
         numbers=g.TRACK_NUMBERS[:2],
@@ -160,9 +169,12 @@ TOOLS = [
             *g.SELECTION_FIT,
             *g.AREA,
             *g.MAP_CONDITIONS,
+            *advanced(*GROUPS),
             *g.SEED,
+            g.STATE_MAP,
             g.MAP,
             replace(g.STATES, help="The most likely track, decoded by the pooled HMM."),
+            DIFFERENCES,
             *g.FITTED,
         ],
         numbers=g.TRACK_NUMBERS[:2],

@@ -6,6 +6,7 @@ from functools import partial
 from ...core.settings.ranges import HomeRange
 from ..algorithm import Tool
 from ..dialogs import models as g
+from ..dialogs.groups import DIFFERENCES, GROUPS
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import Source, advanced, field, raster, setting, sink
 from ..dialogs.ranges import BARRIERS, CLIP
@@ -34,6 +35,7 @@ TOOLS = [
                 "Levels (per cent of use)",
                 "A contour for each. 50 is the usual core, and 95 the usual home range.",
             ),
+            *GROUPS,
             BARRIERS,
             replace(
                 CLIP,
@@ -98,6 +100,7 @@ TOOLS = [
                 Source.VectorPolygon,
                 usual=False,
             ),
+            DIFFERENCES,
             *g.REPORT,
         ],
         numbers=g.TRACK_NUMBERS[:2],

@@ -7,6 +7,7 @@ from qgis import core
 from ...core.settings.segments import Bridging, SegmentChoice, Splitting
 from ..algorithm import Tool
 from ..dialogs import models as g
+from ..dialogs.groups import GROUPS
 from ..dialogs.parameters import Source, advanced, plain, raster, setting, sink
 from ..dialogs.segments import EDITED_SEGMENTS
 from ..dialogs.tracks import fixes
@@ -99,6 +100,7 @@ TOOLS = [
                 "auto maps the migrations or trips, or whole tracks if there are none. all maps "
                 "whole tracks.",
             ),
+            *GROUPS,
             *advanced(
                 EDITED_SEGMENTS,
                 bridging(

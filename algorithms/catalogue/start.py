@@ -6,6 +6,7 @@ from functools import partial
 from ...core.settings import ExampleSize
 from ..algorithm import Tool
 from ..dialogs import models as g
+from ..dialogs.groups import DIFFERENCES, GROUPS
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import Source, advanced, choice, raster, setting, sink
 from ..dialogs.ranges import BARRIERS, RANGE
@@ -29,7 +30,8 @@ TOOLS = [
         help=(
             "Simulates a few animals on two rasters, to try the tools on. The animals switch "
             "between foraging and travelling and select their habitat; the true parameters are "
-            "in the log and in a table."
+            "in the log and in a table.\nA second example is a herd of both sexes, followed for a "
+            "year through hills with forest and roads. The tutorial takes it to a printed map."
         ),
         parameters=[
             *advanced(
@@ -41,6 +43,11 @@ TOOLS = [
             raster("COVARIATE", "forage", "A continuous raster."),
             raster("LANDCOVER", "landcover", "A categorical raster."),
             sink("TRUTH", "True parameters", "What the models should find."),
+            sink("HERD", "herd", "Six females and six males, for a year.", Source.VectorPoint),
+            sink("ROADS", "roads", "Those that the herd's females avoid.", Source.VectorLine),
+            raster("COVER", "cover", "The herd's land cover: Meadow, Forest and Water."),
+            raster("DEM", "dem", "The herd's heights, in metres."),
+            sink("HERD_TRUTH", "True selection of the herd", "By sex and season."),
         ],
         numbers=g.TRACK_NUMBERS[:2],
     ),
@@ -59,6 +66,7 @@ TOOLS = [
             *fixes(),
             *LANDSCAPE,
             g.FORMULA,
+            *GROUPS,
             RANGE[0],
             *advanced(*RANGE[1:], g.RANGES, *g.POINTS),
             *g.RSF,
@@ -75,6 +83,7 @@ TOOLS = [
             g.MAP,
             g.OUTSIDE,
             g.SIMULATED,
+            DIFFERENCES,
             *g.FITTED,
         ],
         numbers=g.TRACK_NUMBERS + g.FIT_NUMBERS,
@@ -95,6 +104,7 @@ TOOLS = [
             *LANDSCAPE,
             *advanced(BARRIERS),
             g.FORMULA,
+            *GROUPS,
             _STEP_METHOD,
             g.INTERVAL,
             *advanced(g.TOLERANCE),
@@ -109,6 +119,7 @@ TOOLS = [
             g.OUTSIDE,
             g.SIMULATED,
             g.CROSSINGS,
+            DIFFERENCES,
             *g.FITTED,
         ],
         numbers=g.TRACK_NUMBERS + g.FIT_NUMBERS,
@@ -127,6 +138,7 @@ TOOLS = [
             *fixes(),
             *LANDSCAPE,
             g.SWITCHING,
+            *GROUPS,
             g.INTERVAL,
             g.N_STATES,
             g.STATE_NAMES,
@@ -136,11 +148,13 @@ TOOLS = [
             *g.AREA,
             *g.MAP_CONDITIONS,
             *g.SEED,
+            g.STATE_MAP,
             g.MAP,
             g.OUTSIDE,
             g.STATES,
             g.STEP_LINES,
             g.SIMULATED,
+            DIFFERENCES,
             *g.FITTED,
         ],
         numbers=g.TRACK_NUMBERS + g.FIT_NUMBERS,
@@ -164,12 +178,14 @@ TOOLS = [
             *g.SELECTION_FIT,
             *g.AREA,
             *advanced(g.MAP_AT),
+            *advanced(*GROUPS),
             *g.SEED,
             raster("RSF_MAP", "RSF map", "Relative use."),
             raster("ISSF_MAP", "iSSF map", "Use by these animals."),
             raster("HMM_MAP", "HMM map", "One band for each state."),
             g.STATES,
             replace(g.COEFFICIENTS, help="Of all three, with a column 'model'."),
+            DIFFERENCES,
             *g.REPORT,
         ],
         numbers=g.TRACK_NUMBERS,

@@ -48,6 +48,7 @@ WORDS = {
         "point_process_grid": "Point process on a square grid",
         "hmm": "Hidden Markov model (HMM)",
     },
+    "PAGE": {"a4": "A4", "a3": "A3", "letter": "US Letter"},
     "PERIODS": {
         "auto": "A range for each settled period",
         "segments": "A range for each season, with its excursions",

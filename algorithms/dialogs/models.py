@@ -282,6 +282,9 @@ CROSSINGS = sink(
     Source.VectorPoint,
     usual=False,
 )
+STATE_MAP = raster(
+    "STATE_MAP", "Likeliest state", "For an HMM: in each cell, the state that takes the most time."
+)
 OUTSIDE = raster(
     "OUTSIDE", "Cells outside the fitted range", "1 where the map extrapolates.", usual=False
 )

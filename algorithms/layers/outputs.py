@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ from ...core.runtime.types import Array
 from ...core.workflows.result import Colouring
 from ..run import Run
 from . import sinks, styles
+from .arrivals import Arrivals, Map
 from .destinations import Claims, Place
 
 _DATABASE = re.compile(r"[A-Za-z]\w+:")  # memory:, ogr:, postgres: and the like, but not C:
@@ -49,6 +51,15 @@ def _crs_text(crs: QgsCoordinateReferenceSystem) -> CrsText:
     return CrsText(crs.toWkt(Qgis.CrsWktVariant.PreferredGdal), short)
 
 
+def _source_name(run: Run) -> str:
+    """Of the run's main input."""
+    given = [*run.rasters.get("MAP", []), *run.vectors.get("INPUT", [])]
+    model = run.algorithm.parameterDefinition("MODEL")
+    if not given and model is not None and not model.isDestination():
+        return Path(run.value("MODEL") or "").stem
+    return given[0].name if given else ""
+
+
 class Outputs(ExitStack):
     """Destinations are checked on entry, before any time is spent."""
 
@@ -56,6 +67,7 @@ class Outputs(ExitStack):
         super().__init__()
         self._run, self.results = run, dict[str, Any]()
         self.styles: list[Callable[[QgsProcessingContext], None]] = []
+        self.arrivals = Arrivals(_source_name(run))
         self._files: dict[str, Staged] = {}
         self._databases: dict[str, bool] = {}  # whether each is a new temporary layer
         self._announced: dict[str, str] = {}
@@ -86,6 +98,8 @@ class Outputs(ExitStack):
             text == QgsProcessing.TEMPORARY_OUTPUT,
             defined and value.useRemapping(),
         )
+        if temporary or text.startswith("memory:"):
+            self.arrivals.temporary.add(name)
         if kind == "sink" and (appended or temporary or _DATABASE.match(text)):
             self._databases[name] = not appended and (temporary or text.startswith("memory:"))
             if appended:
@@ -134,13 +148,14 @@ class Outputs(ExitStack):
         if self.wants(name):
             self._staged(name).write_text(content, "utf-8")
 
-    def raster(
-        self, name: str, surface: Surface, title: str = "", progress: tuple[float, float] = (0, 0)
-    ) -> None:
-        """`title` names the layer of a temporary output."""
+    def file(self, name: str) -> Path | None:
+        """Where to write an output that another program makes; None if it is not wanted."""
+        return self._staged(name) if self.wants(name) else None
+
+    def raster(self, name: str, surface: Surface, progress: tuple[float, float] = (0, 0)) -> None:
         if not self.wants(name):
             return
-        run, title = self._run, title if self._files[name].temporary else ""
+        run = self._run
         preview = run.wait(lambda: surface.preview[1])
         remaining = surface.windows(run.journal.part(*progress, f"Writing {name}"))
 
@@ -149,9 +164,10 @@ class Outputs(ExitStack):
                 yield batch
 
         write_raster(self._staged(name), surface, windows(), run.poll)
-        kind, results = surface.kind, self.results
+        kind, contents, results = surface.kind, surface.contents, self.results
+        self.arrivals.maps[name] = Map(surface.title, kind, preview, contents)
         self.styles.append(
-            lambda context: styles.raster(results[name], kind, preview, title, context)
+            lambda context: styles.raster(results[name], kind, preview, contents, context)
         )
 
     def layer(
@@ -210,6 +226,7 @@ class Outputs(ExitStack):
                         f"'{staged.text}'."
                     )
                 self.results[name] = staged.text
+        self.styles.append(partial(self.arrivals.arrange, self._run.algorithm, self.results))
         self._run.feedback.setProgress(100)
         declared = {own.name() for own in self._run.algorithm.outputDefinitions()}
         return {name: value for name, value in self.results.items() if name in declared}

@@ -28,10 +28,9 @@ def rasters(
     parameters: dict[str, Any],
     context: QgsProcessingContext,
 ) -> list[RasterSource]:
-    if (
-        definition.type() != "multilayer"
-        or definition.layerType() != Qgis.ProcessingSourceType.Raster
-    ):
+    several = definition.type() == "multilayer"
+    kind = definition.layerType() if several else None
+    if definition.type() != "raster" and kind != Qgis.ProcessingSourceType.Raster:
         return []
     given, snapshots = parameters[definition.name()], []
     for value in given if isinstance(given, list) else [given]:

@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+from itertools import cycle
+
 import numpy as np
 from qgis.core import (
     Qgis,
     QgsCategorizedSymbolRenderer,
     QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
+    QgsExpression,
+    QgsFeatureRenderer,
+    QgsFillSymbol,
     QgsGradientColorRamp,
     QgsGradientStop,
     QgsGraduatedSymbolRenderer,
+    QgsLineSymbol,
     QgsMapLayer,
     QgsPalettedRasterRenderer,
     QgsProcessingContext,
     QgsProcessingUtils,
     QgsRasterLayer,
+    QgsRasterRenderer,
     QgsRasterShader,
     QgsRendererCategory,
     QgsRendererRange,
+    QgsRuleBasedRenderer,
+    QgsSimpleLineSymbolLayer,
     QgsSingleBandPseudoColorRenderer,
     QgsSymbol,
     QgsVectorLayer,
@@ -26,18 +35,20 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from ...core.maps.legend import CLASS_LABELS, COLOURS, breaks
+from ...core.maps.surface import Contents
 from ...core.runtime.types import Array
 from ...core.workflows.result import MOST_CATEGORIES, Colouring
 
+MOST_GROUP_LAYERS = 24
 _VIRIDIS = ("#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725")
 
 
-def _label(text: str) -> str:
+def inert(text: str) -> str:
     """A layout's legend would evaluate [% this %] as an expression."""
     return text.replace("[%", "[ %")
 
 
-def _known(identity: str, context: QgsProcessingContext) -> QgsMapLayer | None:
+def held_layer(identity: str, context: QgsProcessingContext) -> QgsMapLayer | None:
     """The layer that QGIS holds or is about to load. Other files are not left open."""
     if context.willLoadLayerOnCompletion(identity):
         return QgsProcessingUtils.mapLayerFromString(identity, context)
@@ -50,7 +61,7 @@ def _ramp() -> QgsGradientColorRamp:
 
 
 def _pseudocolour(
-    layer: QgsRasterLayer, kind: str, edges: Array
+    layer: QgsRasterLayer, band: int, kind: str, edges: Array
 ) -> QgsSingleBandPseudoColorRenderer:
     ramp, stepped = _ramp(), kind in CLASS_LABELS
     method = (
@@ -78,33 +89,38 @@ def _pseudocolour(
     shader.setLegendSettings(legend)
     whole = QgsRasterShader(edges[0], edges[-1])
     whole.setRasterShaderFunction(shader)
-    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, whole)
+    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), band, whole)
     renderer.setClassificationMin(edges[0])
     renderer.setClassificationMax(edges[-1])
     return renderer
 
 
-def raster(path: str, kind: str, values: Array, name: str, context: QgsProcessingContext) -> None:
-    layer = _known(path, context)
+def raster_renderer(
+    layer: QgsRasterLayer, band: int, kind: str, values: Array, contents: Contents
+) -> QgsRasterRenderer:
+    """`values` are a sample of the map's (bands, rows, columns). Groups share one scale."""
+    if kind not in ("classes", "flag"):
+        scaled = values[[band - 1]] if kind == "range" else values[: len(contents.groups) or 1]
+        return _pseudocolour(layer, band, kind, breaks(kind, scaled))
+    top = int(np.nanmax(values, initial=1))
+    classes = [(n, _ramp().color((n - 1) / max(top - 1, 1)), str(n)) for n in range(1, top + 1)]
+    if kind == "flag":
+        classes = [(1, QColor(COLOURS[4]), "outside the fitted range")]
+    elif contents.classes:
+        classes = [(code, QColor(colour), inert(name)) for code, name, colour in contents.classes]
+    entries = [QgsPalettedRasterRenderer.Class(*entry) for entry in classes]
+    return QgsPalettedRasterRenderer(layer.dataProvider(), band, entries)
+
+
+def raster(
+    path: str, kind: str, values: Array, contents: Contents, context: QgsProcessingContext
+) -> None:
+    layer = held_layer(path, context)
     if layer is None:
         options = QgsRasterLayer.LayerOptions(loadDefaultStyle=False)
-        layer = QgsRasterLayer(path, name, "gdal", options)
-    if kind in ("classes", "flag"):
-        top = int(np.nanmax(values, initial=1))
-        classes = [(n, _ramp().color((n - 1) / max(top - 1, 1)), str(n)) for n in range(1, top + 1)]
-        classes = (
-            classes if kind == "classes" else [(1, QColor(COLOURS[4]), "outside the fitted range")]
-        )
-        renderer = QgsPalettedRasterRenderer(
-            layer.dataProvider(), 1, [QgsPalettedRasterRenderer.Class(*own) for own in classes]
-        )
-    else:
-        renderer = _pseudocolour(layer, kind, breaks(kind, values[:1]))
-    layer.setRenderer(renderer)
+        layer = QgsRasterLayer(path, "", "gdal", options)
+    layer.setRenderer(raster_renderer(layer, 1, kind, values, contents))
     layer.saveNamedStyle(layer.styleURI())
-    if name and context.willLoadLayerOnCompletion(path):
-        details = context.layerToLoadOnCompletionDetails(path)
-        details.name, details.forceName = name, True
 
 
 def _symbol(layer: QgsVectorLayer, colour: QColor) -> QgsSymbol:
@@ -118,17 +134,18 @@ def _symbol(layer: QgsVectorLayer, colour: QColor) -> QgsSymbol:
     return symbol
 
 
-def vector(identity: str, style: Colouring, context: QgsProcessingContext) -> None:
-    layer = _known(identity, context)
-    saved = layer is None or layer.providerType() != "memory"
-    if layer is None:
-        layer = QgsVectorLayer(
-            identity, "", "ogr", QgsVectorLayer.LayerOptions(loadDefaultStyle=False)
-        )
-    if not (layer.isValid() and layer.isSpatial()):
-        return
-    names = layer.fields().names()
-    field = style.field if style.field in names else style.field[:10]
+def outline(layer: QgsVectorLayer, colour: QColor) -> QgsSymbol:
+    """A line in a white casing, which shows on any map and hides little of it; or a dot."""
+    if layer.geometryType() == Qgis.GeometryType.Point:
+        return _symbol(layer, colour)
+    kind = QgsLineSymbol if layer.geometryType() == Qgis.GeometryType.Line else QgsFillSymbol
+    return kind(
+        [QgsSimpleLineSymbolLayer(QColor("white"), 0.7), QgsSimpleLineSymbolLayer(colour, 0.35)]
+    )
+
+
+def _vector_renderer(layer: QgsVectorLayer, style: Colouring) -> QgsFeatureRenderer:
+    field = style.field if style.field in layer.fields().names() else style.field[:10]
     if style.categories is None:
         ranges = [
             QgsRendererRange(
@@ -139,17 +156,46 @@ def vector(identity: str, style: Colouring, context: QgsProcessingContext) -> No
             )
             for k in range(5)
         ]
-        layer.setRenderer(QgsGraduatedSymbolRenderer(field, ranges))
-    else:
-        categories = [
-            QgsRendererCategory(
-                value, _symbol(layer, QColor(COLOURS[at % len(COLOURS)])), _label(label)
-            )
-            for at, (value, label) in enumerate(style.categories.items())
-        ]
-        if len(categories) == MOST_CATEGORIES:
-            categories.append(QgsRendererCategory(None, _symbol(layer, QColor("gray")), "others"))
-        layer.setRenderer(QgsCategorizedSymbolRenderer(field, categories))
+        return QgsGraduatedSymbolRenderer(field, ranges)
+    palette, categories = cycle(style.colours), []
+    for (value, label), colour in zip(style.categories.items(), map(QColor, palette), strict=False):
+        symbol = outline(layer, colour) if style.outline else _symbol(layer, colour)
+        categories.append(QgsRendererCategory(value, symbol, inert(label)))
+    if len(categories) == MOST_CATEGORIES:
+        categories.append(QgsRendererCategory(None, _symbol(layer, QColor("gray")), "others"))
+    return QgsCategorizedSymbolRenderer(field, categories)
+
+
+def _by_group(renderer: QgsFeatureRenderer, style: Colouring) -> QgsRuleBasedRenderer:
+    """The same symbols under a heading for each group, which can be ticked off.
+
+    The outlines of all groups would be a tangle, so they start with the first alone, as maps do.
+    """
+    root, rules = (
+        QgsRuleBasedRenderer.Rule(None),
+        QgsRuleBasedRenderer.convertFromRenderer(renderer),
+    )
+    for number, group in enumerate(style.groups):
+        heading = rules.rootRule().clone()
+        heading.setLabel(inert(group))
+        heading.setFilterExpression(QgsExpression.createFieldEqualityExpression("group", group))
+        heading.setActive(number == 0 or not style.outline)
+        root.appendChild(heading)
+    return QgsRuleBasedRenderer(root)
+
+
+def vector(identity: str, style: Colouring, context: QgsProcessingContext) -> None:
+    layer = held_layer(identity, context)
+    saved = layer is None or layer.providerType() != "memory"
+    if layer is None:
+        layer = QgsVectorLayer(
+            identity, "", "ogr", QgsVectorLayer.LayerOptions(loadDefaultStyle=False)
+        )
+    if not (layer.isValid() and layer.isSpatial()):
+        return
+    names, renderer = layer.fields().names(), _vector_renderer(layer, style)
+    few_groups = 1 < len(style.groups) <= MOST_GROUP_LAYERS
+    layer.setRenderer(_by_group(renderer, style) if few_groups else renderer)
     if "time" in names and layer.fields().field("time").isDateOrTime():
         _animate(layer, "time_end" in names)
     if saved and layer.dataProvider().storageType() == "GPKG":

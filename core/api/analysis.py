@@ -38,7 +38,8 @@ class Analysis:
 
     Attributes
     ----------
-    model : the fitted model, or None
+    model : the fitted model, or None; with `by`, all groups' models together
+    models : with `by`, each group's model by its label
     tables : DataFrames, such as "coefficients"
     layers : each with .table, .crs, .geometries() and .to_geodataframe()
     maps : each with .array() of (bands, rows, columns), .bands and .grid
@@ -47,7 +48,8 @@ class Analysis:
     """
 
     def __init__(self, result: Result, journal: Journal, input_files: list[Path]) -> None:
-        self.model, self._page = result.model, result.page
+        self.model, self._page = result.model or result.models, result.page
+        self.models = dict(result.models.models) if result.models else {}
         self.tables: dict[str, pd.DataFrame] = _lower(result.tables)
         self.layers: dict[str, VectorLayer] = _lower(result.layers)
         self.maps: dict[str, Surface] = _lower(result.maps)

@@ -20,6 +20,7 @@ import shapely
 
 from ..behaviour.model import Model
 from ..io.formats import TEXT_FILES
+from ..io.model_files import GroupModels, load_stored
 from ..io.proj import PyprojProjections
 from ..io.raster_sources import RasterSource
 from ..io.rows import CrsText, Rows
@@ -138,6 +139,12 @@ class PythonInputs(Inputs):
         if not isinstance(source, Model):
             _refuse("MODEL", source, "a model, such as a result's .model, or a model file")
         return source
+
+    def stored_model(self) -> Model | GroupModels:
+        source = self.value("MODEL")
+        if isinstance(source, str | os.PathLike):
+            return load_stored(self._path("MODEL", source))
+        return source if isinstance(source, GroupModels) else self.model()
 
     def frame_of(self, model: Model) -> Frame:
         # A model from the toolbox can be mapped on arrays without pyproj.

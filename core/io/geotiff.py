@@ -12,7 +12,9 @@ from ..landscape.grid import TILE
 from ..maps.surface import Surface
 from ..runtime.parallel import thread_count
 from ..runtime.types import Array
-from .datasets import gdal_errors
+from .datasets import RasterFile, gdal_errors
+from .map_notes import TAG, MapNotes
+from .raster_sources import RasterSource
 
 NODATA = -9999.0
 _OPTIONS = [
@@ -45,10 +47,13 @@ def write_raster(
         try:
             dataset.SetGeoTransform((grid.west, grid.dx, 0, grid.north, 0, -grid.dy))
             dataset.SetProjection(grid.crs)
+            dataset.SetMetadataItem(TAG, MapNotes.of(surface).text())
             bands = [dataset.GetRasterBand(number + 1) for number in range(len(surface.bands))]
             for band, name in zip(bands, surface.bands, strict=True):
                 band.SetNoDataValue(NODATA)
                 band.SetDescription(name.replace("[%", "[ %"))  # legends evaluate [% this %]
+                if names := {code: name for code, name, _ in surface.contents.classes}:
+                    band.SetCategoryNames([names.get(code, "") for code in range(max(names) + 1)])
             for row, column, values in windows:
                 for band, window in zip(bands, values, strict=True):
                     band.WriteArray(
@@ -65,3 +70,10 @@ def write_raster(
                 written.ReadRaster(0, row, grid.columns, min(TILE, grid.rows - row))
                 written.FlushCache()
                 poll()
+
+
+def read_notes(source: RasterSource) -> MapNotes:
+    with RasterFile(source).as_stored() as dataset:
+        numbers = range(1, dataset.RasterCount + 1)
+        names = [dataset.GetRasterBand(number).GetDescription() for number in numbers]
+        return MapNotes.parse(dataset.GetMetadataItem(TAG), names)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import MISSING, astuple, fields, is_dataclass
+from dataclasses import MISSING, astuple, dataclass, fields, is_dataclass
 from math import isfinite, nan
 from pathlib import Path
 from types import NoneType, UnionType
@@ -16,13 +16,27 @@ from ... import __version__
 from ..behaviour.model import BehaviourModel, Model
 from ..design.formula import parse
 from ..runtime import limits
-from ..runtime.errors import MoveHabError
+from ..runtime.errors import MoveHabError, listed
 from ..runtime.types import Array
 from ..selection.model import SelectionModel
 from ..tracks.steps import START
 
 FORMAT, FORMAT_VERSION = "movehab-model", 2
+_GROUPS = "groups"
 _KINDS: dict[str, type[Model]] = {"selection": SelectionModel, "behaviour": BehaviourModel}
+
+
+@dataclass(frozen=True)
+class GroupModels:
+    """A model for each group, by its label. `by` and `seasons` part other fixes alike."""
+
+    by: str
+    seasons: str
+    models: dict[str, Model]
+
+    @property
+    def first(self) -> Model:
+        return next(iter(self.models.values()))
 
 
 def encoded(value: Any) -> Any:
@@ -75,28 +89,52 @@ def checksum(content: Any) -> str:
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
 
 
-def model_text(model: Model) -> str:
+def _kind_of(model: Model) -> str:
+    return next(name for name, kind in _KINDS.items() if isinstance(model, kind))
+
+
+def model_text(model: Model | GroupModels) -> str:
     content = encoded(model)
-    kind = next(name for name, own in _KINDS.items() if isinstance(model, own))
-    head = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "movehab": __version__,
-        "kind": kind,
-    }
+    head = {"format": FORMAT, "format_version": FORMAT_VERSION, "movehab": __version__}
+    if isinstance(model, GroupModels):
+        head["kind"], content["kind"] = _GROUPS, _kind_of(model.first)
+    else:
+        head["kind"] = _kind_of(model)
     return json.dumps(head | {"checksum": checksum(content), "model": content}, indent=1)
 
 
-def load_model(path: Path | str) -> Model:
+def load_model(path: Path | str, group: str = "") -> Model:
+    """The model in a file. Of a file that was fitted with BY, name the `group`."""
+    return _one_model(load_stored(path), Path(path).name, group)
+
+
+def load_stored(path: Path | str) -> Model | GroupModels:
     path = Path(path)
     try:
         limits.MODEL_BYTES.check(path.stat().st_size)
-        return parse_model(path.read_bytes(), path.name)
+        return _parse(path.read_bytes(), path.name)
     except OSError as error:
         raise MoveHabError(f"The model file '{path}' cannot be read: {error.strerror}.") from error
 
 
 def parse_model(text: bytes | str, name: str = "the model") -> Model:
+    return _one_model(_parse(text, name), name, "")
+
+
+def _one_model(stored: Model | GroupModels, name: str, group: str) -> Model:
+    if not isinstance(stored, GroupModels):
+        if group:
+            raise MoveHabError(f"'{name}' holds one model and no groups. Name no group.")
+        return stored
+    if group not in stored.models:
+        raise MoveHabError(
+            f"'{name}' holds a model for each of {listed(stored.models)}, and one model is needed "
+            "here. Name its group in load_model, or fit one without BY."
+        )
+    return stored.models[group]
+
+
+def _parse(text: bytes | str, name: str) -> Model | GroupModels:
     remedy = "Choose a model file that MoveHab wrote, or fit the model again."
     try:
         stored = json.loads(text)
@@ -119,11 +157,23 @@ def parse_model(text: bytes | str, name: str = "the model") -> Model:
             _expect(stored["model"]["settings"], dict).update(range_pull="none", weighting="fixes")
         if version == 1:
             _rename_starts(stored["model"])
-        model: Model = _decoded(stored["model"], _KINDS[stored["kind"]])
-        with np.errstate(all="ignore"):
-            _check(model)
+        if stored["kind"] != _GROUPS:
+            return _checked(stored["model"], stored["kind"])
+        content = stored["model"]
+        by, seasons = (_expect(content[key], str) for key in ("by", "seasons"))
+        members = _expect(content["models"], dict)
+        if not members:
+            raise ValueError("it has no group")
+        models = {label: _checked(member, content["kind"]) for label, member in members.items()}
+        return GroupModels(by, seasons, models)
     except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
         raise MoveHabError(f"'{name}' is damaged ({str(error)[:200]}). {remedy}") from error
+
+
+def _checked(content: Any, kind: str) -> Model:
+    model: Model = _decoded(content, _KINDS[kind])
+    with np.errstate(all="ignore"):
+        _check(model)
     return model
 
 

@@ -7,6 +7,7 @@ from ..runtime.types import Array
 # Okabe and Ito's palette.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#F0E442")
 RAMP = "viridis"
+OUTLINES = ("#C1121F", "#000000", "#E69F00", "#CC79A7")  # seen on any part of the ramp
 # Use is coloured against the map's average, on one scale for all maps: a weak effect looks weak.
 _TIMES_AVERAGE = (0, 1 / 8, 1 / 4, 1 / 2, 0.8, 1.25, 2, 4, 8, 32, np.inf)
 USE_LABELS = (
@@ -42,3 +43,9 @@ def breaks(kind: str, values: Array) -> Array:
         return np.linspace(0, 100 if kind == "percentile" else 1, 6)
     edges = np.unique(np.linspace(known.min(), known.max(), 6).astype(np.float32)).astype(float)
     return edges if len(edges) > 1 else np.array([edges[0], edges[0] + (abs(edges[0]) or 1)])
+
+
+def pale(colour: str) -> str:
+    """Mixed with white, as the ground for symbols of the full colour."""
+    channels = (int(colour[at : at + 2], 16) for at in (1, 3, 5))
+    return "#" + "".join(f"{round(0.4 * channel + 0.6 * 255):02x}" for channel in channels)

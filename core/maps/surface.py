@@ -29,6 +29,17 @@ _USUAL_CELLS = 25_000_000
 
 
 @dataclass(frozen=True)
+class Contents:
+    """What a map's file tells QGIS and later tools, beyond the names of its bands."""
+
+    groups: tuple[str, ...] = ()  # of the first bands, as BY and SEASONS made them
+    by: str = ""
+    seasons: str = ""
+    caption: str = ""  # where the map came from
+    classes: tuple[tuple[int, str, str], ...] = ()  # each code with its name and colour
+
+
+@dataclass(frozen=True)
 class Surface:
     """`evaluate` gives (bands, rows, columns) on any grid in the same CRS; NaN is NoData.
 
@@ -40,6 +51,7 @@ class Surface:
     grid: Grid
     bands: list[str]
     evaluate: Callable[[Grid], Array]
+    contents: Contents = Contents()
 
     @classmethod
     def of(cls, title: str, kind: str, grid: Grid, bands: list[str], values: Array) -> Surface:

@@ -82,7 +82,7 @@ def _partners(design: Design, names: set[str]) -> list[str]:
     return [n for n in design.columns if n not in names and any(n in t.columns for t in terms)]
 
 
-def _conditions(design: Design, name: str) -> Iterator[tuple[str, Columns]]:
+def conditions_of(design: Design, name: str) -> Iterator[tuple[str, Columns]]:
     partners = [other for other in _partners(design, {name}) if other not in DURATION]
     if not partners:
         yield "", {}
@@ -146,7 +146,7 @@ def selection_curves(
     tables = [
         log_rss(model, name, range_of(design, name), (references or {}).get(name), at, series)
         for name in habitat_columns(model)
-        for series, at in _conditions(design, name)
+        for series, at in conditions_of(design, name)
     ]
     tables += movement_curves(model)
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)

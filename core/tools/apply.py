@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from ..selection.sample import Sample
 from ..settings import Curves, Mapping
+from ..settings.groups import Grouping
 from ..tracks.track import Track
 from ..workflows import apply
 from ..workflows.result import Result
-from .arguments import AREA, BARRIERS, CENTRES, FIXES, LANDSCAPE, MODEL, START, tool, without
+from .arguments import AREA, BARRIERS, CENTRES, FIXES, LANDSCAPE, MODEL, START, only, tool, without
 from .inputs import Inputs
 
 
@@ -23,7 +24,7 @@ from .inputs import Inputs
 )
 def predict_raster(inputs: Inputs) -> Result:
     """Map a model on any rasters that have the names it was fitted with."""
-    model = inputs.model()
+    model = inputs.applied_model()
     frame = inputs.frame_of(model)
     return inputs.run(
         apply.predict_raster,
@@ -37,13 +38,13 @@ def predict_raster(inputs: Inputs) -> Result:
 @tool(MODEL, Curves)
 def effect_curves(inputs: Inputs) -> Result:
     """Tabulate what a model says about each covariate, with 95 % bands."""
-    return inputs.run(apply.effect_curves, inputs.model(), settings=inputs.settings(Curves))
+    return inputs.run(apply.effect_curves, inputs.applied_model(), settings=inputs.settings(Curves))
 
 
-@tool(MODEL, FIXES, LANDSCAPE, CENTRES, on_request=("STEPS",))
+@tool(MODEL, FIXES, LANDSCAPE, CENTRES, only(Grouping, "seasons"), on_request=("STEPS",))
 def decode_states(inputs: Inputs) -> Result:
     """Decode the states of any animals with a fitted HMM, without refitting."""
-    model = apply.require_states(inputs.model())
+    model = apply.require_states(inputs.applied_model())
     data: Track | Sample
     if model.structure.selection is None:
         data = inputs.track()
@@ -59,7 +60,7 @@ def decode_states(inputs: Inputs) -> Result:
 @tool(MODEL, LANDSCAPE, CENTRES, BARRIERS, without(Mapping, "map_type", "n_classes"), AREA, START)
 def simulate_paths(inputs: Inputs) -> Result:
     """Simulate tracks from a model."""
-    model = inputs.model()
+    model = inputs.applied_model()
     frame = inputs.frame_of(model)
     landscape, request = inputs.landscape_with_barriers(frame), inputs.map_request(frame)
     return inputs.run(apply.simulate_paths, model, landscape=landscape, request=request)

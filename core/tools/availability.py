@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..settings import ControlSteps, Outline, Points
+from ..settings.groups import Grouping
 from ..tracks.tables import Steps
 from ..workflows import availability
 from ..workflows.result import Result
@@ -10,7 +11,7 @@ from .arguments import AVAILABLE, BARRIERS, CLIP, FIXES, tool
 from .inputs import Inputs
 
 
-@tool(FIXES, Outline, CLIP)
+@tool(FIXES, Outline, CLIP, Grouping)
 def home_range(inputs: Inputs) -> Result:
     """Draw each animal's home range as one polygon, such as an RSF takes as available."""
     track = inputs.track()

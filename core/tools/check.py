@@ -7,6 +7,7 @@ from pathlib import Path
 from ..behaviour.model import Model
 from ..landscape.landscape import Landscape
 from ..settings import Candidates, Power, Selection, Study, Validation
+from ..settings.groups import Grouping
 from ..workflows import check
 from ..workflows.result import Result
 from .arguments import (
@@ -30,10 +31,20 @@ _TEST = argument("test", Table, "Separate fixes, on which the model is judged wi
 _SCHEDULER = argument("scheduler", str, "A Dask scheduler's address. It receives the data.")
 
 
-@tool(MODEL, FIXES, LANDSCAPE, CENTRES, BARRIERS, Validation, _TEST, AVAILABLE)
+@tool(
+    MODEL,
+    FIXES,
+    LANDSCAPE,
+    CENTRES,
+    BARRIERS,
+    Validation,
+    _TEST,
+    AVAILABLE,
+    only(Grouping, "seasons"),
+)
 def validate_model(inputs: Inputs) -> Result:
     """Test how well a model predicts data that it has not seen."""
-    model = inputs.model()
+    model = inputs.applied_model()
     # Only terms in x and y tie a model to the plane in which it was fitted.
     track = inputs.track(frame=inputs.frame_of(model) if {"x", "y"} & set(model.columns) else None)
     return inputs.run(
@@ -52,6 +63,7 @@ def validate_model(inputs: Inputs) -> Result:
     argument("input", Table, "Or a sample, to which each of the formulas is fitted."),
     *(Candidates, LANDSCAPE, CENTRES, STEP_METHOD),
     only(Selection, "range_pull", "weighting", "reference_classes"),
+    Grouping,
 )
 def compare_models(inputs: Inputs) -> Result:
     """Rank models by AIC and BIC. The result's model is the best."""

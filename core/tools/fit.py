@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from ..settings import Behaviour, Scheduling, Selection, Smoothing, SwitchingSelection
+from ..settings.groups import Grouping
 from ..settings.models import RsfFitting, StepFitting
 from ..settings.segments import SegmentChoice
 from ..workflows import fit
@@ -28,7 +29,7 @@ STEP_METHOD = narrowed(Selection, "method", Literal["issf", "ssf", "point_proces
 _MODEL_KIND = argument("method", Literal["hmm", "rsf", "issf", "ssf"], "The model to fit.", "hmm")
 
 
-@tool(SAMPLE, LANDSCAPE, CENTRES, BARRIERS, STEP_METHOD, RsfFitting, StepFitting)
+@tool(SAMPLE, LANDSCAPE, CENTRES, BARRIERS, STEP_METHOD, RsfFitting, StepFitting, Grouping)
 def fit_selection(inputs: Inputs) -> Result:
     """Fit an RSF to a sample of points, or a step-selection model to a sample of steps."""
     sample, frame = inputs.sample()
@@ -36,7 +37,7 @@ def fit_selection(inputs: Inputs) -> Result:
     return inputs.run(fit.fit_selection, sample, landscape=landscape, settings=settings)
 
 
-@tool(FIXES, SegmentChoice, LANDSCAPE, CENTRES, HMM, on_request=("STEPS",))
+@tool(FIXES, SegmentChoice, LANDSCAPE, CENTRES, HMM, Grouping, on_request=("STEPS",))
 def fit_hmm(inputs: Inputs) -> Result:
     """Fit behavioural states to a track or its steps, and decode them."""
     track = inputs.track()
@@ -51,7 +52,9 @@ def fit_hmm(inputs: Inputs) -> Result:
     )
 
 
-@tool(SAMPLE, LANDSCAPE, CENTRES, BARRIERS, SwitchingSelection, MAP, on_request=("STEPS",))
+@tool(
+    SAMPLE, LANDSCAPE, CENTRES, BARRIERS, SwitchingSelection, MAP, Grouping, on_request=("STEPS",)
+)
 def fit_hmm_ssf(inputs: Inputs) -> Result:
     """Fit movement and habitat selection that differ by behavioural state."""
     sample, frame = inputs.sample()
@@ -65,7 +68,7 @@ def fit_hmm_ssf(inputs: Inputs) -> Result:
     )
 
 
-@tool(FIXES, Scheduling)
+@tool(FIXES, Scheduling, Grouping)
 def move_persistence(inputs: Inputs) -> Result:
     """Estimate, from 0 to 1, how much each step of a regular track carries on from the last."""
     return inputs.run(fit.move_persistence, inputs.track(), settings=inputs.settings(Scheduling))
@@ -75,6 +78,7 @@ def move_persistence(inputs: Inputs) -> Result:
     *(FIXES, LANDSCAPE, CENTRES, _MODEL_KIND, Smoothing, MAP),
     only(Selection, "formula", "range_pull", "weighting", "reference_classes", "seed"),
     only(Behaviour, "n_states", "angle_mean"),
+    Grouping,
 )
 def fit_with_error(inputs: Inputs) -> Result:
     """Fit a model to several tracks drawn from the smoother, and pool them by Rubin's rules."""

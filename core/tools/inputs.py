@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Concatenate, TypeVar
+from typing import Any, Concatenate, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from ..behaviour.model import Model
 from ..design.table import recorded_names
 from ..formats.spreadsheets import as_typed
 from ..io.formats import CRS_FIELD
-from ..io.model_files import load_model
+from ..io.model_files import GroupModels, load_model, load_stored
 from ..io.projections import WGS84, Projections
 from ..io.rows import ENDS
 from ..io.vector_data import VectorData
@@ -29,6 +29,7 @@ from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..selection.sample import Sample, from_table
 from ..settings import Filters, Mapping, Reading
+from ..settings.groups import Grouping
 from ..statespace.smooth import Outliers
 from ..tracks.fixes import read_fixes
 from ..tracks.ground import Frame
@@ -36,6 +37,7 @@ from ..tracks.prepared import restored
 from ..tracks.steps import fixes_of
 from ..tracks.text import stripped
 from ..tracks.track import Placement, Track, can_be_degrees, clean
+from ..workflows.groups import run_by_group
 from ..workflows.places import AvailableArea, MapRequest
 from ..workflows.result import Colouring, Result, VectorLayer, Wanted
 from .landscapes import PlacedShapes, open_rasters, read_landscape, read_shapes
@@ -51,6 +53,7 @@ class Inputs(Sources):
         self.journal, self.projections, self.wanted = journal, projections, wanted
         self.source_crs = ""  # that of INPUT's coordinates, once they are read
         self._features: dict[str, VectorData] = {}
+        self._group_models: GroupModels | None = None
         self._rejected: tuple[pd.DataFrame, Frame] | None = None
 
     def run(
@@ -60,20 +63,35 @@ class Inputs(Sources):
         *arguments: More.args,
         **named: More.kwargs,
     ) -> Result:
-        """The one call of a tool; on the user's cluster, if SCHEDULER names one."""
+        """The one call of a tool: for each group, and on the cluster that SCHEDULER names."""
         address, journal = self.value("SCHEDULER") or "", self.journal.part(0.06, 0.85)
+        grouping = self.settings(Grouping)
+
+        def once(data: Data, journal: Journal, **named: Any) -> Result:
+            return workflow(data, journal, *arguments, **named)
 
         def call() -> Result:
             with cluster.connect(address) as executor:
                 connected = replace(journal, executor=executor or journal.executor)
-                return workflow(data, connected, *arguments, **named)
+                return run_by_group(once, data, connected, named, grouping, self._group_models)
 
         return self.wait(call)
 
     def model(self, source: Model | str | Path | None = None) -> Model:
-        """Of the parameter MODEL, unless another `source` is given."""
+        """One model, for a tool that does not pass it to `run` itself."""
         source = self.value("MODEL") if source is None else source
         return self.wait(load_model, source) if isinstance(source, str | Path) else source
+
+    def applied_model(self) -> Model:
+        """Of MODEL. Of a file by groups it is the first, and `run` puts each in its place."""
+        stored = self.stored_model()
+        if not isinstance(stored, GroupModels):
+            return stored
+        self._group_models = stored
+        return stored.first
+
+    def stored_model(self) -> Model | GroupModels:
+        return self.wait(load_stored, self.value("MODEL"))
 
     def features(self, name: str = "INPUT") -> VectorData:
         """Read once, and kept only until `track` or `table` takes it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..settings.groups import Grouping
 from ..settings.ranges import HomeRange
 from ..workflows import ranges
 from ..workflows.result import Result
@@ -9,7 +10,7 @@ from .arguments import BARRIERS, CLIP, FIXES, LANDSCAPE, tool
 from .inputs import Inputs
 
 
-@tool(FIXES, HomeRange, BARRIERS, CLIP, LANDSCAPE, on_request=("LIMITS",))
+@tool(FIXES, HomeRange, BARRIERS, CLIP, LANDSCAPE, Grouping, on_request=("LIMITS",))
 def map_home_range(inputs: Inputs) -> Result:
     """Estimate each animal's home range by autocorrelated kernel density, with an interval."""
     settings = inputs.settings(HomeRange)

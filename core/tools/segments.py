@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
+from ..settings.groups import Grouping
 from ..settings.segments import Bridging, SegmentChoice, Splitting
 from ..workflows import ranges
 from ..workflows.result import Result
@@ -32,7 +33,7 @@ def split_track(inputs: Inputs) -> Result:
     )
 
 
-@tool(FIXES, SegmentChoice, Bridging, EDITED_SEGMENTS)
+@tool(FIXES, SegmentChoice, Bridging, EDITED_SEGMENTS, Grouping)
 def map_corridors(inputs: Inputs) -> Result:
     """Map the routes of migrations or trips by Brownian bridges, with corridors and stopovers."""
     return inputs.run(

@@ -6,9 +6,10 @@ from typing import Literal
 
 from .. import example
 from ..settings import Behaviour, Controls, ExampleSize, Mapping, Outline, Points, Scheduling
+from ..settings.groups import Grouping
 from ..settings.models import RsfFitting, Selection, StepFitting
 from ..settings.segments import SegmentChoice
-from ..workflows import fit, prepare
+from ..workflows import examples, fit
 from ..workflows.result import Result
 from .arguments import (
     AREA,
@@ -34,7 +35,9 @@ StepMethod = Literal["issf", "ssf", "point_process", "point_process_grid"]
 def example_data(inputs: Inputs) -> Result:
     """Simulate a few animals with known behaviour, and their rasters."""
     crs = inputs.projections.named(f"EPSG:{example.EPSG}")
-    return inputs.run(prepare.example_data, inputs.settings(ExampleSize), crs=crs)
+    return inputs.run(
+        examples.example_data, inputs.settings(ExampleSize), crs=crs, wanted=inputs.wanted
+    )
 
 
 def select_habitat(inputs: Inputs, settings: Selection) -> Result:
@@ -53,6 +56,7 @@ def select_habitat(inputs: Inputs, settings: Selection) -> Result:
 
 @tool(
     *(FIXES, SegmentChoice, LANDSCAPE, CENTRES, RsfFitting, Points, AVAILABLE, Scheduling, MAP),
+    Grouping,
     on_request=("OUTSIDE", "PATHS"),
 )
 def map_selection(inputs: Inputs) -> Result:
@@ -64,6 +68,7 @@ def map_selection(inputs: Inputs) -> Result:
     *(FIXES, SegmentChoice, LANDSCAPE, CENTRES, BARRIERS),
     narrowed(Selection, "method", StepMethod, "issf"),
     *(StepFitting, Controls, AREA, START, without(Mapping, "n_classes")),
+    Grouping,
     on_request=("OUTSIDE", "PATHS"),
 )
 def map_space_use(inputs: Inputs) -> Result:
@@ -71,7 +76,16 @@ def map_space_use(inputs: Inputs) -> Result:
     return select_habitat(inputs, inputs.settings(Selection))
 
 
-@tool(FIXES, SegmentChoice, LANDSCAPE, CENTRES, HMM, MAP, on_request=("OUTSIDE", "STEPS", "PATHS"))
+@tool(
+    FIXES,
+    SegmentChoice,
+    LANDSCAPE,
+    CENTRES,
+    HMM,
+    MAP,
+    Grouping,
+    on_request=("OUTSIDE", "STEPS", "PATHS"),
+)
 def map_behaviour(inputs: Inputs) -> Result:
     """Fit a hidden Markov model, decode its states, and map how likely each is."""
     track = inputs.track()
@@ -91,6 +105,7 @@ def map_behaviour(inputs: Inputs) -> Result:
     only(Selection, "formula", "range_pull", "weighting", "reference_classes", "seed"),
     only(Behaviour, "n_states", "angle_mean"),
     only(Mapping, "map_at"),
+    Grouping,
 )
 def compare_methods(inputs: Inputs) -> Result:
     """Run the RSF, the iSSF and the HMM on the same data, and set them side by side."""

@@ -22,7 +22,7 @@ from .times import DAY, in_utc, read_clocks, stamps, to_utc
 RESERVED = (
     *("animal", "time", "x", "y", "burst", "reason", "x_start", "y_start", "x_end", "y_end"),
     *("case", "stratum", "weight", "owner", "period", "used_weight"),
-    *("duration", "duration_before", "scaled_length"),
+    *("duration", "duration_before", "scaled_length", "beside_group"),
 )
 _MOST_UNREADABLE = 0.05
 

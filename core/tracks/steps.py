@@ -13,6 +13,8 @@ from .ground import Frame
 from .schedule import Schedule, in_words, recorded, times_by_animal
 
 START = "_start"  # suffix of a column that holds a value at the step's start
+# Marks the fixes of other groups, which only lend a group's steps their ends and turns.
+BESIDE_GROUP = "beside_group"
 _LONGEST_STEP = 10  # usual intervals, for irregular steps
 
 
@@ -48,6 +50,8 @@ def build_steps(fixes: pd.DataFrame, frame: Frame, journal: Journal) -> pd.DataF
     moving = with_movement(fixes, frame)
     note_zero_steps(moving.step_length.to_numpy(), journal)
     drop_lone_fixes(moving, journal)
+    if BESIDE_GROUP in moving:
+        moving["step_length"] = moving.step_length.mask(moving.pop(BESIDE_GROUP))
     steps = moving.step_length.count()
     journal.total(steps, "steps", f"The fixes gave {steps:,} steps.")
     return step_lines(moving)

@@ -11,7 +11,8 @@ from ..behaviour.model import BehaviourModel, Model
 from ..landscape.landscape import Landscape
 from ..maps.paths import simulate_tracks
 from ..maps.predict import mapped_design, predict, standard_errors
-from ..maps.surface import Scene, Surface
+from ..maps.states import likeliest_state
+from ..maps.surface import Contents, Scene, Surface
 from ..maps.weights import class_map, outside_map
 from ..report.checks import curves_page
 from ..report.effects import curves_of
@@ -42,7 +43,12 @@ def predict_raster(
 def model_maps(
     model: Model, scene: Scene, settings: Mapping, wanted: Wanted, journal: Journal
 ) -> dict[str, Surface]:
-    maps = {"MAP": predict(model, scene, settings, journal.part(0, 1, "Making the map"))}
+    surface = predict(model, scene, settings, journal.part(0, 1, "Making the map"))
+    terms = ", ".join(term.text(quote=False) for term in mapped_design(model).terms)
+    caption = f"Predicted by the {model.name}{f', from {terms}' if terms else ''}."
+    maps = {"MAP": replace(surface, contents=Contents(caption=caption))}
+    if isinstance(model, BehaviourModel) and not model.state_models():
+        maps["STATE_MAP"] = likeliest_state(maps["MAP"])
     if "OUTSIDE" in wanted:
         maps["OUTSIDE"] = outside_map(mapped_design(model), scene, maps["MAP"].grid)
     return maps

@@ -19,7 +19,7 @@ from ..tracks.ground import Frame
 from ..tracks.tables import Steps
 from ..tracks.track import Track
 from .places import AvailableArea
-from .result import Colouring, Result, VectorLayer, track_numbers
+from .result import Colouring, Result, VectorLayer, area_measures, track_numbers
 
 
 def home_range(
@@ -38,6 +38,7 @@ def home_range(
     return Result(
         layers={"OUTPUT": VectorLayer.of_shapes(table, track.frame, "animal")},
         numbers=track_numbers(track.fixes, track.frame),
+        measures=area_measures(table.assign(area_km2=table.area_m2 / 1e6)),
     )
 
 

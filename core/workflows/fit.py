@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 
 import numpy as np
+import pandas as pd
 
 from ..behaviour import fit as behaviour
 from ..behaviour.decode import decode
@@ -30,11 +31,12 @@ from ..settings import Behaviour, Scheduling, Selection, Smoothing, SwitchingSel
 from ..settings.segments import SegmentChoice
 from ..statespace import persistence
 from ..tracks import schedule as schedules
+from ..tracks.steps import BESIDE_GROUP
 from ..tracks.track import Track
 from . import imputation
 from .apply import model_maps, simulate_paths, state_layers
 from .places import AvailableArea, MapRequest
-from .result import Colouring, Result, VectorLayer, Wanted, track_numbers
+from .result import Colouring, Measure, Result, VectorLayer, Wanted, track_numbers
 
 _MOST_DOTS = 5000  # fixes that a report's map shows
 
@@ -103,6 +105,7 @@ def compare_methods(
         tables={"COEFFICIENTS": comparison.coefficients()},
         page=comparison_page(comparison, landscape, track.fixes[["x", "y"]].to_numpy().T),
         numbers=_resampled_numbers(track, selection_settings, journal),
+        compared={name: fit.model for name, fit in comparison.results.items()},
     )
     for name, surface in comparison.maps.items():
         result.maps[f"{name.upper()}_MAP"] = replace(surface, title=f"{surface.title} ({name})")
@@ -162,6 +165,7 @@ def move_persistence(track: Track, journal: Journal, *, settings: Scheduling) ->
         layers={"OUTPUT": VectorLayer(index, track.frame.crs, Colouring("persistence"))},
         page=persistence_page(index, parameters),
         numbers=track_numbers(index, track.frame),
+        measures=[Measure("mean move persistence", index.groupby("animal").persistence.mean())],
     )
 
 
@@ -177,6 +181,7 @@ def _model_result(
         model=model,
         tables={"COEFFICIENTS": as_table(model.estimates)},
         numbers={"LOG_LIKELIHOOD": model.log_likelihood, "AIC": model.aic},
+        compared={"": model},
     )
     if "MAP" in wanted and (landscape.layers or isinstance(fit, SelectionResult)):
         scene = request.scene(model, landscape, journal, mapped_design(model).columns)
@@ -196,7 +201,21 @@ def _model_result(
         decoded = decode(fit.model, fit.chain, journal.part(0.8, 1, "Decoding the states"))
         result.layers |= state_layers(fit.model, decoded, landscape.frame, wanted)
         result.page = behaviour_page(fit, decoded, surface, dots)
+        result.measures = _state_measures(fit.model.names, decoded)
     return result
+
+
+def _state_measures(names: list[str], decoded: pd.DataFrame) -> list[Measure]:
+    """The model's errors take steps as the unit, so individuals would look like groups."""
+    measures = []
+    for number, name in enumerate(names, 1):
+        share = decoded[f"p_state_{number}"].groupby(decoded.animal).mean()
+        measures.append(Measure(f"share of time in {name}", share))
+        if "step_length" in decoded:
+            steps = decoded[decoded.state == number].groupby("animal").step_length.mean()
+            logs = np.log(steps[steps > 0])
+            measures.append(Measure(f"log mean step (m) in {name}", logs, logged=True))
+    return measures
 
 
 def _dots(fit: SelectionResult | BehaviourResult, landscape: Landscape, surface: Surface) -> Array:
@@ -211,6 +230,7 @@ def _dots(fit: SelectionResult | BehaviourResult, landscape: Landscape, surface:
 
 def _resampled_numbers(track: Track, settings: Scheduling, journal: Journal) -> dict[str, float]:
     fixes, quiet = track.fixes, journal.aside()
+    fixes = fixes[~fixes[BESIDE_GROUP]] if BESIDE_GROUP in fixes else fixes
     schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, quiet)
     regular = schedules.resample(fixes[["animal", "time", "x", "y"]], schedule, quiet)
     return track_numbers(fixes, track.frame, regular)

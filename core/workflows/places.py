@@ -11,10 +11,11 @@ import shapely
 from ..behaviour.model import Model
 from ..landscape.landscape import Landscape
 from ..maps.predict import map_time
-from ..maps.surface import Scene, scene_for
+from ..maps.surface import Scene, scene_for, with_margin
 from ..ranges.polygons import Ranges, given_ranges, home_ranges
 from ..runtime.journal import Journal
-from ..runtime.types import Array
+from ..runtime.types import Array, Bounds
+from ..selection.model import SelectionModel
 from ..settings import Mapping, Outline
 from ..tracks import columns
 from ..tracks.text import stripped
@@ -45,11 +46,15 @@ class AvailableArea:
 
 @dataclass(frozen=True)
 class MapRequest:
-    """What to map and where. `area` and `start` are in the plane of the landscape."""
+    """What to map and where. `area` and `start` are in the plane of the landscape.
+
+    Without an `area`, a step model's map reaches over `covering`, such as all groups' tracks.
+    """
 
     settings: Mapping = Mapping()
     area: shapely.Geometry | None = None
     start: tuple[float, float] | None = None
+    covering: Bounds | None = None
 
     def scene(
         self,
@@ -58,5 +63,8 @@ class MapRequest:
         journal: Journal,
         columns: Sequence[str] | None = None,
     ) -> Scene:
-        time = map_time(self.settings, journal)
-        return scene_for(model, landscape, time, self.area, self.start, columns)
+        time, area = map_time(self.settings, journal), self.area
+        walks = model.moves if isinstance(model, SelectionModel) else bool(model.state_models())
+        if area is None and self.covering and walks and self.settings.map_type != "habitat_weight":
+            area = shapely.box(*with_margin(self.covering))
+        return scene_for(model, landscape, time, area, self.start, columns)

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .. import example
 from ..design.annotate import annotated
 from ..landscape.landscape import Landscape
-from ..maps.surface import Surface
 from ..report.tracks import smoothing_page, track_page
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
@@ -15,7 +13,6 @@ from ..runtime.types import Columns
 from ..selection.analysis import steps_of
 from ..settings import (
     Annotation,
-    ExampleSize,
     Resampling,
     Scheduling,
     Selection,
@@ -24,28 +21,9 @@ from ..settings import (
 )
 from ..statespace import smooth
 from ..tracks import schedule as schedules
-from ..tracks.ground import Frame
 from ..tracks.steps import fixes_of
 from ..tracks.track import Track
 from .result import Colouring, Result, VectorLayer, track_numbers
-
-
-def example_data(settings: ExampleSize, journal: Journal, *, crs: str) -> Result:
-    """`crs` is the caller's text for `example.EPSG`."""
-    data = example.example(settings.seed, settings.animals, settings.fixes, crs)
-    truth, frame = example.truth(), Frame(crs)
-    for row in truth.itertuples():
-        journal.note(f"True {row.term} = {row.value:g} ({row.meaning})")
-    rasters = {"COVARIATE": (data.forage, "values"), "LANDCOVER": (data.landcover, "classes")}
-    return Result(
-        tables={"TRUTH": truth},
-        layers={"TRACK": VectorLayer.by_animal(data.fixes, frame)},
-        maps={
-            output: Surface.of(raster.name, kind, raster.grid, [raster.name], raster.values[None])
-            for output, (raster, kind) in rasters.items()
-        },
-        numbers=track_numbers(data.fixes, frame),
-    )
 
 
 def build_track(track: Track, journal: Journal, *, settings: Scheduling) -> Result:

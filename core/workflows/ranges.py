@@ -16,7 +16,7 @@ from ..settings.ranges import HomeRange
 from ..settings.segments import Bridging, SegmentChoice, Splitting
 from ..tracks.track import Track
 from . import corridors, home_range, splitting
-from .result import Colouring, Result, VectorLayer, Wanted, track_numbers
+from .result import Colouring, Result, VectorLayer, Wanted, area_measures, track_numbers
 
 
 def map_home_range(
@@ -44,6 +44,7 @@ def map_home_range(
         },
         maps={"MAP": homes.map},
         page=homes.page,
+        measures=area_measures(homes.polygons),
         numbers=track_numbers(track.fixes, track.frame),
     )
 

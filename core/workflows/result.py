@@ -11,7 +11,9 @@ import pandas as pd
 import shapely
 
 from ..behaviour.model import Model
+from ..io.model_files import GroupModels
 from ..io.rows import CrsText, Rows
+from ..maps.legend import COLOURS
 from ..maps.surface import Surface
 from ..report.page import Page
 from ..runtime.types import Array
@@ -25,10 +27,16 @@ Wanted = Container[str]
 
 @dataclass(frozen=True)
 class Colouring:
-    """Colour by a field: by its `categories` (value: label), or without any, from 0 to 1."""
+    """Colour by a field: by its `categories` (value: label), or without any, from 0 to 1.
+
+    Each of `groups`, values of the field `group`, can be shown alone. An `outline` has no fill.
+    """
 
     field: str
     categories: dict[object, str] | None = None
+    colours: tuple[str, ...] = COLOURS
+    groups: tuple[str, ...] = ()
+    outline: bool = False
 
     @classmethod
     def by(cls, field: str, values: Iterable[object]) -> Colouring:
@@ -74,9 +82,22 @@ class VectorLayer:
         return GeoDataFrame(self.table, geometry=list(self.geometries()), crs=self.crs or None)
 
 
+@dataclass(frozen=True)
+class Measure:
+    """A value for each animal, by which groups are compared. If `logged`, `term` starts "log "."""
+
+    term: str
+    by_animal: pd.Series
+    logged: bool = False
+
+
 @dataclass(kw_only=True)
 class Result:
-    """The keys are the names of the tool's outputs, such as "MAP"."""
+    """The keys are the names of the tool's outputs, such as "MAP".
+
+    Groups are compared by their `measures`, and by the coefficients of their `compared` models.
+    A run with BY has `models` in place of `model`, and each group's own result in `groups`.
+    """
 
     model: Model | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -84,6 +105,10 @@ class Result:
     maps: dict[str, Surface] = field(default_factory=dict)
     page: Page | None = None
     numbers: dict[str, float] = field(default_factory=dict)
+    measures: list[Measure] = field(default_factory=list)
+    compared: dict[str, Model] = field(default_factory=dict)  # by a name, if there are several
+    models: GroupModels | None = None
+    groups: dict[str, Result] = field(default_factory=dict)
 
 
 def track_numbers(
@@ -92,3 +117,16 @@ def track_numbers(
     """How many fixes and animals there are, and how many steps in `in_bursts`."""
     numbers: dict[str, float] = {"N_FIXES": len(fixes), "N_ANIMALS": int(fixes.animal.nunique())}
     return numbers if in_bursts is None else numbers | counts(in_bursts, frame)
+
+
+def area_measures(ranges: pd.DataFrame) -> list[Measure]:
+    """From `animal`, `percent` and `area_km2`. An animal's several ranges count as one mean."""
+    logs = ranges.assign(log=np.log(ranges.area_km2.where(ranges.area_km2 > 0))).dropna(
+        subset="log"
+    )
+    return [
+        Measure(
+            f"log area (km²) of the {percent:g} % range", rows.groupby("animal").log.mean(), True
+        )
+        for percent, rows in logs.groupby("percent")
+    ]

@@ -59,6 +59,7 @@ CASES = {
     "simulation_study": {"LANDSCAPES": 1, "TRIPS": 1, "METHODS": "SSM", "DUMMIES": "8"},
     "map_home_range": {"INPUT": "resident.csv", "CRS": "EPSG:32633", "LEVELS": "90"},
     "split_track": {"INPUT": "resident.csv", "CRS": "EPSG:32633", "INTO": "trips", "RADIUS": 900},
+    "core_areas": {"MAP": "use.tif", **TRACK, "PERCENT": "50, 80"},
     "map_corridors": {"INPUT": "short.csv", "CELL_SIZE": 100},
 }
 
@@ -71,6 +72,7 @@ def folder(qgis, tmp_path_factory):
     files = {"track": "track.gpkg", "covariate": "forage.tif", "landcover": "landcover.tif"}
     data.save(**{name: folder / file for name, file in files.items()})
     qgis.write_raster(folder / "coarse.tif", data["covariate"].array()[0, ::4, ::4], cell=200)
+    qgis.write_raster(folder / "use.tif", np.exp(data["covariate"].array()))
     track, rasters = data["track"], [data["covariate"]]
     short = track.table[:100].assign(xy_crs="EPSG:32633")
     short.to_csv(folder / "short.csv", index=False)
