@@ -34,7 +34,7 @@ class LayerInputs(Inputs):
         names = [output.name() for output in run.algorithm.destinationParameterDefinitions()]
         # The report's summary also goes to the log.
         wanted = {"REPORT", *filter(outputs.wants, names)}
-        super().__init__(run.journal, Projections(run), wanted)
+        super().__init__(run.journal, Projections(run.context, run.at_home), wanted)
         self._run, self._outputs = run, outputs
 
     def given(self, name: str) -> bool:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from osgeo import osr
@@ -13,12 +15,12 @@ from qgis.core import (
     QgsCoordinateTransform,
     QgsCsException,
     QgsGeometry,
+    QgsProcessingContext,
     QgsUnitTypes,
 )
 
 from ...core.io import projections
 from ...core.runtime.types import Array
-from ..run import Run
 
 _BATCH = 100_000  # points: QGIS holds Python's lock while it transforms them
 
@@ -26,9 +28,10 @@ _BATCH = 100_000  # points: QGIS holds Python's lock while it transforms them
 class Projections(projections.Projections):
     """`crs` and `key` are for the algorithm's thread; the rest may be called from any."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, context: QgsProcessingContext, at_home: Callable[..., Any]) -> None:
+        """`at_home` calls a function in the thread that keeps the CRSs; see `Run.at_home`."""
         super().__init__()
-        self._context, self._at_home = run.context.transformContext(), run.at_home
+        self._context, self._at_home = context.transformContext(), at_home
         self._known: dict[str, QgsCoordinateReferenceSystem] = {}
 
     def key(self, crs: QgsCoordinateReferenceSystem) -> str:

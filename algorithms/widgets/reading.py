@@ -16,13 +16,14 @@ from qgis.core import (
 )
 
 from ...core.design.classes import level_name
+from ...core.io.bands import open_bands
 from ...core.landscape.covariates import CLOCKS
 from ...core.landscape.rasters import Raster
 from ...core.runtime import limits
 from ...core.runtime.errors import MoveHabError
 from ...core.runtime.journal import Journal
 from ..layers import raster_sources, sources
-from ..layers.rasters import open_bands
+from ..layers.projections import Projections
 from .vocabulary import LATER, Vocabulary
 
 _OF_STEPS = {
@@ -37,6 +38,7 @@ def vocabulary_of(algorithm: QgsProcessingAlgorithm, values: Mapping[str, Any]) 
     """`values` are by parameter; those that the modeler supplies only at the run are LATER."""
     context, words = QgsProcessingContext(), Vocabulary(clocks=list(CLOCKS))
     context.setProject(QgsProject.instance())
+    projections = Projections(context, lambda work: work())
     given = {name: value for name, value in values.items() if _is_given(value)}
     for name, value in given.items():
         definition = algorithm.parameterDefinition(name)
@@ -47,7 +49,7 @@ def vocabulary_of(algorithm: QgsProcessingAlgorithm, values: Mapping[str, Any]) 
                 _add_fields(words, value, context)
             elif name in ("COVARIATES", "CATEGORICAL"):
                 for source in raster_sources.rasters(definition, given, context):
-                    bands = open_bands(source, lambda _: "", name == "CATEGORICAL", Journal())
+                    bands = open_bands(source, projections, name == "CATEGORICAL", Journal())
                     for band in bands:
                         _add_raster(words, band.raster, band.holds_classes())
                     words.complete &= len(bands) == 1

@@ -97,7 +97,7 @@ class Vocabulary:
         }
 
     def _first(self, kinds: tuple[Kind, ...]) -> str:
-        fitting = (name for name, kind in self.layers.items() if kind in kinds)
+        fitting = (name for kind in kinds for name in self.layers if self.layers[name] == kind)
         return next(fitting, _STAND_INS[kinds[0]])
 
     def _example(self, name: str, function: Function) -> Entry:

@@ -5,7 +5,8 @@
 <message><source>Cleans a collar export into a track. Hidden, blank, 0,0 and duplicate fixes are always rejected, and by default so are those that cannot be the living animal's. The other screens are optional.
 The report shows each animal's sampling and suggests an interval. The layer works with the temporal controller.</source><translation type="unfinished"/></message>
 <message><source>Example data</source><translation type="unfinished"/></message>
-<message><source>Simulates a few animals on two rasters, to try the tools on. The animals switch between foraging and travelling and select their habitat; the true parameters are in the log and in a table.</source><translation type="unfinished"/></message>
+<message><source>Simulates a few animals on two rasters, to try the tools on. The animals switch between foraging and travelling and select their habitat; the true parameters are in the log and in a table.
+A second example is a herd of both sexes, followed for a year through hills with forest and roads. The tutorial takes it to a printed map.</source><translation type="unfinished"/></message>
 <message><source>Resample track</source><translation type="unfinished"/></message>
 <message><source>Thins a track to a regular interval and numbers its bursts. No fix is moved or invented.</source><translation type="unfinished"/></message>
 <message><source>Smooth track</source><translation type="unfinished"/></message>
@@ -59,8 +60,14 @@ A model that the data cannot support is left out, with the reason.</source><tran
 <message><source>Repeats Mercker et al.'s comparison of methods on simulated landscapes: how often does each find selection that is, or is not, there?
 Each landscape is saved as it finishes, so a run into the same folder resumes. The paper's size is 400 landscapes.</source><translation type="unfinished"/></message>
 <message><source>8. What goes in the report?</source><translation type="unfinished"/></message>
+<message><source>Core areas</source><translation type="unfinished"/></message>
+<message><source>Outlines the most used ground as a few smooth polygons that hold a given share of the use. Specks and pinholes are removed, and the outline is then widened until it holds that share again.
+A map by groups gives polygons for each group, and each group's own fixes are counted in them.</source><translation type="unfinished"/></message>
 <message><source>Effect curves</source><translation type="unfinished"/></message>
 <message><source>Tabulates and plots what a model says about each covariate, with 95 % bands: log-RSS, speed and directionality, or state and transition probabilities.</source><translation type="unfinished"/></message>
+<message><source>Print map</source><translation type="unfinished"/></message>
+<message><source>Lays a map out on a page with legend, scale bar, north arrow, coordinate system and caption, and exports it. Layers keep the styles that they have in the project.
+A map by groups gets a panel for each, with that group's part of the overlays. The layout stays in the project, under Project ▸ Layouts, for editing.</source><translation type="unfinished"/></message>
 <message><source>9. How do I build my own analysis?</source><translation type="unfinished"/></message>
 <message><source>Add covariates</source><translation type="unfinished"/></message>
 <message><source>Adds a field for each covariate to points, steps or a sample. A raster gives the value of the cell that holds the point, without interpolation.
@@ -139,6 +146,16 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>A categorical raster.</source><translation type="unfinished"/></message>
 <message><source>True parameters</source><translation type="unfinished"/></message>
 <message><source>What the models should find.</source><translation type="unfinished"/></message>
+<message><source>herd</source><translation type="unfinished"/></message>
+<message><source>Six females and six males, for a year.</source><translation type="unfinished"/></message>
+<message><source>roads</source><translation type="unfinished"/></message>
+<message><source>Those that the herd's females avoid.</source><translation type="unfinished"/></message>
+<message><source>cover</source><translation type="unfinished"/></message>
+<message><source>The herd's land cover: Meadow, Forest and Water.</source><translation type="unfinished"/></message>
+<message><source>dem</source><translation type="unfinished"/></message>
+<message><source>The herd's heights, in metres.</source><translation type="unfinished"/></message>
+<message><source>True selection of the herd</source><translation type="unfinished"/></message>
+<message><source>By sex and season.</source><translation type="unfinished"/></message>
 <message><source>Or: keep one fix in</source><translation type="unfinished"/></message>
 <message><source>Thins by count instead of by time.</source><translation type="unfinished"/></message>
 <message><source>Of the regular track; 1440 is daily. Empty: a round figure near the usual gap.</source><translation type="unfinished"/></message>
@@ -151,6 +168,10 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Regular positions with x_se and y_se in metres, xy_corr and interpolated.</source><translation type="unfinished"/></message>
 <message><source>Levels (per cent of use)</source><translation type="unfinished"/></message>
 <message><source>A contour for each. 50 is the usual core, and 95 the usual home range.</source><translation type="unfinished"/></message>
+<message><source>A result for each</source><translation type="unfinished"/></message>
+<message><source>Fields such as sex, state or segment_type, or season, month, year or night, parted by commas. The report compares the groups.</source><translation type="unfinished"/></message>
+<message><source>Seasons</source><translation type="unfinished"/></message>
+<message><source>Month-day spans, such as: winter: 12-01..03-31; summer: 06-01..09-30. They define season, for groups and formulas.</source><translation type="unfinished"/></message>
 <message><source>Barriers</source><translation type="unfinished"/></message>
 <message><source>Lines that no step crosses, such as fences, and polygons that none enters, such as lakes.</source><translation type="unfinished"/></message>
 <message><source>Keep within (land or sea)</source><translation type="unfinished"/></message>
@@ -190,6 +211,8 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Of the population, at each level.</source><translation type="unfinished"/></message>
 <message><source>Contours of the intervals</source><translation type="unfinished"/></message>
 <message><source>The contours whose areas are lower_km2 and upper_km2. An upper one is left out if it is wider than the density reaches.</source><translation type="unfinished"/></message>
+<message><source>Differences between groups</source><translation type="unfinished"/></message>
+<message><source>With groups: each difference, and its test.</source><translation type="unfinished"/></message>
 <message><source>Home range</source><translation type="unfinished"/></message>
 <message><source>For each animal: mcp is the minimum convex polygon, kde a plain kernel density, extent the bounding box, akde the autocorrelated kernel density, and locoh local convex hulls.</source><translation type="unfinished"/></message>
 <message><source>Percentage of the home range</source><translation type="unfinished"/></message>
@@ -296,6 +319,8 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Empty: ten for each state, and more until three agree.</source><translation type="unfinished"/></message>
 <message><source>Compare 1 to so many states</source><translation type="unfinished"/></message>
 <message><source>Adds a table of AIC and BIC to the report.</source><translation type="unfinished"/></message>
+<message><source>Likeliest state</source><translation type="unfinished"/></message>
+<message><source>For an HMM: in each cell, the state that takes the most time.</source><translation type="unfinished"/></message>
 <message><source>Decoded states</source><translation type="unfinished"/></message>
 <message><source>The modelled fixes, each with the step that leaves it.</source><translation type="unfinished"/></message>
 <message><source>Decoded steps</source><translation type="unfinished"/></message>
@@ -413,10 +438,36 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Tests</source><translation type="unfinished"/></message>
 <message><source>One row for every test.</source><translation type="unfinished"/></message>
 <message><source>Type I error and power, with bootstrap intervals.</source><translation type="unfinished"/></message>
+<message><source>Such as that of 'Map habitat selection'. Of a map by groups, choose any of its layers.</source><translation type="unfinished"/></message>
+<message><source>Fixes to count</source><translation type="unfinished"/></message>
+<message><source>The table then gives their number and share in each class.</source><translation type="unfinished"/></message>
+<message><source>Share of use (%)</source><translation type="unfinished"/></message>
+<message><source>One or several, such as: 50, 95.</source><translation type="unfinished"/></message>
+<message><source>Smallest patch (km²)</source><translation type="unfinished"/></message>
+<message><source>Smaller patches are dropped, and smaller holes filled; a larger value also gives smoother outlines. Empty: 1 % of the smallest core.</source><translation type="unfinished"/></message>
+<message><source>Band</source><translation type="unfinished"/></message>
+<message><source>Empty: each group's band, or else the first.</source><translation type="unfinished"/></message>
+<message><source>One row for each patch, with percent, area_km2, use_percent and fixes.</source><translation type="unfinished"/></message>
+<message><source>Area by class</source><translation type="unfinished"/></message>
+<message><source>The area, use and fixes of each core, and the rest.</source><translation type="unfinished"/></message>
 <message><source>Reference values</source><translation type="unfinished"/></message>
 <message><source>Where log-RSS is zero, such as: elevation = 100; slope = 0. Empty: the median of the used places.</source><translation type="unfinished"/></message>
 <message><source>Curves</source><translation type="unfinished"/></message>
 <message><source>One row for each quantity, covariate, series and value.</source><translation type="unfinished"/></message>
+<message><source>Layers on top</source><translation type="unfinished"/></message>
+<message><source>Such as core areas, roads and fixes. The first lies uppermost.</source><translation type="unfinished"/></message>
+<message><source>Title</source><translation type="unfinished"/></message>
+<message><source>Empty: what the map shows.</source><translation type="unfinished"/></message>
+<message><source>Caption</source><translation type="unfinished"/></message>
+<message><source>Empty: the model behind the map, and its seasons.</source><translation type="unfinished"/></message>
+<message><source>Paper</source><translation type="unfinished"/></message>
+<message><source>Upright or on its side, whichever gives the larger map.</source><translation type="unfinished"/></message>
+<message><source>Empty: a panel for each group, or else the band that the layer shows.</source><translation type="unfinished"/></message>
+<message><source>A rectangle to print. Empty: the whole map.</source><translation type="unfinished"/></message>
+<message><source>Resolution (dots per inch)</source><translation type="unfinished"/></message>
+<message><source>300 suits print.</source><translation type="unfinished"/></message>
+<message><source>Printed map</source><translation type="unfinished"/></message>
+<message><source>PDF or PNG.</source><translation type="unfinished"/></message>
 <message><source>Points or steps</source><translation type="unfinished"/></message>
 <message><source>A track, steps, or a used and available sample.</source><translation type="unfinished"/></message>
 <message><source>Where on a step</source><translation type="unfinished"/></message>
@@ -504,6 +555,9 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Point process, for irregular fixes</source><translation type="unfinished"/></message>
 <message><source>Point process on a square grid</source><translation type="unfinished"/></message>
 <message><source>Hidden Markov model (HMM)</source><translation type="unfinished"/></message>
+<message><source>A4</source><translation type="unfinished"/></message>
+<message><source>A3</source><translation type="unfinished"/></message>
+<message><source>US Letter</source><translation type="unfinished"/></message>
 <message><source>A range for each settled period</source><translation type="unfinished"/></message>
 <message><source>A range for each season, with its excursions</source><translation type="unfinished"/></message>
 <message><source>One range for the whole track</source><translation type="unfinished"/></message>
