@@ -31,6 +31,7 @@ _MOST_CELLS = 1_100_000
 _MOST_REFINED = 200_000
 _MOST_SOLVED_ISLANDS = 50
 _LEAST_ISLAND = 0.005  # of the habitat weight; smaller ones are slivers between barriers
+_SHORT_STEP = 0.2  # in cells; the solver would need more rounds than it has to cross the map
 _CANDIDATES = 48
 _CHAIN_WALKERS = 512
 _LONGEST_CHAIN = 8192  # steps
@@ -220,7 +221,12 @@ def _beside_lines(terrain: Terrain, passage: Passage) -> Array:
 
 def _solved_use(terrain: Terrain, islands: Array, journal: Journal) -> Array | None:
     """Each island by itself, since the solver may give all the use to one of several."""
-    use = np.zeros(islands.shape)
+    use, lattice = np.zeros(islands.shape), Lattice.of(terrain.kernel, terrain.grid)
+    if lattice.mean_step < _SHORT_STEP * min(terrain.grid.dx, terrain.grid.dy):
+        journal.method(
+            "Steps are far shorter than the map's cells, so long-run use is a diffusion's."
+        )
+        return terrain.weights**lattice.sharpness
     for number, (rows, columns) in enumerate(ndimage.find_objects(islands.astype(int)), 1):
         weights = terrain.weights[rows, columns] * (islands[rows, columns] == number)
         grid = terrain.grid.part(rows.start, columns.start, *weights.shape)

@@ -26,7 +26,7 @@ _ROW_COLUMNS = ("x", "y", "step_length", "turn_angle")
 def usual_controls(steps: int) -> int:
     """With the observed step they make a power of two; short tracks can afford more."""
     wanted = 2 ** int(np.clip(np.log2(400_000 / steps), 7, 10))
-    return max(min(wanted, MOST_ROWS // steps), 11) - 1
+    return max(min(wanted, MOST_ROWS // steps), 2) - 1
 
 
 def usable_steps(steps: pd.DataFrame, frame: Frame, journal: Journal) -> pd.DataFrame:

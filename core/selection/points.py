@@ -15,6 +15,7 @@ from ..settings import Selection
 from .sample import Sample
 
 _USUAL_POINTS, _USUAL_RATIO = 20_000, 10
+_MOST_USUAL_POINTS = 3_000_000  # for all animals: even points integrate a range long before that
 _MOST_CANDIDATES = 20_000_000
 
 
@@ -22,7 +23,7 @@ def is_automatic(settings: Selection) -> bool:
     return not (settings.n_available or settings.available_ratio or settings.available_density)
 
 
-def _count(fixes: int, area: float, settings: Selection) -> int:
+def _count(fixes: int, all_fixes: int, area: float, settings: Selection) -> int:
     asked = [
         settings.n_available or 0,
         (settings.available_ratio or 0) * fixes,
@@ -32,7 +33,8 @@ def _count(fixes: int, area: float, settings: Selection) -> int:
         raise MoveHabError(
             "Set only one of N_AVAILABLE, AVAILABLE_RATIO and AVAILABLE_DENSITY, above zero."
         )
-    return int(np.ceil(max(asked) or max(_USUAL_POINTS, _USUAL_RATIO * fixes)))
+    ratio = min(_USUAL_RATIO, _MOST_USUAL_POINTS / all_fixes)
+    return int(np.ceil(max(asked) or max(_USUAL_POINTS, ratio * fixes)))
 
 
 def available_points(
@@ -55,7 +57,7 @@ def available_points(
     fixes = fixes[inside].reset_index(drop=True)
     groups = fixes.groupby("animal").indices
     counts = {
-        animal: more * _count(len(own), ranges[animal].area, settings)
+        animal: more * _count(len(own), len(fixes), ranges[animal].area, settings)
         for animal, own in groups.items()
     }
     limits.SAMPLE_ROWS.check(len(fixes) + sum(counts.values()))

@@ -28,6 +28,7 @@ from ..selection.fit import conclude, estimate
 from ..selection.model import SelectionModel
 from ..selection.pooled import fit_design
 from ..selection.sample import Sample, designed
+from ..selection.uncertainty import infer
 from ..settings import Power, Selection
 from ..tracks import schedule as schedules
 from ..tracks.times import seconds, stamps
@@ -35,7 +36,7 @@ from .methods import first_term
 
 METHODS = ["RSF", "RSF, naive", "SSF", "iSSF"]
 AS_TRACKED = "as tracked"
-QUICK_TEST = Selection("issf", n_available=4000, n_controls=31)  # ample for a test
+QUICK_TEST = Selection("issf", n_available=2000, n_controls=31)  # ample for a test
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ def _detections(
             found |= {"RSF, naive": p} if own is rsf else {}
             # The default test is never bolder than the naive one, and costs far more.
             if p < 0.05:
-                p = conclude(pooled, own, landscape, journal).model.estimates[0].p
+                inference = infer(pooled, [], own, landscape, journal).inference
+                p = inference.row("", pooled.fit, 0).p
             found[method] = p
     return np.array(list(found.values()))
 

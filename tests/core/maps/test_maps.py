@@ -141,3 +141,14 @@ def test_the_wrong_covariates_are_named():
     model = api.fit_rsf(fixes, [api.raster("forage", VALUES[0], 0, 4800, CELL)])
     with pytest.raises(MoveHabError, match="fitted with 'forage'.*given are 'snow'"):
         api.predict_map(model, [api.raster("snow", VALUES[0], 0, 4800, CELL)])
+
+
+def test_steps_far_shorter_than_the_cells_give_the_use_of_a_diffusion(monkeypatch):
+    values, model = fields(np.random.default_rng(1), size=96, scale=12), known_model(0.4, 1, 96)
+    solved, journal = mapped(model, values), Journal()
+    monkeypatch.setattr("movehab.core.maps.use._SHORT_STEP", np.inf)
+    diffused = mapped(model, values, journal)
+    assert any("diffusion" in entry.text for entry in journal.entries)
+    assert (
+        total_variation(diffused, solved) < 0.03 < total_variation(np.exp(0.4 * values[0]), solved)
+    )
