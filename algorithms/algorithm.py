@@ -93,7 +93,7 @@ class Algorithm(QgsProcessingAlgorithm):
         return QIcon(self.svgIconPath())
 
     def shortDescription(self) -> str:
-        return tr(self.tool.help).partition(". ")[0] + "."
+        return re.split(r"(?<=[.?])\s", tr(self.tool.help))[0]
 
     def shortHelpString(self) -> str:
         paragraphs = [f"<p>{escape(text)}</p>" for text in tr(self.tool.help).split("\n")]

@@ -105,17 +105,16 @@ def million_fixes():
 
 
 def sampling(path, count):
-    import toolbox
-    from qgis.core import QgsCoordinateReferenceSystem
+    from movehab.core.io.bands import open_bands
+    from movehab.core.io.files import raster_sources
+    from movehab.core.io.proj import PyprojProjections
+    from movehab.core.runtime.journal import Journal
 
-    from movehab.algorithms.layers.sources import RasterSource
-    from movehab.core.io.bands import open_rasters
-
-    source = RasterSource("r0", path, None, QgsCoordinateReferenceSystem("EPSG:32633"), [[]])
-    (raster,) = open_rasters(source, "", False)
+    (source,) = raster_sources("COVARIATES", str(path))
+    raster = open_bands(source, PyprojProjections(), False, Journal())[0].raster
     x, y = np.random.default_rng(1).random((2, count)) * [[4e5], [-4e5]] + [[WEST], [NORTH]]
     before, (seconds, values) = peak_mb(), timed(lambda: raster.sample(x, y, 0))
-    assert np.isfinite(values).all() and toolbox.plugin
+    assert np.isfinite(values).all()
     return seconds, peak_mb() - before
 
 

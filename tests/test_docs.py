@@ -6,6 +6,7 @@ import runpy
 import subprocess
 import sys
 from graphlib import TopologicalSorter
+from html import unescape
 
 import pytest
 from package import ROOT
@@ -14,6 +15,7 @@ PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 # Each may import only those before it.
 LAYERS = [
     "runtime",
+    "settings",
     "formats",
     "tracks",
     "fitting",
@@ -55,6 +57,16 @@ def test_the_console_examples_run(qgis, tmp_path, monkeypatch):
     QgsProject.instance().removeAllMapLayers()
 
 
+def test_the_tools_example_runs(tmp_path, monkeypatch):
+    pytest.importorskip("osgeo", reason="GDAL is not installed")
+    monkeypatch.chdir(tmp_path)
+    text = (ROOT / "docs/python.md").read_text("utf-8").split("## Every tool, from Python")[1]
+    names = {}
+    exec(re.findall(r"```python\n(.*?)```", text, re.S)[0], names)
+    assert names["issf"]["coefficients"].term[0] == "food"
+    assert {"rsf.tif", "rsf.json", "rsf.html"} <= {path.name for path in tmp_path.iterdir()}
+
+
 def test_generated_files_are_current(qgis):
     script = runpy.run_path(str(ROOT / "scripts/reference.py"))
     assert [
@@ -64,7 +76,10 @@ def test_generated_files_are_current(qgis):
 
 def test_every_field_has_help(qgis):
     for algorithm in qgis.application.processingRegistry().providerById("movehab").algorithms():
-        assert len(algorithm.shortHelpString()) > 150
+        shown = unescape(algorithm.shortHelpString())
+        assert shown.startswith(f"<p>{algorithm.shortDescription()[:-1]}")
+        everyday = [field for field in algorithm.tool.parameters if not field.advanced]
+        assert [field.name for field in everyday if field.help not in shown] == []
         assert [own.name() for own in algorithm.parameterDefinitions() if not own.help()] == []
 
 
@@ -115,7 +130,8 @@ def test_imports_flow_one_way():
             assert path.parent.name == "io" or not imported & {"osgeo", "pyproj"}, path
             folders = {own.parent.name for own in imported if not isinstance(own, str)}
             assert not folders & {"algorithms", "layers"}, path
-            if path.parent.name in LAYERS and path.stem != "__main__":
+            assert path.parent.name in (*LAYERS, "core"), path
+            if path.parent.name != "core" and path.stem != "__main__":
                 assert not folders & set(LAYERS[LAYERS.index(path.parent.name) + 1 :]), path
         else:
             assert not imported & {"scipy", "numba", "statsmodels"}, path

@@ -100,8 +100,10 @@ def setting(record: type, name: str, label: str, help: str, **options: Any) -> P
         return flag(name, label, help, declared.default)
     if declared.kind is str:
         return text(name, label, help, declared.default, **options)
-    limits = {"low": declared.low, "high": min(declared.high, _LARGEST)} | options
-    return number(name, label, help, declared.default, declared.kind is int, **limits)
+    if declared.unit not in label.lower() and not label.endswith(")"):
+        label = f"{label} ({declared.unit})"
+    whole, high = declared.kind is int, min(declared.high, _LARGEST)
+    return number(name, label, help, declared.default, whole, declared.low, high)
 
 
 def field(name: str, label: str, help: str, parent: str = "INPUT") -> Parameter:

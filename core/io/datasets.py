@@ -9,7 +9,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 import numpy as np
-from osgeo import gdal
+from osgeo import gdal, osr
 
 from ..landscape.grid import TILE
 from ..runtime.errors import MoveHabError
@@ -24,7 +24,7 @@ Blocks = set[tuple[int, int, int]]  # band, down, across
 def gdal_errors(failure: Callable[[str], Exception]) -> Iterator[None]:
     """GDAL's errors as exceptions, without changing the setting that other plugins rely on."""
     try:
-        with gdal.ExceptionMgr(useExceptions=True):
+        with gdal.ExceptionMgr(useExceptions=True), osr.ExceptionMgr(useExceptions=True):
             yield
     except RuntimeError as error:
         raise failure(str(error)) from error

@@ -215,7 +215,7 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>With groups: each difference, and its test.</source><translation type="unfinished"/></message>
 <message><source>Home range</source><translation type="unfinished"/></message>
 <message><source>For each animal: mcp is the minimum convex polygon, kde a plain kernel density, extent the bounding box, akde the autocorrelated kernel density, and locoh local convex hulls.</source><translation type="unfinished"/></message>
-<message><source>Percentage of the home range</source><translation type="unfinished"/></message>
+<message><source>Percentage of the home range (per cent)</source><translation type="unfinished"/></message>
 <message><source>Empty: 100, or 95 for kde, akde and locoh.</source><translation type="unfinished"/></message>
 <message><source>Buffer (metres)</source><translation type="unfinished"/></message>
 <message><source>Widens the home range.</source><translation type="unfinished"/></message>

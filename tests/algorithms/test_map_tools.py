@@ -67,12 +67,20 @@ def test_outputs_are_styled_and_the_model_predicts_the_same_map(qgis, example, r
     again = qgis.run(
         "predict_raster",
         MODEL=made["MODEL"],
-        **example,
+        **{name: example[name] for name in ("COVARIATES", "CATEGORICAL")},
         SE="TEMPORARY_OUTPUT",
         CLASSES="TEMPORARY_OUTPUT",
     )
     np.testing.assert_array_equal(qgis.bands(again["MAP"]), qgis.bands(made["MAP"]))
-    assert 0 < np.nanmedian(qgis.bands(again["SE"])) < 0.5
+    errors, model = qgis.bands(again["SE"]), load_model(made["MODEL"])
+    if tool == "map_behaviour":  # one state's probability is 1 less the other's
+        np.testing.assert_allclose(errors[0], errors[1], rtol=1e-3)
+        assert 0.005 < np.nanmedian(errors) < 0.1
+    else:
+        forage, cover = (qgis.bands(example[name][0])[0] for name in ("COVARIATES", "CATEGORICAL"))
+        from_typical = np.array([forage - model.typical()["forage"], cover == 2, cover == 3])
+        variance = np.einsum("iyx,ij,jyx->yx", from_typical, model.covariance[:3, :3], from_typical)
+        np.testing.assert_allclose(errors[0], np.sqrt(variance), rtol=1e-3, atol=1e-6)
     shares = np.unique(qgis.bands(again["CLASSES"])[0], return_counts=True)[1]
     assert len(shares) == 10 and np.ptp(shares) < 0.01 * shares.mean()
     assert made["AIC"] == load_model(made["MODEL"]).aic and made["N_STEPS"] == 1996

@@ -64,10 +64,18 @@ def test_seal_point_processes(qgis, seal):
     )
     assert flexible.estimate["prey_diversity"] == pytest.approx(0.97, abs=0.5)
     grid = qgis.coefficients(
-        qgis.run("map_space_use", **seal, **TEXTBOOK, METHOD="point_process_grid")
+        qgis.run(
+            "map_space_use",
+            **seal,
+            **TEXTBOOK,
+            METHOD="point_process_grid",
+            N_CONTROLS=4000,
+            MAP=None,
+            REPORT=None,
+        )
     )
-    assert grid.estimate["prey_diversity"] == pytest.approx(0.10, abs=2.0)
-    assert grid.se["prey_diversity"] == pytest.approx(2.0, rel=0.1)
+    assert grid.estimate["prey_diversity"] == pytest.approx(0.10, abs=0.3)
+    assert grid.naive_se["prey_diversity"] == pytest.approx(2.0, rel=0.1)
 
 
 def test_seal_hmm(qgis, seal):
@@ -83,7 +91,10 @@ def test_all_four_fishers(qgis, fisher, tool):
     model = load_model(results["MODEL"])
     assert sorted(model.origin.animals) == ["F1", "F2", "M1", "M4"]
     assert tool == "map_selection" or model.origin.schedule.interval == 30
-    assert any("landuse_class=4" in row.term and row.se > 0 for row in model.estimates)
+    rows = [row for row in model.estimates if "landuse_class=4" in row.term]
+    assert all(row.lower < row.estimate < row.upper for row in rows)
+    # Four animals tell less than their thousands of fixes would if these were independent.
+    assert any(row.naive_se < row.se < 10 * row.naive_se for row in rows)
 
 
 def test_one_fisher_with_night(qgis, fisher, tmp_path):

@@ -11,6 +11,8 @@ import pytest
 from matplotlib.image import imread
 from package import INPUTS
 
+import movehab
+
 HOSTILE = ["<script>alert(1)</script>", "=cmd|' /C calc'!A0 $x^$ [% 1 %] {{ 7*7 }}"]
 
 
@@ -34,7 +36,7 @@ def tags(page):
     ],
 )
 def test_the_methods_say_what_ran_and_the_call_repeats_it(qgis, tool, options):
-    from qgis.core import QgsRasterLayer
+    from qgis.core import Qgis, QgsRasterLayer
 
     raster = QgsRasterLayer(str(INPUTS / "forage.tif"), "food it's")
     first = qgis.run(tool, INPUT=INPUTS / "track_movebank.csv", COVARIATES=[raster], **options)
@@ -45,8 +47,8 @@ def test_the_methods_say_what_ran_and_the_call_repeats_it(qgis, tool, options):
         "4 rows (blank",
         "food it's",
         f"seed was {options.get('SEED', 1)}",
-        "MoveHab 0.1",
-        "QGIS 3",
+        f"MoveHab {movehab.__version__}",
+        f"QGIS {Qgis.version().partition('-')[0]}",
         "et al. 20",
     ):
         assert words in methods

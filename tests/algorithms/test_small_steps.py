@@ -380,6 +380,9 @@ def test_location_error_in_an_hmm(qgis, example):
         and "Rubin" in load_model(made["MODEL"]).inference
     )
     assert qgis.bands(made["MAP"]).shape[0] == 2
+
+
+def test_travelling_fixes_have_more_persistence(qgis, example):
     index = qgis.run("move_persistence", INPUT=example["INPUT"])["OUTPUT"]
     assert index.renderer().classAttribute() == "persistence"
     assert qgis.table(index).groupby("true_state").persistence.mean().is_monotonic_increasing

@@ -122,4 +122,6 @@ def test_any_change_under_a_right_checksum_gives_a_model_or_a_message(text, rout
         assert "damaged" in str(error)
     else:
         with np.errstate(all="ignore"):
-            assert "estimate" in api.effect_curves(model) and "estimate" in api.coefficients(model)
+            curves = api.effect_curves(model)
+        assert {"covariate", "estimate", "lower", "upper"} <= set(curves.columns)
+        assert model_text(parse_model(model_text(model))) == model_text(model)

@@ -8,6 +8,7 @@ from simulated import argos_fixes, as_fixes, covered, fields, landscape_of, walk
 
 from movehab.core.runtime.errors import MoveHabError
 from movehab.core.runtime.journal import Journal
+from movehab.core.selection.analysis import analyse
 from movehab.core.settings import Selection, Smoothing
 from movehab.core.statespace.kalman import Walk
 from movehab.core.statespace.persistence import move_persistence
@@ -131,13 +132,12 @@ def test_location_error_adds_to_the_variance():
             x=fixes.x + rng.normal(0, sd, 400), y=fixes.y + rng.normal(0, sd, 400), sd=sd
         )
         settings, journal = Selection("issf", n_controls=127), Journal()
-        found = fit_with_error(
-            noisy,
-            landscape_of(values),
-            Smoothing(60, error_field="sd", n_draws=8),
-            settings,
-            journal,
+        landscape, smoothing = landscape_of(values), Smoothing(60, error_field="sd", n_draws=8)
+        found = fit_with_error(noisy, landscape, smoothing, settings, journal)
+        exact = analyse(
+            smooth_track(noisy, Frame(), smoothing, journal).track, landscape, settings, journal
         )
-        shares.append(float(journal.entries[-1].text.split("up ")[1].split("%")[0]))
+        shares.append(1 - exact.model.covariance[0, 0] / found.model.covariance[0, 0])
         assert found.model.estimates[0].lower > 0
-    assert shares[0] < 2 and shares[1] > 15
+    assert shares[0] < 0.02
+    assert shares[1] > 0.1

@@ -1,5 +1,6 @@
 """Exports as collars, vendors and spreadsheets write them."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -95,7 +96,10 @@ def test_layouts(tmp_path, layout, above):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(tmp_path, encoding):
-    assert_right(read(tmp_path, *LAYOUTS["Vectronic"], encoding=encoding))
+    header, row = LAYOUTS["Vectronic"]
+    fixes = read(tmp_path, f"{header};Comment", f"{row};Käthe müde", encoding=encoding)
+    assert_right(fixes)
+    assert set(fixes.Comment) == {"Käthe müde"}
 
 
 def test_columns_called_utc_ignore_the_time_zone(tmp_path):
@@ -124,7 +128,7 @@ def test_any_text_gives_fixes_or_a_message(tmp_path_factory, text):
         table = TextTable(path).table
         track = clean(read_fixes(table, Reading(), Journal()), Journal(), degrees=True)
     except MoveHabError as error:
-        assert str(error)
+        assert re.search(r"[.)] [A-Z][a-z]+ .*\.$", str(error), re.S)  # a cause, then a remedy
     else:
         assert len(track.fixes) + len(track.rejected) == len(table)
 
