@@ -201,6 +201,7 @@ def vector(identity: str, style: Colouring, context: QgsProcessingContext) -> No
     if saved and layer.dataProvider().storageType() == "GPKG":
         save = getattr(layer, "saveStyleToDatabaseV2", layer.saveStyleToDatabase)  # V2 since 3.44
         save("MoveHab", "", True, "")
+        layer.reload()  # saving changed the file's journal, which breaks the open connection
     elif saved and layer.providerType() == "ogr":
         layer.saveNamedStyle(layer.styleURI())
 

@@ -104,7 +104,7 @@ def test_a_chain_through_the_tables_of_one_database(through, in_memory, extensio
     np.testing.assert_allclose(through("issf", table), in_memory["issf"], rtol=1e-6)
 
 
-def test_large_temporary_layers_are_files(qgis, through, in_memory, monkeypatch):
+def test_large_temporary_layers_are_files(qgis, through, in_memory, monkeypatch, capfd):
     from qgis.core import QgsProject
 
     monkeypatch.setattr("movehab.algorithms.layers.sinks.MOST_SCRATCH_ROWS", 100)
@@ -116,6 +116,8 @@ def test_large_temporary_layers_are_files(qgis, through, in_memory, monkeypatch)
     (layer,) = QgsProject.instance().mapLayers().values()
     assert (layer.providerType(), layer.featureCount()) == ("ogr", 198)
     assert layer.renderer().classAttribute() == "animal"
+    assert layer.uniqueValues(layer.fields().indexOf("animal")) == {"F01", "M02"}
+    assert "unable to open database" not in capfd.readouterr().err
     QgsProject.instance().removeAllMapLayers()
 
 
