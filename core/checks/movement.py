@@ -12,6 +12,7 @@ from ..maps.paths import simulate
 from ..maps.surface import scene_for
 from ..runtime.journal import Journal
 from ..runtime.types import Array
+from ..selection.model import SelectionModel
 from ..tracks.schedule import Schedule, resample
 from ..tracks.times import seconds
 from .check import Check
@@ -43,24 +44,30 @@ def _measures(places: Array) -> dict[str, float]:
     }
 
 
+def on_schedule(model: Model, fixes: pd.DataFrame, journal: Journal) -> pd.DataFrame | None:
+    """The fixes in bursts at the interval of the model's steps; None if it takes no steps."""
+    schedule = model.origin.schedule
+    if schedule is None or (isinstance(model, SelectionModel) and not model.moves):
+        return None
+    if schedule.tolerance == 0:  # a point process on irregular fixes
+        schedule = Schedule(schedule.interval, schedule.interval / 10)
+    return resample(fixes, schedule, journal.aside())
+
+
 def movement_check(
     model: Model, fixes: pd.DataFrame, landscape: Landscape, seed: int, journal: Journal
 ) -> list[Check]:
-    schedule = model.origin.schedule
-    if schedule is not None and schedule.tolerance == 0:  # a point process on irregular fixes
-        schedule = Schedule(schedule.interval, schedule.interval / 10)
-    fixes = resample(fixes, schedule, journal.aside()) if schedule else fixes
-    rows = _stretches(fixes) if schedule else None
-    if rows is None:
+    regular = on_schedule(model, fixes, journal)
+    if regular is None or (rows := _stretches(regular)) is None:
         journal.note("Tracks were not simulated: too few bursts are long enough to compare.")
         return []
-    places = (fixes.x + 1j * fixes.y).to_numpy()[rows]
+    places = (regular.x + 1j * regular.y).to_numpy()[rows]
     starts, times = (
         np.tile(places[0], _REPLICATES),
-        np.tile(seconds(fixes.time)[rows[0]], _REPLICATES),
+        np.tile(seconds(regular.time)[rows[0]], _REPLICATES),
     )
     scene = scene_for(model, landscape)
-    animals = np.tile(fixes.animal.to_numpy()[rows[0]], _REPLICATES)
+    animals = np.tile(regular.animal.to_numpy()[rows[0]], _REPLICATES)
     wanted = len(starts), len(rows) - 1, seed, journal
     paths = simulate(model, scene, *wanted, starts, times, animals)["place"]
     observed = pd.Series(_measures(places))

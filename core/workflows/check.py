@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from ..behaviour.model import Model
 from ..checks import criteria, validate
+from ..checks.lineup import lineup
 from ..landscape.landscape import Landscape
 from ..report.checks import ranking_page, validation_page
+from ..report.lineup import lineup_sections
 from ..report.study import power_page, study_page
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
@@ -35,7 +38,10 @@ def validate_model(
     ranges = available.ranges((test or track).fixes, outline, journal)
     separate = test.fixes if test else None
     checks = validate.validate(model, track.fixes, landscape, settings, journal, separate, ranges)
-    return Result(tables={"OUTPUT": validate.as_table(checks)}, page=validation_page(model, checks))
+    page = validation_page(model, checks)
+    if tracks := lineup(model, (test or track).fixes, landscape, settings.seed, journal.aside()):
+        page = replace(page, sections=[*page.sections, *lineup_sections(tracks)])
+    return Result(tables={"OUTPUT": validate.as_table(checks)}, page=page)
 
 
 def compare_models(
