@@ -98,9 +98,9 @@ class Algorithm(QgsProcessingAlgorithm):
     def shortHelpString(self) -> str:
         paragraphs = [f"<p>{escape(text)}</p>" for text in tr(self.tool.help).split("\n")]
         fields = [
-            f"<p><b>{escape(tr(own.label))}</b>: {escape(tr(own.help))}</p>"
-            for own in self.tool.parameters
-            if own.help and not own.advanced
+            f"<p><b>{escape(tr(parameter.label))}</b>: {escape(tr(parameter.help))}</p>"
+            for parameter in self.tool.parameters
+            if parameter.help and not parameter.advanced
         ]
         return "".join([*paragraphs, *fields, f"<p>{tr(HINT)}</p>"])
 
@@ -118,15 +118,15 @@ class Algorithm(QgsProcessingAlgorithm):
         self, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> tuple[bool, str]:
         """As QGIS does, but a text or NetCDF file need not be one that QGIS itself can read."""
-        for own in self.parameterDefinitions():
-            value = parameters.get(own.name())
-            if own.type() == "source" and text_file(value):
+        for definition in self.parameterDefinitions():
+            value = parameters.get(definition.name())
+            if definition.type() == "source" and text_file(value):
                 continue
-            if own.type() == "multilayer" and value:
+            if definition.type() == "multilayer" and value:
                 given = value if isinstance(value, list) else [value]
                 value = [one for one in given if not variables_of(one, context)]
-            if not own.checkValueIsAcceptable(value, context):
-                return False, _refusal(own, value)
+            if not definition.checkValueIsAcceptable(value, context):
+                return False, _refusal(definition, value)
         return True, ""
 
     def prepareAlgorithm(
@@ -215,11 +215,12 @@ class Algorithm(QgsProcessingAlgorithm):
     def _labels_in(self, message: str) -> str:
         """Messages use the names of scripts; a dialog shows labels."""
         named = [
-            f'{own.name} is "{tr(own.label)}"'
-            + (f' under "{tr(sections.section_of(own.name))}"' if own.advanced else "")
-            for own in self.tool.parameters
-            if own.name != "CRS" or "Set CRS" in message
-            if re.search(rf"(?<![\w']){own.name}(?![\w'])", message) and own.name != "AIC"
+            f'{parameter.name} is "{tr(parameter.label)}"'
+            + (f' under "{tr(sections.section_of(parameter.name))}"' if parameter.advanced else "")
+            for parameter in self.tool.parameters
+            if parameter.name != "CRS" or "Set CRS" in message
+            if re.search(rf"(?<![\w']){parameter.name}(?![\w'])", message)
+            and parameter.name != "AIC"
         ]
         return f" (In the dialog, {'; '.join(named)}.)" if named else ""
 

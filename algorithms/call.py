@@ -23,21 +23,21 @@ def _literal(run: Run, definition: Any, hide: bool) -> str:
     if hide and definition.type() in _PLACES:
         return "'(left out)'"
     if hide and (layers := rasters or vectors):
-        names = [own.path.name if own.path else own.name for own in layers]
+        names = [layer.path.name if layer.path else layer.name for layer in layers]
         return repr(names if definition.type() == "multilayer" else names[0])
     if hide and definition.type() in ("file", "multilayer"):
         value = run.value(name)
         return repr(
-            [os.path.basename(own) for own in value]
+            [os.path.basename(path) for path in value]
             if isinstance(value, list)
             else os.path.basename(value)
         )
     if rasters:  # the formula needs each layer's name, which a bare path may not give
         each = [
-            repr(own.uri)
-            if Path(own.uri).stem == own.name
-            else f"QgsRasterLayer({own.uri!r}, {own.name!r})"
-            for own in rasters
+            repr(raster.uri)
+            if Path(raster.uri).stem == raster.name
+            else f"QgsRasterLayer({raster.uri!r}, {raster.name!r})"
+            for raster in rasters
         ]
         return f"[{', '.join(each)}]"
     if vectors and vectors[0].features is None:
@@ -51,10 +51,13 @@ def repeating_call(run: Run) -> str:
     """Outputs are left to their temporary defaults, so that the call overwrites nothing."""
     hide = bool(run.value("HIDE_LOCATIONS"))
     lines = [
-        f"    {own.name()!r}: {_literal(run, own, hide)},\n"
-        for own in run.algorithm.parameterDefinitions()
-        if run.given(own.name()) and not own.isDestination() and own.name() != "SCHEDULER"
-        if own.name() == "SEED" or run.parameters[own.name()] != own.defaultValue()
+        f"    {definition.name()!r}: {_literal(run, definition, hide)},\n"
+        for definition in run.algorithm.parameterDefinitions()
+        if run.given(definition.name())
+        and not definition.isDestination()
+        and definition.name() != "SCHEDULER"
+        if definition.name() == "SEED"
+        or run.parameters[definition.name()] != definition.defaultValue()
     ]
     return f"processing.run({run.algorithm.id()!r}, {{\n{_without_secrets(''.join(lines))}}})"
 

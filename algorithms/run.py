@@ -51,10 +51,14 @@ class Run:
         self._errands: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.vectors: dict[str, list[sources.VectorSource]] = {}
         self.rasters: dict[str, list[RasterSource]] = {}
-        for own in algorithm.parameterDefinitions():
-            if self.given(own.name()):
-                self.vectors[own.name()] = sources.vectors(own, self.parameters, context)
-                self.rasters[own.name()] = raster_sources.rasters(own, self.parameters, context)
+        for definition in algorithm.parameterDefinitions():
+            if self.given(definition.name()):
+                self.vectors[definition.name()] = sources.vectors(
+                    definition, self.parameters, context
+                )
+                self.rasters[definition.name()] = raster_sources.rasters(
+                    definition, self.parameters, context
+                )
 
     def given(self, name: str) -> bool:
         value = self.parameters.get(name)
@@ -67,16 +71,16 @@ class Run:
 
     def value(self, name: str) -> Any:
         """A plain parameter's value or its default; None if it has neither, or does not exist."""
-        own = self.algorithm.parameterDefinition(name)
-        if own is None or not self.given(name):
+        definition = self.algorithm.parameterDefinition(name)
+        if definition is None or not self.given(name):
             return (
                 None
-                if own is None or QgsVariantUtils.isNull(own.defaultValue())
-                else own.defaultValue()
+                if definition is None or QgsVariantUtils.isNull(definition.defaultValue())
+                else definition.defaultValue()
             )
-        algorithm, kind = self.algorithm, own.type()
+        algorithm, kind = self.algorithm, definition.type()
         if kind == "number":
-            whole = own.dataType() == Qgis.ProcessingNumberParameterType.Integer
+            whole = definition.dataType() == Qgis.ProcessingNumberParameterType.Integer
             read = algorithm.parameterAsInt if whole else algorithm.parameterAsDouble
         else:
             readers = {

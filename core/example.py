@@ -67,7 +67,7 @@ def example(seed: int, animals: int = 4, fixes: int = 500, crs: str = "") -> Exa
         state = np.where(leaves, 1 - state, state)
         places.append(place)
         states.append(state)
-        mean, sd, kappa = (own[state, None] for own in (_MEAN, _SD, _KAPPA))
+        mean, sd, kappa = (by_state[state, None] for by_state in (_MEAN, _SD, _KAPPA))
         size = animals, _CANDIDATES
         headings = heading[:, None] + rng.vonmises(0, kappa, size)
         ends = place[:, None] + rng.gamma((mean / sd) ** 2, sd**2 / mean, size) * np.exp(

@@ -85,18 +85,20 @@ def _free_name(context: QgsProcessingContext, name: str) -> str:
 
 
 def _layer_for_each_group(
-    path: str, first: QgsRasterLayer, made: Map, context: QgsProcessingContext
+    path: str, first: QgsRasterLayer, output: Map, context: QgsProcessingContext
 ) -> None:
     """They share the file, so they are loaded by their ids."""
     loads = context.layersToLoadOnCompletion()
     whole = loads.pop(path)
     whole.setOutputLayerName(first)
     name = first.name()
-    for band, group in enumerate(made.contents.groups[: styles.MOST_GROUP_LAYERS], 1):
+    for band, group in enumerate(output.contents.groups[: styles.MOST_GROUP_LAYERS], 1):
         layer = first
         if band > 1:
             layer = QgsRasterLayer(path, "", "gdal")
-            renderer = styles.raster_renderer(layer, band, made.kind, made.preview, made.contents)
+            renderer = styles.raster_renderer(
+                layer, band, output.kind, output.preview, output.contents
+            )
             layer.setRenderer(renderer)
             context.temporaryLayerStore().addMapLayer(layer)
         details = QgsProcessingContext.LayerDetails(

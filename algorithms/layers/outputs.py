@@ -78,11 +78,11 @@ class Outputs(ExitStack):
         with ExitStack() as undo:
             undo.push(self)
             self.callback(self._update_loads)
-            for own in self._run.algorithm.destinationParameterDefinitions():
-                if own.name() not in self._run.parameters and own.createByDefault():
-                    self._run.parameters[own.name()] = QgsProcessing.TEMPORARY_OUTPUT
-                if self._run.given(own.name()):
-                    self._reserve(own.name(), own.type())
+            for output in self._run.algorithm.destinationParameterDefinitions():
+                if output.name() not in self._run.parameters and output.createByDefault():
+                    self._run.parameters[output.name()] = QgsProcessing.TEMPORARY_OUTPUT
+                if self._run.given(output.name()):
+                    self._reserve(output.name(), output.type())
             undo.pop_all()
         return self
 
@@ -228,5 +228,5 @@ class Outputs(ExitStack):
                 self.results[name] = staged.text
         self.styles.append(partial(self.arrivals.arrange, self._run.algorithm, self.results))
         self._run.feedback.setProgress(100)
-        declared = {own.name() for own in self._run.algorithm.outputDefinitions()}
+        declared = {output.name() for output in self._run.algorithm.outputDefinitions()}
         return {name: value for name, value in self.results.items() if name in declared}

@@ -80,15 +80,15 @@ def _name(layer: QgsMapLayer, given: Any) -> str:
 def named_layers(
     definition: QgsProcessingParameterDefinition, value: Any, context: QgsProcessingContext
 ) -> list[tuple[str, QgsMapLayer]]:
-    found = []
-    for own in value if isinstance(value, list) else [value]:
-        layers = QgsProcessingParameters.parameterAsLayerList(definition, own, context)
-        if not layers and own:
+    named = []
+    for given in value if isinstance(value, list) else [value]:
+        layers = QgsProcessingParameters.parameterAsLayerList(definition, given, context)
+        if not layers and given:
             raise MoveHabError(
-                f"{definition.name()} has '{own}', which QGIS cannot open as a layer."
+                f"{definition.name()} has '{given}', which QGIS cannot open as a layer."
             )
-        found += [(_name(layer, own), layer) for layer in layers]
-    return found
+        named += [(_name(layer, given), layer) for layer in layers]
+    return named
 
 
 def vectors(
@@ -170,8 +170,8 @@ def _snapshot(
         count=layer.featureCount(),
         fields=fields,
         added=[
-            own.name()
-            for at, own in enumerate(fields)
+            column.name()
+            for at, column in enumerate(fields)
             if fields.fieldOrigin(at) != Qgis.FieldOrigin.Provider
         ],
         joined=[file_of(join.joinLayer()) for join in layer.vectorJoins() if join.joinLayer()],

@@ -40,7 +40,9 @@ def chain_for(
     else:
         data = model.origin.with_clock_free(data)
         fixes = regular_fixes(data, landscape, schedule.interval, schedule.tolerance, journal)
-    fixes = checked_streams(fixes, {own.name: own.distribution for own in structure.streams})
+    fixes = checked_streams(
+        fixes, {stream.name: stream.distribution for stream in structure.streams}
+    )
     for stream in structure.streams:
         zero = fixes[stream.name] == 0
         if stream.family.support is POSITIVE and not stream.zero_mass and zero.any():
@@ -77,7 +79,9 @@ def decode(model: BehaviourModel, chain: Chain, journal: Journal) -> pd.DataFram
     arguments = likelihood.evaluate(model.coefficients)[:4]
     smoothed, state = engine.smooth(*arguments), engine.viterbi(*arguments)[chain.real]
     columns = {"state": state + 1, "state_name": np.array(model.names, object)[state]}
-    columns |= {f"p_state_{k + 1}": own[chain.real] for k, own in enumerate(smoothed.states)}
+    columns |= {
+        f"p_state_{k + 1}": chances[chain.real] for k, chances in enumerate(smoothed.states)
+    }
     for name, values in pseudo_residuals(likelihood, model.coefficients, smoothed.forecast).items():
         columns[name + RESIDUAL] = values[chain.real]
     fixes = chain.fixes

@@ -187,7 +187,7 @@ def _von_mises_cdf(y: Array, mean: Array, kappa: Array) -> Array:
 
 def _von_mises_guess(y: Array, weights: Array) -> list[Array]:
     mean, length = _resultant(y, weights)
-    return [mean, np.array([concentration(own) for own in length])]
+    return [mean, np.array([concentration(resultant) for resultant in length])]
 
 
 def _wrapped_cauchy(data: Observed, mean: Array, rho: Array) -> Scored:
@@ -335,10 +335,16 @@ def with_zero_mass(family: Family) -> Family:
         family.parameters | {"zero_mass": "logit"},
         family.support,
         score,
-        lambda y, *own: own[-1] + (1 - own[-1]) * family.cdf(np.maximum(y, 1e-300), *own[:-1]),
-        lambda rng, *own: family.draw(rng, *own[:-1]) * (rng.random(own[-1].shape) >= own[-1]),
+        lambda y, *parameters: (
+            parameters[-1]
+            + (1 - parameters[-1]) * family.cdf(np.maximum(y, 1e-300), *parameters[:-1])
+        ),
+        lambda rng, *parameters: (
+            family.draw(rng, *parameters[:-1])
+            * (rng.random(parameters[-1].shape) >= parameters[-1])
+        ),
         guess,
-        lambda *own: (1 - own[-1]) * family.mean(*own[:-1]),
-        lambda *own: family.narrow(*own[:-1]),
+        lambda *parameters: (1 - parameters[-1]) * family.mean(*parameters[:-1]),
+        lambda *parameters: family.narrow(*parameters[:-1]),
         statistics if family.statistics else None,
     )

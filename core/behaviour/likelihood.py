@@ -113,7 +113,8 @@ class Likelihood:
             slopes |= {p.name: slope for p, slope in zip(stream.predictors, scores, strict=True)}
         if self.choice is not None:
             each = [
-                self.choice.by_stratum(own) for own in coefficients[structure.places[SELECTION]]
+                self.choice.by_stratum(slopes)
+                for slopes in coefficients[structure.places[SELECTION]]
             ]
             emissions[:, self.chain.real] += [values for values, _ in each]
             slopes[SELECTION] = np.array([scores for _, scores in each])
@@ -136,14 +137,14 @@ class Likelihood:
         if self.choice is not None or not group[-1]:
             return []
         chains = (chain.of_fixes(group == number) for number in np.unique(group))
-        return [Likelihood(self.structure, own, self.journal) for own in chains]
+        return [Likelihood(self.structure, part, self.journal) for part in chains]
 
     def __call__(self, coefficients: Array) -> tuple[float, Array]:
         if not self._parts:
             return self._whole(coefficients)
         self.journal.tick()
         values, slopes = zip(
-            *run_all(lambda own: own._whole(coefficients), self._parts), strict=True
+            *run_all(lambda part: part._whole(coefficients), self._parts), strict=True
         )
         return sum(values), np.sum(slopes, axis=0)
 
@@ -151,26 +152,31 @@ class Likelihood:
         structure, places = self.structure, self.structure.places
         slope = np.zeros(len(coefficients))
         with np.errstate(all="ignore"):
-            found = self._evaluate(coefficients, self._anchors)
-            value, states, switches, _ = forward_backward(*found[:4])
+            evaluation = self._evaluate(coefficients, self._anchors)
+            value, states, switches, _ = forward_backward(*evaluation[:4])
             for stream in structure.streams:
                 if stream.name in self._anchors:
                     weights = states @ self._anchors[stream.name].mix.T
                 else:
                     weights = states * self.seen[stream.name]
-                for own in stream.predictors:
-                    if own.size:
-                        at, by_row = places[own.name], weights * found.slopes[own.name]
-                        slope[at] = own.slope(coefficients[at], self.matrices[own.name], by_row)
+                for predictor in stream.predictors:
+                    if predictor.size:
+                        at, by_row = (
+                            places[predictor.name],
+                            weights * evaluation.slopes[predictor.name],
+                        )
+                        slope[at] = predictor.slope(
+                            coefficients[at], self.matrices[predictor.name], by_row
+                        )
             if self.choice is not None:
                 weights = states[:, self.chain.real, None]
-                slope[places[SELECTION]] = (found.slopes[SELECTION] @ weights)[:, :, 0]
-            first = states[:, found.edges[:-1]].T
+                slope[places[SELECTION]] = (evaluation.slopes[SELECTION] @ weights)[:, :, 0]
+            first = states[:, evaluation.edges[:-1]].T
             if structure.stationary:
-                _add_stationary_slope(switches, found, first)
+                _add_stationary_slope(switches, evaluation, first)
             else:
-                slope[places[INITIAL][:, 0]] = (first - found.initial).sum(axis=0)[1:]
-            switches -= switches.sum(axis=1, keepdims=True) * found.transitions
+                slope[places[INITIAL][:, 0]] = (first - evaluation.initial).sum(axis=0)[1:]
+            switches -= switches.sum(axis=1, keepdims=True) * evaluation.transitions
             by_cell = switches.reshape(-1, switches.shape[2]) @ self.matrices[TRANSITIONS].T
             leaving = engine.off_diagonal(by_cell.reshape(*switches.shape[:2], -1))
             slope[places[TRANSITIONS].ravel()] = leaving.ravel()
@@ -183,9 +189,9 @@ class Likelihood:
         for stream in structure.streams:
             seen = self.seen[stream.name]
             values = stream.family.guess(self.data[stream.name].y[seen], weights[:, seen])
-            for own, value in zip(stream.predictors, values, strict=True):
-                if own.kind == "linear":
-                    coefficients[places[own.name][:, 0]] = LINKS[own.link][0](value)
+            for predictor, value in zip(stream.predictors, values, strict=True):
+                if predictor.kind == "linear":
+                    coefficients[places[predictor.name][:, 0]] = LINKS[predictor.link][0](value)
         if self.choice is not None:
             pooled, shares = self.pooled, weights[:, self.chain.real]
             scores = shares @ self.choice.by_stratum(pooled.coefficients)[1].T
@@ -208,20 +214,22 @@ class Likelihood:
         structure, places = self.structure, self.structure.places
         rough = np.zeros((structure.size,) * 2)
 
-        def fill(own: Predictor, amounts: Array) -> None:
-            for at, amount in zip(places[own.name], amounts, strict=False):
-                rough[at[:, None], at] = amount * self._grams[own.name]
+        def fill(predictor: Predictor, amounts: Array) -> None:
+            for at, amount in zip(places[predictor.name], amounts, strict=False):
+                rough[at[:, None], at] = amount * self._grams[predictor.name]
 
         with np.errstate(all="ignore"):
-            found = self.evaluate(coefficients)
-            states = np.nan_to_num(engine.smooth(*found[:4]).states, nan=1 / structure.states)
+            evaluation = self.evaluate(coefficients)
+            states = np.nan_to_num(engine.smooth(*evaluation[:4]).states, nan=1 / structure.states)
             rows = states.sum(axis=1) + 1
             for stream in structure.streams:
-                for own in stream.predictors:
+                for predictor in stream.predictors:
                     weights = states * self.seen[stream.name]
-                    amounts = np.nan_to_num(np.sum(weights * found.slopes[own.name] ** 2, axis=1))
-                    floor = amounts.max() * 1e-6 + 1e-300 if own.link == "identity" else 1.0
-                    fill(own, np.maximum(amounts, floor))
+                    amounts = np.nan_to_num(
+                        np.sum(weights * evaluation.slopes[predictor.name] ** 2, axis=1)
+                    )
+                    floor = amounts.max() * 1e-6 + 1e-300 if predictor.link == "identity" else 1.0
+                    fill(predictor, np.maximum(amounts, floor))
         fill(structure.transitions, 1 + 0.08 * np.repeat(rows, structure.states - 1))
         self._fill_selection(rough, coefficients, rows)
         rough[places[INITIAL], places[INITIAL]] = 0.2 * (len(self.chain.edges) - 1)
@@ -295,11 +303,11 @@ class Likelihood:
         return run_all(work, tasks) if rows > 20_000 else [work(task) for task in tasks]
 
 
-def _add_stationary_slope(switches: Array, found: Evaluated, first: Array) -> None:
+def _add_stationary_slope(switches: Array, evaluation: Evaluated, first: Array) -> None:
     """The first state's share: d(delta) = delta d(Gamma) (I - Gamma + 1)^-1."""
-    rows = found.edges[:-1] * (found.transitions.shape[2] > 1)
-    matrices = np.moveaxis(found.transitions[:, :, rows], 2, 0)
+    rows = evaluation.edges[:-1] * (evaluation.transitions.shape[2] > 1)
+    matrices = np.moveaxis(evaluation.transitions[:, :, rows], 2, 0)
     system = np.eye(first.shape[1]) - matrices + 1
-    onward = np.linalg.pinv(np.nan_to_num(system)) @ (first / found.initial)[:, :, None]
-    extra = found.initial[:, :, None] * matrices * onward.transpose(0, 2, 1)
+    onward = np.linalg.pinv(np.nan_to_num(system)) @ (first / evaluation.initial)[:, :, None]
+    extra = evaluation.initial[:, :, None] * matrices * onward.transpose(0, 2, 1)
     np.add.at(np.moveaxis(switches, 2, 0), rows, extra)

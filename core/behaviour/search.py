@@ -71,15 +71,17 @@ def _distinct_values(likelihood: Likelihood, stream: Stream, states: Array) -> A
     return masses.sum(axis=1) ** 2 / np.maximum(np.sum(masses**2, axis=1), 1e-300)
 
 
-def is_sound(likelihood: Likelihood, found: Optimum) -> bool:
+def is_sound(likelihood: Likelihood, optimum: Optimum) -> bool:
     """Converged, and no state is empty or a spike on a few equal values."""
-    if not found.converged:
+    if not optimum.converged:
         return False
-    structure, states = likelihood.structure, likelihood.smoothed(found.coefficients).states
+    structure, states = likelihood.structure, likelihood.smoothed(optimum.coefficients).states
     rows = states.sum(axis=1)
     for stream in structure.streams:
-        natural = structure.natural(stream, found.coefficients, likelihood.matrices)
-        usual = [np.sum(states * own, axis=1) / np.maximum(rows, 1e-300) for own in natural]
+        natural = structure.natural(stream, optimum.coefficients, likelihood.matrices)
+        usual = [
+            np.sum(states * parameter, axis=1) / np.maximum(rows, 1e-300) for parameter in natural
+        ]
         narrow = stream.family.narrow(*usual)
         if narrow.any() and (
             _distinct_values(likelihood, stream, states[narrow]).min() < _FEWEST_VALUES
@@ -92,7 +94,7 @@ def _random_start(likelihood: Likelihood, rng: np.random.Generator) -> Array:
     """States as overlapping bands of one stream, perhaps averaged over neighbouring rows."""
     structure = likelihood.structure
     names = ["step_length"] * 2 + [
-        own.name for own in structure.streams if own.name != "turn_angle"
+        stream.name for stream in structure.streams if stream.name != "turn_angle"
     ]
     name = names[rng.integers(len(names))]
     values = (
@@ -116,18 +118,21 @@ def _random_start(likelihood: Likelihood, rng: np.random.Generator) -> Array:
     return start
 
 
-def _neighbours(likelihood: Likelihood, found: Optimum) -> list[Array]:
+def _neighbours(likelihood: Likelihood, optimum: Optimum) -> list[Array]:
     """Starts near an optimum that no climb from it would reach."""
     structure = likelihood.structure
     first = structure.places[INITIAL][:, 0]
-    states = likelihood.smoothed(found.coefficients).states
+    states = likelihood.smoothed(optimum.coefficients).states
     # A rare state is seldom hit at random, so each state in turn is shrunk to its surest rows.
-    shares = [states, *(states * (1 - 0.99 * own[:, None]) for own in np.eye(structure.states))]
+    shares = [
+        states,
+        *(states * (1 - 0.99 * left_out[:, None]) for left_out in np.eye(structure.states)),
+    ]
     # Slopes vanish where a switch, a mean turn or the first state has gone flat.
     switching = np.full(len(structure.switches), -2.0)
-    starts = [likelihood.guess(own / own.sum(axis=0), switching) for own in shares]
+    starts = [likelihood.guess(share / share.sum(axis=0), switching) for share in shares]
     for state in range(structure.states if len(first) else 0):
-        start = found.coefficients.copy()
+        start = optimum.coefficients.copy()
         logits = 3.0 * (np.arange(structure.states) == state)
         start[first] = logits[1:] - logits[0]
         starts.append(start)
@@ -153,9 +158,9 @@ def embedded(coefficients: Array, small: Structure, large: Structure) -> Array:
 
 
 def _distinct(optima: Sequence[Optimum], apart: float = SAME) -> list[Optimum]:
-    ranked = sorted(optima, key=lambda found: -found.value)
-    gaps = np.diff([found.value for found in ranked], prepend=np.inf)
-    return [found for found, gap in zip(ranked, gaps, strict=True) if gap < -apart]
+    ranked = sorted(optima, key=lambda optimum: -optimum.value)
+    gaps = np.diff([optimum.value for optimum in ranked], prepend=np.inf)
+    return [optimum for optimum, gap in zip(ranked, gaps, strict=True) if gap < -apart]
 
 
 def _pieces(likelihood: Likelihood) -> Likelihood:

@@ -40,12 +40,12 @@ def finish(likelihood: Likelihood, coefficients: Array, prior: Array | float = 0
     penalty, before = tuning.total(penalties, strengths, size) + prior, np.inf
     for _ in range(15):
         if penalties:
-            found = climb(likelihood, coefficients, penalty)
-            if not found.converged:
+            optimum = climb(likelihood, coefficients, penalty)
+            if not optimum.converged:
                 raise MoveHabError(
                     "The fit does not converge. Use fewer smooths or random effects."
                 )
-            coefficients = found.coefficients
+            coefficients = optimum.coefficients
         value, slope, information = information_at(likelihood, coefficients, axes)
         if not penalties or abs(value - before) < 0.01:
             break

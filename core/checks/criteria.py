@@ -29,12 +29,12 @@ def _kind(model: Model) -> tuple[object, ...]:
 def _formula(model: Model) -> str:
     if isinstance(model, BehaviourModel):
         parts = [
-            f"{own.name} ~ {own.design.formula}"
-            for own in model.structure.predictors
-            if own.design.formula
+            f"{predictor.name} ~ {predictor.design.formula}"
+            for predictor in model.structure.predictors
+            if predictor.design.formula
         ]
         return "; ".join(
-            [model.name, *(own.distribution for own in model.structure.streams), *parts]
+            [model.name, *(stream.distribution for stream in model.structure.streams), *parts]
         )
     return model.design.formula
 
@@ -84,7 +84,10 @@ def ranking(models: dict[str, Model]) -> pd.DataFrame:
             "weights are enough. Give one sample as INPUT and the candidates as FORMULAS."
         )
     table = pd.DataFrame(
-        [(key, _formula(own), own.parameters, own.log_likelihood) for key, own in models.items()],
+        [
+            (key, _formula(model), model.parameters, model.log_likelihood)
+            for key, model in models.items()
+        ],
         columns=["model", "formula", "df", "log_likelihood"],
     )
     deviance = -2 * table.log_likelihood
@@ -107,7 +110,7 @@ def fit_candidates(
     journal: Journal,
 ) -> dict[str, Model]:
     """Each formula, on the rows that all of them can use."""
-    terms = [term for own in formulas for term in selection_terms(sample, own, landscape)]
+    terms = [term for formula in formulas for term in selection_terms(sample, formula, landscape)]
     sample = with_values(sample, columns_of(terms), landscape, journal, settings.textbook)
     sample = complete(sample, columns_of(terms), journal)
     sample, _ = with_used_classes(sample, class_columns(terms), journal)

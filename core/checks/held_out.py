@@ -29,7 +29,7 @@ def _percentiles(values: Array, weights: Array, groups: Array) -> Array:
 
 
 def _spearman(one: Array, other: Array) -> float:
-    ranks = [pd.Series(own).rank().to_numpy() for own in (one, other)]
+    ranks = [pd.Series(values).rank().to_numpy() for values in (one, other)]
     return float(np.corrcoef(*ranks)[0, 1]) if len(one) > 1 and np.ptp(ranks, axis=1).all() else 0.0
 
 

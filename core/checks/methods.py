@@ -38,7 +38,7 @@ class Comparison:
     left_out: dict[str, str]
 
     def coefficients(self) -> pd.DataFrame:
-        tables = {name: as_table(own.model.estimates) for name, own in self.results.items()}
+        tables = {name: as_table(result.model.estimates) for name, result in self.results.items()}
         return pd.concat(tables, names=["model"]).reset_index(level=0).reset_index(drop=True)
 
     def curves(self) -> pd.DataFrame:
@@ -55,13 +55,13 @@ class Comparison:
             table = table[
                 (table.quantity == "stationary_probability") & (table.series == model.names[0])
             ]
-            for covariate, own in table.groupby("covariate", sort=False):
-                odds = logit(own[["estimate", "lower", "upper"]].clip(1e-3, 1 - 1e-3))
+            for covariate, curve in table.groupby("covariate", sort=False):
+                odds = logit(curve[["estimate", "lower", "upper"]].clip(1e-3, 1 - 1e-3))
                 typical = odds.estimate.iloc[0]
-                if own.value.notna().all():
-                    typical = np.interp(model.typical()[covariate], own.value, odds.estimate)
+                if curve.value.notna().all():
+                    typical = np.interp(model.typical()[covariate], curve.value, odds.estimate)
                 tables.append(
-                    own.assign(**odds - typical, se=np.nan, series=f"HMM, {model.names[0]}")
+                    curve.assign(**odds - typical, se=np.nan, series=f"HMM, {model.names[0]}")
                 )
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
@@ -70,7 +70,8 @@ class Comparison:
         tracked = next(iter(self.results.values())).model.origin.tracked
         grid = Grid.of_size(with_margin(tracked), 250**2, landscape.frame.crs)
         layers = [
-            Raster.of(name, own.preview[0], own.preview[1][0]) for name, own in self.maps.items()
+            Raster.of(name, surface.preview[0], surface.preview[1][0])
+            for name, surface in self.maps.items()
         ]
         view = replace(landscape, layers={layer.name: layer for layer in layers})
         values = pd.DataFrame(
@@ -100,7 +101,7 @@ def compare_methods(
 ) -> Comparison:
     if not landscape.layers:
         raise MoveHabError("There is nothing to compare. Give COVARIATES or CATEGORICAL layers.")
-    found = Comparison({}, {}, {})
+    comparison = Comparison({}, {}, {})
     for number, name in enumerate(("RSF", "iSSF", "HMM")):
         part = journal.part(number / 3, (number + 1) / 3, f"Fitting and mapping the {name}").draft()
         try:
@@ -109,17 +110,17 @@ def compare_methods(
             if name == "HMM":
                 result = fit_hmm(fixes, replace(landscape, centre=None), behaviour, fitting)
             else:
-                own = replace(selection, method="rsf" if name == "RSF" else "issf")
-                result = analyse(fixes, landscape, own, fitting, ranges)
+                settings = replace(selection, method="rsf" if name == "RSF" else "issf")
+                result = analyse(fixes, landscape, settings, fitting, ranges)
             scene = scene_for(result.model, landscape, area=area)
             mapping = Mapping(seed=selection.seed, map_at=map_at)
             surface = predict(result.model, scene, mapping, part.part(0.7, 1))
         except MoveHabError as error:
-            found.left_out[name] = str(error)
+            comparison.left_out[name] = str(error)
             journal.warn(f"The {name} was left out. {error}")
             continue
-        found.results[name], found.maps[name] = result, surface
+        comparison.results[name], comparison.maps[name] = result, surface
         journal.adopt(part, name)
-    if not found.results:
-        raise MoveHabError(" ".join(dict.fromkeys(found.left_out.values())))
-    return found
+    if not comparison.results:
+        raise MoveHabError(" ".join(dict.fromkeys(comparison.left_out.values())))
+    return comparison

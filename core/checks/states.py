@@ -61,8 +61,8 @@ def forecast_check(
             (chain.of_fixes(fold != k), chain.of_fixes(fold == k)) for k in range(fold.max() + 1)
         )
         gains = np.empty(len(fold))
-        found = run_all(partial(_gains, model, True, journal), pairs, journal.executor)
-        gains[np.argsort(fold, kind="stable")] = np.concatenate(found)
+        by_fold = run_all(partial(_gains, model, True, journal), pairs, journal.executor)
+        gains[np.argsort(fold, kind="stable")] = np.concatenate(by_fold)
     return log_score_check(gains, fold_names[fold], blocks, "a model with one state", "step")
 
 

@@ -79,7 +79,7 @@ def build(factor: Factor, values: Sequence[Array], knots: Sequence[Array] = ()) 
         if kind == "cyclic" and not knots:
             period = PERIODS[factor.values[0].name]
             knots = [np.linspace(0, period, min(size, fewest) + 1)]
-        knots = knots or [_knots(kind, own, size) for own in distinct]
+        knots = knots or [_knots(kind, values, size) for values in distinct]
         penalties = _margin_penalties(kind, knots)
         reduction = np.eye(len(penalties[0]))
     means = Smooth(kind, list(knots), reduction, []).columns(values).mean(axis=1)
@@ -109,20 +109,23 @@ def _cells(values: Array, edges: Array) -> Array:
 
 
 def _margin_penalties(kind: str, knots: Sequence[Array]) -> list[Array]:
-    own = []
+    margins = []
     for places in knots:
         if kind == "lattice":  # intrinsic autoregression: squared differences of neighbours
             differences = np.diff(np.eye(len(places) - 1), axis=0)
-            own.append(differences.T @ differences)
+            margins.append(differences.T @ differences)
         else:  # the integral of the squared second derivative, which is linear between knots
             bend, width = _cardinal(places, kind == "cyclic")(places, 2), np.diff(places)[:, None]
             left, right = bend[:-1], bend[1:]
-            own.append(
+            margins.append(
                 (left.T @ (width * (2 * left + right)) + right.T @ (width * (left + 2 * right))) / 6
             )
-    if len(own) == 1:
-        return own
-    both = [np.kron(own[0], np.eye(len(own[1]))), np.kron(np.eye(len(own[0])), own[1])]
+    if len(margins) == 1:
+        return margins
+    both = [
+        np.kron(margins[0], np.eye(len(margins[1]))),
+        np.kron(np.eye(len(margins[0])), margins[1]),
+    ]
     return [both[0] + both[1]] if kind == "lattice" else both
 
 

@@ -63,4 +63,6 @@ def smooth_test(values: Array, covariance: Array, gram: Array, edf: float, freed
 
 
 def as_table(estimates: Iterable[Estimate]) -> pd.DataFrame:
-    return pd.DataFrame(map(asdict, estimates), columns=[own.name for own in fields(Estimate)])
+    return pd.DataFrame(
+        map(asdict, estimates), columns=[member.name for member in fields(Estimate)]
+    )

@@ -98,22 +98,22 @@ def maximise(
         covariance = inverse(information + whole)
         flat = ~(np.abs(np.diag(covariance)) * ridge < _FLAT)
         aliased = flat if aliased is None else aliased
-        slope = score - whole @ estimate
-        step = covariance @ slope
-        if step @ slope < (1e-6 if tuning else 1e-11) and (number or not tuning):
+        gradient = score - whole @ estimate
+        step = covariance @ gradient
+        if step @ gradient < (1e-6 if tuning else 1e-11) and (number or not tuning):
             return Fit(
                 estimate + step, covariance, value, information, penalty, strengths, flat, aliased
             )
         floor = value - estimate @ whole @ estimate / 2
         for _ in range(60):
             trial = estimate + step
-            found = objective(trial)
-            if found[0] - trial @ whole @ trial / 2 >= floor - 1e-11 * abs(floor):
+            at_trial = objective(trial)
+            if at_trial[0] - trial @ whole @ trial / 2 >= floor - 1e-11 * abs(floor):
                 break
             step = step / 3
         else:
             break
-        estimate, (value, score, information) = trial, found
+        estimate, (value, score, information) = trial, at_trial
     raise MoveHabError(
         "The fit does not converge. A covariate may have extreme values or separate used from "
         "available places. Simplify the formula, or transform the covariate."

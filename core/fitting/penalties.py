@@ -39,7 +39,7 @@ def inverse(matrix: Array) -> Array:
 def total(penalties: Sequence[Penalty], strengths: Array, size: int) -> Array:
     matrix, each = np.zeros((size, size)), iter(strengths)
     for penalty in penalties:
-        matrix[penalty.square] += sum(next(each) * own for own in penalty.matrices)
+        matrix[penalty.square] += sum(next(each) * part for part in penalty.matrices)
     return matrix
 
 
@@ -48,9 +48,9 @@ def balanced(penalties: Sequence[Penalty], information: Array) -> Array:
     weights = np.diag(information)
     return np.array(
         [
-            (weights[penalty.columns].sum() + 1e-9) / np.trace(own)
+            (weights[penalty.columns].sum() + 1e-9) / np.trace(matrix)
             for penalty in penalties
-            for own in penalty.matrices
+            for matrix in penalty.matrices
         ]
     )
 
@@ -78,16 +78,16 @@ def fellner_schall(
             covariance[square] = inverse((information + whole)[square])
         gains, costs = [], []
         for penalty in penalties:
-            own, spread = estimate[penalty.columns], covariance[penalty.square]
+            penalised, spread = estimate[penalty.columns], covariance[penalty.square]
             sizes, vectors = np.linalg.eigh(whole[penalty.square])
             vectors, sizes = vectors[:, -penalty.rank :], np.abs(sizes[-penalty.rank :])
             prior = (vectors / sizes) @ vectors.T
             gains += [np.sum((prior - spread) * matrix) for matrix in penalty.matrices]
-            costs += [own @ matrix @ own for matrix in penalty.matrices]
+            costs += [penalised @ matrix @ penalised for matrix in penalty.matrices]
         ratio = np.maximum(gains, 1e-300) / np.maximum(costs, 1e-300)
-        slopes = strengths * (np.array(gains) - costs)
+        gradient = strengths * (np.array(gains) - costs)
         strengths = np.clip(strengths * np.clip(ratio, 0.05, 20), middle / _RANGE, middle * _RANGE)
-        if np.abs(slopes).max() < 1e-4:
+        if np.abs(gradient).max() < 1e-4:
             break
     return strengths
 
@@ -124,18 +124,20 @@ def variance_from_strengths(
     integrated = np.ix_(random, random) if ml else np.ix_(range(size), range(size))
 
     def at(shift: Array) -> tuple[Array, Array]:
-        """The estimate, and the slope of the marginal log-likelihood in each log strength."""
+        """The estimate, and the gradient of the marginal log-likelihood in each log strength."""
         moved = strengths * np.exp(shift)
         whole = total(penalties, moved, size)
         estimate = inverse(information + whole) @ target
         spread = np.zeros((size, size))
         spread[integrated] = inverse((information + whole)[integrated])
-        slopes = []
+        gradient = []
         for penalty in penalties:
-            own = estimate[penalty.columns]
+            penalised = estimate[penalty.columns]
             excess = np.linalg.pinv(whole[penalty.square], 1e-12, True) - spread[penalty.square]
-            slopes += [np.sum((excess - np.outer(own, own)) * m) / 2 for m in penalty.matrices]
-        return estimate, moved * slopes
+            gradient += [
+                np.sum((excess - np.outer(penalised, penalised)) * m) / 2 for m in penalty.matrices
+            ]
+        return estimate, moved * gradient
 
     pairs = [(at(step * unit), at(-step * unit)) for unit in np.eye(count)]
     moves = np.array([(up[0] - down[0]) / (2 * step) for up, down in pairs])

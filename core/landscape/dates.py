@@ -65,21 +65,21 @@ def dates_in_names(names: Sequence[str]) -> list[tuple[str, float]]:
 
     Names that leave the same rest are read alike, so 2023_5 is a day of the year beside 2023_145.
     """
-    found = [_find(name, _FORMS) for name in names]
+    matches = [_find(name, _FORMS) for name in names]
     # ndvi_5_2023 and ndvi_6_2023 are months, where bio_5_2023 and bio_5_2024 are years.
     months = [_find(name, [_MONTH_BEFORE_YEAR, *_FORMS]) for name in names]
-    if _are_months([month for month, year in zip(months, found, strict=True) if month != year]):
-        found = months
+    if _are_months([month for month, year in zip(months, matches, strict=True) if month != year]):
+        matches = months
     groups: dict[str, list[_Found]] = {}
-    for one in found:
+    for one in matches:
         groups.setdefault(one.rest, []).append(one)
     readers = {rest: _reader(group) for rest, group in groups.items()}
-    return [(one.rest, _middle(one, readers[one.rest])) for one in found]
+    return [(one.rest, _middle(one, readers[one.rest])) for one in matches]
 
 
-def _are_months(found: Sequence[_Found]) -> bool:
+def _are_months(matches: Sequence[_Found]) -> bool:
     """Numbers before a year are months if they cannot be yearly series, or if they run on."""
-    numbers = [one.parts["month"] for one in found]
+    numbers = [one.parts["month"] for one in matches]
     distinct = sorted(set(numbers))
     if len(distinct) < 2:
         return False
@@ -137,12 +137,12 @@ def _reader(group: Sequence[_Found]) -> Callable[[dict[str, int]], dict[str, int
     return lambda parts: {meanings.get(name, name): number for name, number in parts.items()}
 
 
-def _middle(found: _Found, read: Callable[[dict[str, int]], dict[str, int]]) -> float:
+def _middle(match: _Found, read: Callable[[dict[str, int]], dict[str, int]]) -> float:
     try:
-        start, end = _span(read(found.parts))[0], _span(read(found.until or found.parts))[1]
+        start, end = _span(read(match.parts))[0], _span(read(match.until or match.parts))[1]
     except ValueError:
         raise MoveHabError(
-            f"The date in the name of the raster '{found.name}' does not exist. {_ADVICE}"
+            f"The date in the name of the raster '{match.name}' does not exist. {_ADVICE}"
         ) from None
     return (start + end) / 2
 

@@ -97,12 +97,12 @@ class Raster(Layer):
         key = np.min_scalar_type(across * (grid.rows // TILE + 1))
         tiles = (row // TILE * across + column // TILE).astype(key)
         order = np.argsort(tiles, kind="stable")
-        found = np.empty(len(order), values.dtype)
+        sampled = np.empty(len(order), values.dtype)
         for points in np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1):
             if len(points):
                 top, left = (TILE * at for at in divmod(int(tiles[points[0]]), across))
-                found[points] = self._tile(top, left)[row[points] - top, column[points] - left]
-        values[inside] = found
+                sampled[points] = self._tile(top, left)[row[points] - top, column[points] - left]
+        values[inside] = sampled
         return values
 
 

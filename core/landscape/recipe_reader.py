@@ -46,20 +46,20 @@ class RecipeReader:
         return self._tokens[at][0] if at < len(self._tokens) else ""
 
     def _take(self, *words: str) -> bool:
-        found = all(self._peek(ahead) == word for ahead, word in enumerate(words))
-        self._at += len(words) * found
-        return found
+        present = all(self._peek(ahead) == word for ahead, word in enumerate(words))
+        self._at += len(words) * present
+        return present
 
     def _expect(self, word: str) -> None:
         if not self._take(word):
             self.fail(f"'{word}'")
 
     def fail(self, expected: str) -> NoReturn:
-        found = "ends"
+        problem = "ends"
         if self.next:
-            found = f"has '{self.next[:40]}' at character {self._tokens[self._at].start() + 1}"
+            problem = f"has '{self.next[:40]}' at character {self._tokens[self._at].start() + 1}"
         raise MoveHabError(
-            f"The formula '{self._text[:200]}' {found} where {expected} is expected. A formula "
+            f"The formula '{self._text[:200]}' {problem} where {expected} is expected. A formula "
             "joins names with +, : and *, and may use x^2, log(), sqrt(), cos(), sin(), factor(), "
             f"start(), s(), te(), icar(), re() and, of a layer, {'(), '.join(FUNCTIONS)}(). Put "
             "`backticks` around a name with spaces."

@@ -70,7 +70,8 @@ def simulate(
     elif starts is None:
         west, south, east, north = model.origin.tracked
         starts = np.full(paths, complex(*(scene.start or ((west + east) / 2, (south + north) / 2))))
-    herd, walkers = released(starts, rng), [Walker(own, scene, CANDIDATES, rng) for own in steppers]
+    herd = released(starts, rng)
+    walkers = [Walker(stepper, scene, CANDIDATES, rng) for stepper in steppers]
     mind = _Mind(model, scene, rng) if isinstance(model, BehaviourModel) else None
     homing, rows = None if animals is None else _homing(model, animals), []
     for number, time in enumerate(clock):
@@ -167,8 +168,10 @@ class _Mind:
         emitted = {"state": states + 1}
         for stream in structure.streams:
             natural = structure.natural(stream, coefficients, matrices)
-            own = [np.broadcast_to(p, (structure.states, count))[states, everyone] for p in natural]
-            emitted[stream.name] = stream.family.draw(rng, *own)
+            parameters = [
+                np.broadcast_to(p, (structure.states, count))[states, everyone] for p in natural
+            ]
+            emitted[stream.name] = stream.family.draw(rng, *parameters)
         if walkers:
             places, headings = herd.places.copy(), herd.headings.copy()
             for state, walker in enumerate(walkers):

@@ -59,7 +59,8 @@ class _Step:
             self._spectra.append(fft.rfft2(_splat(moves, self._padded) / np.float32(len(lengths))))
         self.weights = weights.astype(np.float32)
         ahead = np.array(
-            run_all(lambda own: self._convolved(weights, own.conj()), self._spectra), np.float32
+            run_all(lambda spectrum: self._convolved(weights, spectrum.conj()), self._spectra),
+            np.float32,
         )
         self.normaliser = np.maximum(
             np.tensordot(self.turning.T, ahead, 1), np.float32(_FAINTEST / 10)

@@ -61,7 +61,9 @@ class Surface:
             kind,
             grid,
             bands,
-            lambda part: np.array([own.sample(*part.centres(), np.zeros(())) for own in rasters]),
+            lambda part: np.array(
+                [raster.sample(*part.centres(), np.zeros(())) for raster in rasters]
+            ),
         )
 
     @cached_property
@@ -89,8 +91,8 @@ class Surface:
 
     def array(self) -> Array:
         values = np.empty((len(self.bands), self.grid.rows, self.grid.columns))
-        for row, column, own in self.windows(Journal()):
-            values[:, row : row + own.shape[1], column : column + own.shape[2]] = own
+        for row, column, window in self.windows(Journal()):
+            values[:, row : row + window.shape[1], column : column + window.shape[2]] = window
         return values
 
 
@@ -142,8 +144,10 @@ class Scene:
         # Equal cells are told apart by their place, so that the layers' order does not matter.
         grid = min(grids, key=lambda g: (round(landscape.cell_size(g, bounds), 6), g.crs, g.bounds))
         limiting = sorted((other.bounds, other.crs) for other in grids if other is not grid)
-        for own, crs in limiting + [(bounds, plane)] * (self.area is not None):
-            moved = landscape.moved_bounds(own, crs, grid)
+        if self.area is not None:
+            limiting.append((bounds, plane))
+        for limit, crs in limiting:
+            moved = landscape.moved_bounds(limit, crs, grid)
             cropped = grid.within(moved) if moved else grid
             # The outline of a global raster says little in a local CRS; its NoData still counts.
             grid = cropped if cropped.size or crs in (grid.crs, plane) else grid

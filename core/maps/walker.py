@@ -61,7 +61,9 @@ class Walker:
             usual = design.typical() | step_columns(lengths, turns)
             pool |= {"length": lengths, "turn": turns}
             pool["drawn"] = design.predict(usual, model.coefficients, mixed)
-        self._pool = {name: sliding_window_view(own, candidates) for name, own in pool.items()}
+        self._pool = {
+            name: sliding_window_view(values, candidates) for name, values in pool.items()
+        }
 
     def options(
         self, herd: Herd, time: Array, rng: np.random.Generator, pulls: Homing | None = None
@@ -69,7 +71,7 @@ class Walker:
         """(animals, candidates) places, and their relative chances; all 0 where none is open."""
         model, scene, origin = self._model, self._scene, herd.places[:, None]
         first = rng.integers(_POOL, size=len(origin))
-        pool = {name: own[first] for name, own in self._pool.items()}
+        pool = {name: values[first] for name, values in self._pool.items()}
         ends = pool["move"] * herd.headings[:, None] + origin
         x, y = np.ascontiguousarray(ends.real), np.ascontiguousarray(ends.imag)
         known = {"x": x, "y": y, "x_start": origin.real, "y_start": origin.imag}

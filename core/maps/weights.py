@@ -151,7 +151,9 @@ def class_map(surface: Surface, count: int) -> Surface:
 
     def classes(part: Grid) -> Array:
         values = surface.evaluate(part)
-        ranks = [np.searchsorted(own, band) + 1 for own, band in zip(breaks, values, strict=True)]
+        ranks = [
+            np.searchsorted(edges, band) + 1 for edges, band in zip(breaks, values, strict=True)
+        ]
         return np.where(np.isnan(values), np.nan, ranks)
 
     return Surface("Equal-area classes", "classes", surface.grid, surface.bands, classes)

@@ -69,7 +69,9 @@ class Page:
     def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
         for section in self.sections:
             yield from section.tables.items()
-            yield from ((own.name, own.table) for own in section.charts if own.table is not None)
+            yield from (
+                (chart.name, chart.table) for chart in section.charts if chart.table is not None
+            )
 
     @property
     def charts(self) -> list[Chart]:
@@ -88,7 +90,9 @@ def number(value: object) -> str:
 
 
 def _shown(table: pd.DataFrame) -> dict[str, object]:
-    filled = table.loc[:, [not (own.isna() | own.eq("")).all() for _, own in table.items()]]
+    filled = table.loc[
+        :, [not (column.isna() | column.eq("")).all() for _, column in table.items()]
+    ]
     head = filled.head(_MOST_ROWS)
     return {
         "names": [str(name).replace("_", " ") for name in head.columns],

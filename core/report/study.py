@@ -43,8 +43,8 @@ def study_page(
         )
         sections.append(Section(title, charts=charts))
     single = rates[(rates.test == "single trip") & (rates.effect == 0)]
-    for focal, own in single.groupby("focal", sort=False):
-        inflated = ", ".join(own.method[own.lower > 0.05].unique()) or "none"
+    for focal, errors in single.groupby("focal", sort=False):
+        inflated = ", ".join(errors.method[errors.lower > 0.05].unique()) or "none"
         sentences.append(
             f"Methods with clearly more than 5 % false positives for {focal} on a single trip: "
             f"{inflated}."
@@ -86,11 +86,11 @@ def study_page(
     return Page("Simulation study", sentences, sections, methods)
 
 
-def power_page(settings: Power, found: PowerResult) -> Page:
+def power_page(settings: Power, power: PowerResult) -> Page:
     sentences = [
-        f"Effects are log-RSS for one standard deviation of {found.covariate} ({found.unit:.3g})."
+        f"Effects are log-RSS for one standard deviation of {power.covariate} ({power.unit:.3g})."
     ]
-    for row in found.detectable[found.detectable.design == AS_TRACKED].itertuples():
+    for row in power.detectable[power.detectable.design == AS_TRACKED].itertuples():
         reach = (
             f"it detects an effect of {row.detectable_effect:.2g} in 80 % of studies"
             if np.isfinite(row.detectable_effect)
@@ -123,7 +123,7 @@ def power_page(settings: Power, found: PowerResult) -> Page:
         f"{QUICK_TEST.n_controls} controls per step (seed {settings.seed})."
     ]
     sections = [
-        Section("Power", text, plot.chart("power", caption, found.rates)),
-        Section("Smallest detectable effect", tables={"detectable": found.detectable}),
+        Section("Power", text, plot.chart("power", caption, power.rates)),
+        Section("Smallest detectable effect", tables={"detectable": power.detectable}),
     ]
     return Page("Power check", sentences, sections, methods)

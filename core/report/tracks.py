@@ -42,8 +42,8 @@ def _intervals(times: dict[str, Array]) -> pd.DataFrame:
     edges = np.geomspace(every.min() / 1.5, every.max() * 1.5, 42)
     middles = np.sqrt(edges[1:] * edges[:-1])
     return pd.concat(
-        pd.DataFrame({"animal": name, "minutes": middles, "count": np.histogram(own, edges)[0]})
-        for name, own in gaps.items()
+        pd.DataFrame({"animal": name, "minutes": middles, "count": np.histogram(minutes, edges)[0]})
+        for name, minutes in gaps.items()
     )
 
 
@@ -117,8 +117,10 @@ def _paths(smoothed: Smoothed, fixes: pd.DataFrame) -> Chart:
         )
         some, outliers = fixes.iloc[:: 1 + len(fixes) // 20_000], smoothed.outliers
         axes.plot(some.x / 1000, some.y / 1000, ".", color="#bbbbbb", markersize=3, label="fixes")
-        for number, (_, own) in enumerate(smoothed.track.groupby("animal")):
-            x, y = own[["x", "y"]].mask(own.burst.diff() > 0, axis=0).to_numpy().T / 1000
+        for number, (_, positions) in enumerate(smoothed.track.groupby("animal")):
+            x, y = (
+                positions[["x", "y"]].mask(positions.burst.diff() > 0, axis=0).to_numpy().T / 1000
+            )
             axes.plot(
                 x, y, color=COLOURS[number % 4], linewidth=1, label="smoothed" * (number == 0)
             )

@@ -39,8 +39,8 @@ def connect(address: str) -> Iterator[Executor | None]:
                 f"The scheduler at '{address}' has no workers. Start some with 'dask worker'."
             ) from None
         package = __name__.partition(".")[0]
-        found = client.run(lambda: import_module(package).__version__, on_error="return")
-        if any(version != __version__ for version in found.values()):
+        versions = client.run(lambda: import_module(package).__version__, on_error="return")
+        if any(version != __version__ for version in versions.values()):
             raise MoveHabError(
                 f"Not every worker has MoveHab {__version__}. Install that version where they run."
             )

@@ -60,10 +60,12 @@ class Movement:
                 "This model has no movement kernel, because its controls did not come from "
                 "'Available steps'. Draw them there, or map the habitat weight only."
             )
-        kernels = sorted(model.kernels.values(), key=lambda own: own.length_quantile(np.array(0.5)))
+        kernels = sorted(
+            model.kernels.values(), key=lambda kernel: kernel.length_quantile(np.array(0.5))
+        )
         picks = np.linspace(0, len(kernels) - 1, min(len(kernels), _MOST_ANIMALS)).astype(int)
         kernels = [kernels[pick] for pick in picks]
-        ends = np.array([own.length_quantile(np.array([1e-7, 1 - 1e-7])) for own in kernels])
+        ends = np.array([kernel.length_quantile(np.array([1e-7, 1 - 1e-7])) for kernel in kernels])
         edges = np.geomspace(max(ends.min() / 3, ends.max() * 1e-16), 3 * ends.max(), _LENGTHS + 1)
         self._model, self.half = (
             model,
@@ -73,8 +75,8 @@ class Movement:
         self.turns = ((np.arange(_TURNS) + 0.5) / _TURNS * 2 - 1)[None, :] * np.pi
         self._tentative = np.array(
             [
-                own.length_log_density(self.lengths) + own.kappa * np.cos(self.turns)
-                for own in kernels
+                kernel.length_log_density(self.lengths) + kernel.kappa * np.cos(self.turns)
+                for kernel in kernels
             ]
         ) + np.log(self.lengths)
 

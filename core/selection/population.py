@@ -88,13 +88,15 @@ def random_slopes(
         values, scores, informations = problem.by_animal(each)
         score, information = np.zeros(len(coefficients)), np.zeros((len(coefficients),) * 2)
         source = np.append(np.arange(size), varying)
-        for own, animal_score, animal_information in zip(places, scores, informations, strict=True):
-            target = np.append(np.arange(size), own)
+        for animal_columns, animal_score, animal_information in zip(
+            places, scores, informations, strict=True
+        ):
+            target = np.append(np.arange(size), animal_columns)
             score[target] += animal_score[source]
             information[np.ix_(target, target)] += animal_information[np.ix_(source, source)]
         return float(values.sum()), score, information
 
-    penalties = design.penalties() + [Penalty(own, [np.eye(count)]) for own in places.T]
+    penalties = design.penalties() + [Penalty(columns, [np.eye(count)]) for columns in places.T]
     start = np.append(pooled.coefficients, np.zeros(places.size))
     tuner = tuning.maximum_likelihood if ml else tuning.fellner_schall
     fit = maximise(objective, start, penalties, tuner=tuner).checked(problem.labels)

@@ -70,21 +70,21 @@ class _Series:
     def fit(self) -> tuple[Array, Array, Array]:
         """The logits, their standard errors, and the SDs east, north and of the random walk."""
         size = np.log(np.sqrt(np.sum(self._steps**2, axis=1) / self._pairs) + 1e-9)
-        bounds = [(own - 6, own + 1) for own in size] + [(-5, 1.5)]
+        bounds = [(log_size - 6, log_size + 1) for log_size in size] + [(-5, 1.5)]
         options = {"eps": 1e-5}
-        found = minimize(
+        optimum = minimize(
             lambda logs: self.laplace(logs)[0],
             np.r_[size - 0.5, -1],
             method="L-BFGS-B",
             bounds=bounds,
             options=options,
         )
-        bands = self.laplace(found.x)[1]
+        bands = self.laplace(optimum.x)[1]
         # The diagonal of a tridiagonal inverse, from eliminating forwards and backwards.
         forwards = cholesky_banded(bands)[1] ** 2
         flipped = np.array([np.roll(bands[0, ::-1], 1), bands[1, ::-1]])
         backwards = cholesky_banded(flipped)[1, ::-1] ** 2
-        return self.logits, (forwards + backwards - bands[1]) ** -0.5, np.exp(found.x)
+        return self.logits, (forwards + backwards - bands[1]) ** -0.5, np.exp(optimum.x)
 
 
 def move_persistence(

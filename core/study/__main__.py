@@ -19,10 +19,10 @@ from .run import run_study
 def main() -> None:
     parser = argparse.ArgumentParser("python -m movehab.core.study", description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the results; run again to resume")
-    for own in fields(Study):
-        kind = int if isinstance(own.default, int) else str
+    for member in fields(Study):
+        kind = int if isinstance(member.default, int) else str
         parser.add_argument(
-            f"--{own.name}", type=kind, default=own.default, help="default: %(default)s"
+            f"--{member.name}", type=kind, default=member.default, help="default: %(default)s"
         )
     parser.add_argument("--scheduler", default="", help="a Dask scheduler that you trust")
     options = vars(parser.parse_args())

@@ -61,7 +61,7 @@ class _Animal:
 
 
 def _focal(landscape: Landscape, name: str) -> str:
-    continuous = [own for own in landscape.layers if own not in landscape.categorical]
+    continuous = [name for name in landscape.layers if name not in landscape.categorical]
     if not continuous or (name and name not in continuous):
         raise MoveHabError(
             f"The power check needs one continuous covariate, but COVARIATE is '{name}' and the "
@@ -88,9 +88,9 @@ def _animals(
     animals, minutes = [], fitted.origin.schedule.interval if fitted.origin.schedule else 60
     design = Design(f"x + y + x^2 + y^2 + {quoted(fitted.columns[0])}")
     for name, kernel in fitted.kernels.items():
-        own, time = fixes[fixes.animal == name], seconds(fixes.time[fixes.animal == name])
+        animal_fixes, time = fixes[fixes.animal == name], seconds(fixes.time[fixes.animal == name])
         steps = sample.of_owners((sample.owners.animal == name).to_numpy())
-        x, y = own.x.mean(), own.y.mean()
+        x, y = animal_fixes.x.mean(), animal_fixes.y.mean()
         away = {"away": (steps["x"] - x) ** 2 + (steps["y"] - y) ** 2}
         steps = Sample(steps.rows | away, steps.owners, steps=True)
         terms = parse("away + step_length + log(step_length) + cos(turn_angle)")
@@ -101,7 +101,13 @@ def _animals(
         model = replace(fitted, design=design, coefficients=coefficients, kernels={name: kernel})
         slots = np.cumsum(np.maximum(np.round(np.diff(time) / 60 / minutes), 1)).astype(int)
         animals.append(
-            _Animal(name, model, complex(own.x.iloc[0], own.y.iloc[0]), time[0], np.r_[0, slots])
+            _Animal(
+                name,
+                model,
+                complex(animal_fixes.x.iloc[0], animal_fixes.y.iloc[0]),
+                time[0],
+                np.r_[0, slots],
+            )
         )
     return animals
 
@@ -110,25 +116,25 @@ def _detections(
     fixes: pd.DataFrame, landscape: Landscape, settings: Selection, journal: Journal
 ) -> Array:
     """For each method a p-value, below 0.05 if its test detects; NaN where the fit fails."""
-    found = dict.fromkeys(METHODS, np.nan)
+    p_values = dict.fromkeys(METHODS, np.nan)
     rsf, ssf = replace(settings, method="rsf", interval=None), replace(settings, method="ssf")
 
     @cache
-    def drawn(own: Selection) -> Sample:
-        used, draw = drawer(fixes, landscape.frame, own, journal)
-        return draw(used, own.seed, 1, journal)
+    def drawn(chosen: Selection) -> Sample:
+        used, draw = drawer(fixes, landscape.frame, chosen, journal)
+        return draw(used, chosen.seed, 1, journal)
 
-    for method, own, sampling in (("RSF", rsf, rsf), ("SSF", ssf, ssf), ("iSSF", settings, ssf)):
+    for method, chosen, sampling in (("RSF", rsf, rsf), ("SSF", ssf, ssf), ("iSSF", settings, ssf)):
         with suppress(MoveHabError):
-            pooled = estimate(drawn(sampling), own, landscape, journal)
+            pooled = estimate(drawn(sampling), chosen, landscape, journal)
             p = first_term(pooled).p
-            found |= {"RSF, naive": p} if own is rsf else {}
+            p_values |= {"RSF, naive": p} if chosen is rsf else {}
             # The default test is never bolder than the naive one, and costs far more.
             if p < 0.05:
-                inference = infer(pooled, [], own, landscape, journal).inference
+                inference = infer(pooled, [], chosen, landscape, journal).inference
                 p = inference.row("", pooled.fit, 0).p
-            found[method] = p
-    return np.array(list(found.values()))
+            p_values[method] = p
+    return np.array(list(p_values.values()))
 
 
 def power_check(
@@ -151,7 +157,7 @@ def power_check(
     more = int(np.ceil(settings.more_animals * len(animals)))
     copies = -(-more // len(animals))
     limits.STUDY_TRACKS.check(3 * replicates * len(effects))
-    limits.SIMULATED_FIXES.check(replicates * copies * sum(own.slots[-1] for own in animals))
+    limits.SIMULATED_FIXES.check(replicates * copies * sum(animal.slots[-1] for animal in animals))
     tracked = bounds_of(fixes.x.to_numpy(), fixes.y.to_numpy())
     landscape = landscape.portable(with_margin(tracked, max(np.ptp(fixes[["x", "y"]], axis=0))))
     designs = {AS_TRACKED: (len(animals), 1)}
@@ -172,15 +178,19 @@ def power_check(
         paths = run_all(walk, animals)
         for step, (label, (count, every)) in enumerate(designs.items()):
             part.tick(step / len(designs))
-            own = replace(
+            scenario = replace(
                 base, interval=every * schedule.interval, tolerance=schedule.interval / 10
             )
             tracks = [
                 _track(animals, paths, count, every, at, replicates) for at in range(replicates)
             ]
-            test = partial(_detections, landscape=landscape, settings=own, journal=part.aside())
-            found = np.array(run_all(test, tracks, journal.executor))
-            rows += [(label, m, effect, *_rate(p)) for m, p in zip(METHODS, found.T, strict=True)]
+            test = partial(
+                _detections, landscape=landscape, settings=scenario, journal=part.aside()
+            )
+            p_values = np.array(run_all(test, tracks, journal.executor))
+            rows += [
+                (label, m, effect, *_rate(p)) for m, p in zip(METHODS, p_values.T, strict=True)
+            ]
     rates = pd.DataFrame(
         rows, columns=["design", "method", "effect", "rate", "lower", "upper", "failed"]
     )
@@ -192,8 +202,8 @@ def _walk(
 ) -> Array:
     model = replace(animal.model, coefficients=np.append(animal.model.coefficients[:-1], slope))
     scene, starts = Scene(landscape, animal.first, {}), np.full(paths, animal.start)
-    own = zlib.crc32(f"{seed} {animal.name} {slope}".encode())
-    return simulate(model, scene, paths, animal.slots[-1], own, journal, starts)["place"][
+    animal_seed = zlib.crc32(f"{seed} {animal.name} {slope}".encode())
+    return simulate(model, scene, paths, animal.slots[-1], animal_seed, journal, starts)["place"][
         animal.slots
     ]
 
@@ -235,11 +245,11 @@ def _rate(p: Array) -> tuple[float, float, float, int]:
 def _detectable(rates: pd.DataFrame) -> pd.DataFrame:
     """The effect at 80 % power, between the simulated ones. Only an honest method has one."""
     rows = []
-    for (design, method), own in rates.groupby(["design", "method"], sort=False):
+    for (design, method), cell in rates.groupby(["design", "method"], sort=False):
         power, sizes, null = (
-            np.maximum.accumulate(own.rate.to_numpy()),
-            own.effect.abs(),
-            own.iloc[0],
+            np.maximum.accumulate(cell.rate.to_numpy()),
+            cell.effect.abs(),
+            cell.iloc[0],
         )
         note = "too many false positives" if null.lower > 0.05 else ""
         note = note or ("larger than any simulated" if power[-1] < 0.8 else "")

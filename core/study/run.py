@@ -38,10 +38,10 @@ _MANIFEST = "study.json"
 
 def chosen(text: str, options: list[str], parameter: str) -> list[str]:
     wanted = {word.lower() for word in re.split(r"[,;\s]+", text) if word}
-    found = [option for option in options if option.lower() in wanted]
-    if not found or len(found) < len(wanted):
+    picked = [option for option in options if option.lower() in wanted]
+    if not picked or len(picked) < len(wanted):
         raise MoveHabError(f"{parameter} is '{text}'. List one or more of {listed(options)}.")
-    return found
+    return picked
 
 
 def plan(settings: Study) -> dict[str, Any]:
@@ -90,16 +90,16 @@ def replicate(design: dict[str, Any], number: int, journal: Journal) -> list[dic
                 continue
             began, failure = time.thread_time(), ""
             try:
-                found = methods.test(
+                estimate = methods.test(
                     method, focal, fixes, landscape, dummies, seed, journal.aside()
                 )
             except MoveHabError as error:
-                found, failure = Estimate(""), str(error)[:120]
+                estimate, failure = Estimate(""), str(error)[:120]
             rows.append(
                 {"landscape": number + 1, "trip": trip + 1, "effect": int(effect)}
                 | {"method": method, "dummies": dummies, "focal": focal}
-                | {"estimate": found.estimate, "se": found.se, "p": found.p}
-                | {"detected": int(found.p < 0.05), "failure": failure or found.note}
+                | {"estimate": estimate.estimate, "se": estimate.se, "p": estimate.p}
+                | {"detected": int(estimate.p < 0.05), "failure": failure or estimate.note}
                 | {"seconds": time.thread_time() - began, **asdict(scenario)}
             )
     return rows

@@ -39,9 +39,11 @@ def rates(tests: pd.DataFrame, seed: int) -> pd.DataFrame:
     kinds = {"single trip": sets.single, "all trips": together.astype(float)}
     rng, rows = generator(seed, "bootstrap"), []
     for kind, detected in list(kinds.items())[: 1 + (tests.trip.max() > 1)]:
-        for cell, own in detected.groupby(level=_CELL, sort=False):
-            failed = sets.failed[own.index].mean()
-            rows.append((*cell, kind, own.mean(), *_bootstrap(own.to_numpy(), rng), failed))
+        for cell, outcomes in detected.groupby(level=_CELL, sort=False):
+            failed = sets.failed[outcomes.index].mean()
+            rows.append(
+                (*cell, kind, outcomes.mean(), *_bootstrap(outcomes.to_numpy(), rng), failed)
+            )
     return pd.DataFrame(rows, columns=[*_CELL, "test", "rate", "lower", "upper", "failed"])
 
 
@@ -62,10 +64,10 @@ def _selected(candidates: pd.DataFrame, tests: pd.DataFrame) -> list[str]:
     outcome, fold = tests.detected.to_numpy(float), tests.landscape.to_numpy() % 10
     parts = [partial(_logistic, matrix[fold == k], outcome[fold == k]) for k in np.unique(fold)]
     size = matrix.shape[1]
-    found, _ = lasso.tuned(
+    fit, _ = lasso.tuned(
         partial(_logistic, matrix, outcome), parts, np.zeros(size), np.arange(size) > 0
     )
-    return candidates.columns[found[1:] != 0].tolist()
+    return candidates.columns[fit[1:] != 0].tolist()
 
 
 def drivers(tests: pd.DataFrame, journal: Journal) -> pd.DataFrame:
@@ -78,22 +80,26 @@ def drivers(tests: pd.DataFrame, journal: Journal) -> pd.DataFrame:
         journal.warn("The driver analysis was skipped: it needs the package statsmodels.")
         return pd.DataFrame(columns=columns)
     dummies, rows = min(tests.dummies.unique(), key=lambda count: abs(count - 80)), []
-    for focal, own in tests[(tests.effect == 1) & (tests.dummies == dummies)].groupby("focal"):
-        outcomes, honest = own.groupby("method").detected.nunique(), []
+    for focal, focal_tests in tests[(tests.effect == 1) & (tests.dummies == dummies)].groupby(
+        "focal"
+    ):
+        outcomes, honest = focal_tests.groupby("method").detected.nunique(), []
         for name in _HONEST.get(focal, _HONEST["distance"]):
             if outcomes.get(name) == 2:
                 honest.append(name)
             elif name in outcomes:  # its log-odds would be infinite
                 journal.note(f"No drivers of {name} for {focal}: it detects always or never.")
-        own = own[own.method.isin(honest)]
-        if own.landscape.nunique() < _FEWEST_LANDSCAPES:
+        focal_tests = focal_tests[focal_tests.method.isin(honest)]
+        if focal_tests.landscape.nunique() < _FEWEST_LANDSCAPES:
             journal.note(
                 f"No driver analysis for {focal}: it takes {_FEWEST_LANDSCAPES} landscapes and "
                 "iSSM or ST-PPM."
             )
             continue
-        controls = own[[field.name for field in fields(Scenario)]].astype(float)
-        methods = pd.DataFrame({name: 1.0 * (own.method == name) for name in honest[1:]}, own.index)
+        controls = focal_tests[[field.name for field in fields(Scenario)]].astype(float)
+        methods = pd.DataFrame(
+            {name: 1.0 * (focal_tests.method == name) for name in honest[1:]}, focal_tests.index
+        )
         crossed = [controls.mul(methods[name], axis=0).add_suffix(f":{name}") for name in methods]
         models = {
             "main effects": [controls, methods],
@@ -102,11 +108,11 @@ def drivers(tests: pd.DataFrame, journal: Journal) -> pd.DataFrame:
         for model, parts in list(models.items())[: 1 + bool(crossed)]:
             journal.tick()
             candidates = pd.concat(parts, axis=1)
-            kept = candidates[_selected(candidates, own)].assign(intercept=1.0)
+            kept = candidates[_selected(candidates, focal_tests)].assign(intercept=1.0)
             fit = GEE(
-                own.detected,
+                focal_tests.detected,
                 kept,
-                own.landscape,
+                focal_tests.landscape,
                 family=families.Binomial(),
                 cov_struct=cov_struct.Exchangeable(),
             ).fit()
