@@ -29,12 +29,15 @@ from movehab.core.workflows.home_range import map_home_range
 
 # Crossings, fixes, and the heading time as a share of the crossing time.
 DESIGNS = [
-    (5, 300, 0),
-    (5, 300, 0.05),
-    (10, 300, 0.05),
-    (30, 600, 0),
+    (5, 200, 0),
+    (7, 200, 0.05),
+    (10, 200, 0),
+    (15, 200, 0.05),
+    (22, 300, 0),
+    (30, 300, 0.05),
+    (60, 300, 0),
+    (5e4, 25, 0),
     (200, 1000, 0.1),
-    (5e4, 50, 0),
 ]
 
 
@@ -79,9 +82,9 @@ def ctmm():
             raise SystemExit("The areas disagree.")
 
 
-def coverage(replicates=500):
+def coverage(replicates=400):
     """Of the true 95 % and 50 % areas, among the tracks that get a range."""
-    rng, tau = np.random.default_rng(2024), 24 * HOUR
+    rng, tau = np.random.default_rng(77), 24 * HOUR
     for crossings, count, heading in DESIGNS:
         rows = []
         for _ in range(replicates):

@@ -97,6 +97,16 @@ def advise_trips(fixes: pd.DataFrame, journal: Journal) -> None:
         )
 
 
+def advise_periods(fixes: pd.DataFrame, journal: Journal) -> None:
+    """Warn if one outline of each whole track would join separate ranges."""
+    if migrants := _habits(fixes, journal)[1]:
+        journal.warn(
+            f"Not resident: {listed(animal.name for animal in migrants)} migrated or dispersed, so "
+            "one outline holds several ranges and the way between them. 'Map home ranges' "
+            "(map_home_range) gives a range for each settled period."
+        )
+
+
 def _advise_splitting(fixes: pd.DataFrame, journal: Journal) -> None:
     foragers, migrants = _habits(fixes, journal)
     if foragers:

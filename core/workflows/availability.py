@@ -11,6 +11,7 @@ from ..design.annotate import without_covariates
 from ..ranges.polygons import home_ranges, percent_of
 from ..runtime.journal import Journal
 from ..runtime.types import Array
+from ..segments.choice import advise_periods
 from ..selection.analysis import drawer, step_drawer
 from ..selection.crossings import without_barred
 from ..selection.sample import Sample
@@ -26,6 +27,7 @@ def home_range(
     track: Track, journal: Journal, *, settings: Outline, clip: shapely.Geometry | None = None
 ) -> Result:
     ranges = home_ranges(track.fixes, settings, journal, clip)
+    advise_periods(track.fixes, journal.part(0, 0))
     shapes = [shapely.MultiPolygon(list(shapely.get_parts(shape))) for shape in ranges.values()]
     table = pd.DataFrame(
         {

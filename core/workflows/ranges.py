@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
 from ..landscape.landscape import Landscape
+from ..maps.legend import OUTLINES, RAMP
 from ..ranges.barriers import Barriers
 from ..ranges.results import limit_table
 from ..runtime.journal import Journal
@@ -39,7 +43,7 @@ def map_home_range(
             "MEAN_AREA": homes.mean_area,
         },
         layers={
-            name: VectorLayer.of_shapes(table, track.frame, "animal")
+            name: VectorLayer.of_shapes(table, track.frame, "animal", outline=True)
             for name, table in polygons.items()
         },
         maps={"MAP": homes.map},
@@ -83,11 +87,12 @@ def map_corridors(
 ) -> Result:
     frame = track.frame
     herd = corridors.map_corridors(track.fixes, frame, settings, segments, journal, edited_segments)
+    shades = tuple(map(to_hex, colormaps[RAMP](np.linspace(0.15, 1, len(herd.corridors)))))
     return Result(
         layers={
-            "CORRIDORS": VectorLayer.of_shapes(herd.corridors, frame, "level"),
-            "ROUTES": VectorLayer.of_shapes(herd.routes, frame, "animal"),
-            "STOPOVERS": VectorLayer.of_shapes(herd.stopovers, frame, "animal"),
+            "CORRIDORS": VectorLayer.of_shapes(herd.corridors, frame, "level", shades),
+            "ROUTES": VectorLayer.of_shapes(herd.routes, frame, "animal", outline=True),
+            "STOPOVERS": VectorLayer.of_shapes(herd.stopovers, frame, "animal", OUTLINES[:1]),
         },
         maps={"MAP": replace(herd.surface, title="Corridor map")},
         page=herd.page,

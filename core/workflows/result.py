@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -61,9 +61,17 @@ class VectorLayer:
         return cls(table, frame.crs, Colouring.by("animal", table.animal.unique()))
 
     @classmethod
-    def of_shapes(cls, table: pd.DataFrame, frame: Frame, coloured_by: str) -> VectorLayer:
+    def of_shapes(
+        cls,
+        table: pd.DataFrame,
+        frame: Frame,
+        coloured_by: str,
+        colours: tuple[str, ...] = COLOURS,
+        outline: bool = False,
+    ) -> VectorLayer:
         """From a table with a column `geometry`."""
         colouring = Colouring.by(coloured_by, table[coloured_by].tolist())
+        colouring = replace(colouring, colours=colours, outline=outline)
         return cls(table.drop(columns="geometry"), frame.crs, colouring, table.geometry.to_numpy())
 
     def geometries(self) -> Array:

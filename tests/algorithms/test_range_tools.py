@@ -283,6 +283,12 @@ def test_akde_and_locoh_serve_the_plain_tool_and_the_rsf(qgis, two_animals, exam
         assert qgis.coefficients(fitted).estimate["forage"] > 0
 
 
+def test_the_plain_outline_names_a_disperser(qgis, tmp_path):
+    pd.concat([disperser(), settled(2, "resident")]).to_csv(tmp_path / "track.csv", index=False)
+    results = qgis.run("home_range", INPUT=tmp_path / "track.csv", CRS="EPSG:32633")
+    assert "Not resident: 'disperser' migrated" in " ".join(results.warnings)
+
+
 def test_mule_deer_get_summer_and_winter_ranges(qgis, shared):
     track = shared / "data/mule_deer/track.csv"
     results = qgis.run("map_home_range", INPUT=track, LEVELS="95", REPORT=None, MAP=None)
