@@ -12,10 +12,11 @@ from ..runtime.errors import MoveHabError
 from ..runtime.types import Array
 from .circles import Circles
 from .covariates import Layer
+from .lines import segments_of
 from .plane import Ground, Plane, Window
 from .recipes import Recipe
 from .tiles import TileStore, computed
-from .vectors import Features, segments_of, simple_parts
+from .vectors import Features, simple_parts
 
 _DOTS_PER_RADIUS = 100
 _MOST_DOTS = 5_000_000
@@ -26,8 +27,9 @@ class Density(Layer):
 
     def __init__(self, features: Features, radius: float) -> None:
         self._parts, self._radius = simple_parts(features.name, features.geometries), radius
-        self._lines = shapely.get_dimensions(self._parts) == 1
-        if self._lines.any() and not self._lines.all():
+        lines = shapely.get_dimensions(self._parts) == 1
+        self._of_lines = bool(shapely.length(self._parts[lines]).any())
+        if lines.any() and not lines.all():
             raise MoveHabError(
                 f"'{features.name}' mixes lines with points or polygons, so density() has no one "
                 "unit. Filter the layer to one kind of geometry."
@@ -36,16 +38,17 @@ class Density(Layer):
     @cached_property
     def _dots(self) -> tuple[KDTree, float]:
         """Points to count, and what each stands for. Lines are cut into equal lengths."""
-        if not self._lines.any():
+        if not self._of_lines:
             return KDTree(shapely.get_coordinates(shapely.centroid(self._parts))), 1.0
-        starts, ends = segments_of(self._parts).swapaxes(0, 1)
-        lengths = np.linalg.norm(ends - starts, axis=1)
+        starts, ends = segments_of(self._parts)
+        lengths = np.abs(ends - starts)
         covered = np.cumsum(lengths)
         count = int(np.clip(covered[-1] / self._radius * _DOTS_PER_RADIUS, 1, _MOST_DOTS))
         along = (np.arange(count) + 0.5) * (covered[-1] / count)
         segment = np.searchsorted(covered, along)
-        back = (covered[segment] - along) / np.maximum(lengths[segment], 1e-300)
-        dots = ends[segment] + (starts - ends)[segment] * back[:, None]
+        back = (covered[segment] - along) / lengths[segment]
+        dots = ends[segment] + (starts - ends)[segment] * back
+        dots = np.column_stack([dots.real, dots.imag])
         return KDTree(dots, 32, balanced_tree=False), covered[-1] / count / 1000
 
     def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:

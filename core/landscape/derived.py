@@ -63,7 +63,7 @@ def least_radius(recipe: Recipe, source: Covariate | Features, plane: Plane) -> 
 
 
 def derive(recipe: Recipe, source: Covariate | Features, plane: Plane) -> Covariate:
-    """An `auto` radius that is not yet estimated stands at the least that is possible."""
+    """An `auto` radius that is not yet estimated stands at any that is possible."""
     name, function = recipe.text(), FUNCTIONS[recipe.function]
     if isinstance(source, Layer) and not source.in_default_formula:
         raise MoveHabError(
@@ -72,7 +72,7 @@ def derive(recipe: Recipe, source: Covariate | Features, plane: Plane) -> Covari
         )
     if function.has_radius:
         least = least_radius(recipe, source, plane)
-        recipe = replace(recipe, radius=recipe.radius or least or 1.0)
+        recipe = replace(recipe, radius=recipe.radius or least or 1000.0)
         if recipe.metres < least * (1 - MOST_SCALE_ERROR):
             wider = replace(recipe, radius=3 * least, auto=False)
             raise MoveHabError(

@@ -16,6 +16,7 @@ from scipy.spatial import KDTree
 from ..runtime.types import Array
 from .grid import TILE
 from .plane import Ground, Window
+from .segments import point_tree
 from .tiles import Compute, interpolated, tiles_of, whole
 
 _MARGIN, _LATTICE_STEP = 64, 16  # cells
@@ -161,4 +162,4 @@ def _outline_tree(ground: Ground, read: Compute, tile: Window) -> KDTree | None:
         return None
     points = np.column_stack(ground.in_plane(tile.row + row, tile.column + column))
     points = points[np.isfinite(points).all(axis=1)]
-    return KDTree(points, balanced_tree=False) if len(points) else None
+    return point_tree(points) if len(points) else None

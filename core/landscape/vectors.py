@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import shapely
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from ..runtime.errors import MoveHabError
 from ..runtime.types import Array, Bounds
@@ -17,6 +16,7 @@ from .covariates import Layer
 from .grid import bounds_of, outline, widened
 from .nearest import Marks, distances
 from .plane import Ground, Window
+from .segments import Segments
 from .tiles import computed
 
 _LEAST_SIDE, _WIDEST_MARGIN, _FARTHEST = 10_000, 200_000, 4_000_000  # metres
@@ -30,12 +30,6 @@ def simple_parts(name: str, geometries: Array) -> Array:
     return parts
 
 
-def segments_of(lines: Array) -> Array:
-    """(segments, start and end, x and y)."""
-    vertices, line = shapely.get_coordinates(lines, return_index=True)
-    return np.stack([vertices[:-1], vertices[1:]], axis=1)[line[:-1] == line[1:]]
-
-
 class Distance(Layer):
     """Metres to the nearest point, line or polygon; 0 inside a polygon."""
 
@@ -43,57 +37,36 @@ class Distance(Layer):
         self.name = name
         parts = simple_parts(name, geometries)
         size = shapely.get_dimensions(parts)
-        self._points = KDTree(shapely.get_coordinates(parts)) if size.max() == 0 else None
-        self._areas = shapely.STRtree(parts[size == 2])
-        # One long river would be measured vertex by vertex; its segments can be indexed.
-        lines = np.concatenate([parts[size == 1], shapely.get_rings(parts[size == 2])])
-        segments = shapely.linestrings(segments_of(lines))
-        self._pieces = shapely.STRtree(np.append(segments, parts[size == 0]))
+        self._only_points, self._areas = size.max() == 0, shapely.STRtree(parts[size == 2])
+        self.segments = Segments(np.append(parts[size < 2], shapely.get_rings(parts[size == 2])))
 
     def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
-        places = np.stack(np.broadcast_arrays(x, y), axis=-1)
-        known = np.isfinite(places).all(axis=-1)
-        values = np.full(known.shape, np.nan)
-        if self._points is not None:
-            values[known] = self._points.query(places[known])[0]
-            return values
-        points = shapely.points(places[known])
-        found = self._pieces.query_nearest(points, return_distance=True, all_matches=False)[1]
-        found[_inside(self._areas, points)[0]] = 0
-        values[known] = found
+        x, y = np.broadcast_arrays(x, y)
+        known = np.isfinite(x + y)
+        values, places = np.full(known.shape, np.nan), x[known] + 1j * y[known]
+        metres = np.abs(self.segments.nearest(places) - places)
+        values[known] = np.where(self.covers(places.real, places.imag), 0, metres)
         return values
 
     def on_cells(self, ground: Ground) -> Layer:
         return _on_cells(ground, lambda bounds: self)
-
-    def nearest(self, x: Array, y: Array) -> Array:
-        """(2, points): the nearest place on a point, a line or a polygon's outline."""
-        if self._points is not None:
-            return self._points.data[self._points.query(np.column_stack([x, y]))[1]].T
-        points = shapely.points(x, y)
-        pieces = self._pieces.geometries[self._pieces.nearest(points)]
-        return shapely.get_coordinates(shapely.shortest_line(points, pieces))[1::2].T
-
-    def outline(self, bounds: Bounds, spacing: float) -> Array:
-        """(2, points) along all that lies within the bounds, at most so far apart."""
-        pieces = self._pieces.geometries[self._pieces.query(shapely.box(*bounds))]
-        long = shapely.length(pieces) > 100 * spacing
-        pieces[long] = shapely.clip_by_rect(pieces[long], *bounds)
-        return shapely.get_coordinates(shapely.segmentize(pieces, spacing)).T
 
     @property
     def has_areas(self) -> bool:
         return len(self._areas) > 0
 
     def covers(self, x: Array, y: Array) -> Array:
-        return np.isin(np.arange(len(x)), _inside(self._areas, shapely.points(x, y))[0])
+        covered = np.zeros(len(x), bool)
+        if self.has_areas:
+            covered[_inside(self._areas, shapely.points(x, y))[0]] = True
+        return covered
 
     def direction(self, x: Array, y: Array) -> Array:
         """Radians anticlockwise from east, towards the nearest point."""
-        if self._points is None:
+        if not self._only_points:
             raise MoveHabError("CENTRE must be a layer of points. Use their centroids.")
-        nearest = self._points.data[self._points.query(np.stack([x, y], axis=-1))[1]]
-        return np.arctan2(nearest[..., 1] - y, nearest[..., 0] - x)
+        places = np.asarray(x + 1j * y)
+        return np.angle(self.segments.nearest(places.ravel()).reshape(places.shape) - places)
 
 
 class NearbyDistance(Layer):
@@ -153,7 +126,10 @@ class _FeatureTargets:
         self._ground, self._indexed, self._spacing = ground, indexed, ground.cell / 4
 
     def nearest(self, x: Array, y: Array) -> Array:
-        return self._indexed(bounds_of(x, y)).nearest(x, y) if len(x) else np.empty((2, 0))
+        if not len(x):
+            return np.empty((2, 0))
+        nearest = self._indexed(bounds_of(x, y)).segments.nearest(x + 1j * y)
+        return np.array([nearest.real, nearest.imag])
 
     def marks(self, window: Window) -> Marks:
         shape, corner = (window.rows, window.columns), [[window.row], [window.column]]
@@ -162,7 +138,7 @@ class _FeatureTargets:
             return Marks(cells)
         distance = self._indexed(bounds)
         points = np.subtract(
-            self._ground.position(*distance.outline(bounds, self._spacing)), corner
+            self._ground.position(*distance.segments.outline(bounds, self._spacing)), corner
         )
         points = points[:, ((points > -0.5) & (np.subtract(shape, 0.5) > points.T).T).all(axis=0)]
         # Of a cell's points the last one stays, which is to be the nearest to its centre.

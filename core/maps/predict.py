@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..behaviour.model import BehaviourModel, Model
 from ..design.design import Design
+from ..landscape.covariates import DAILY
 from ..landscape.series import Series
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
@@ -31,6 +32,7 @@ _TITLES = {
     "transient": "Chance of being here after the last step",
     "corridor": "Share of paths that cross the cell",
 }
+_MOST_EXACT_CELLS = 2_000_000
 _LEAST_MAPPED = 0.01  # of the animals' use; with less, the map lies elsewhere than their ranges
 Fitted = TypeVar("Fitted", SelectionModel, BehaviourModel)
 
@@ -60,7 +62,8 @@ def as_supported(model: Fitted) -> Fitted:
 def mix_of_map(model: Model, scene: Scene, settings: Mapping, walked: bool) -> Mix:
     """A walk lives through the whole day, and MAP_TIME settles the hour by itself."""
     timed, design = bool(settings.map_time.strip()), mapped_design(model)
-    mix = mix_for(model, design, settings.map_at, model.origin.clock if walked or timed else ())
+    apart = [name for name in model.origin.clock if timed or (walked and name in DAILY)]
+    mix = mix_for(model, design, settings.map_at, apart)
     dated = any(isinstance(layer, Series) for layer in scene.landscape.layers.values())
     if dated or (timed and set(design.columns) & set(model.origin.clock)):
         when = pd.Timestamp(stamps(np.array([scene.time]))[0])
@@ -87,7 +90,7 @@ def predict(model: Model, scene: Scene, settings: Mapping, journal: Journal) -> 
     mix = mix_of_map(model, scene, settings, walked)
     if walked:
         check_barriers(model, scene, journal)
-    scene = scene if walked else scene.cut_to_size(model.origin.tracked, journal)
+    scene = scene if walked else _for_cells(model, scene, journal)
     if isinstance(model, BehaviourModel) and not steppers:
         surface = weights.state_map(model, scene, mix)
         if np.isnan(surface.preview[1]).all():
@@ -111,6 +114,15 @@ def predict(model: Model, scene: Scene, settings: Mapping, journal: Journal) -> 
             "these cells."
         )
     return surface
+
+
+def _for_cells(model: Model, scene: Scene, journal: Journal) -> Scene:
+    """Of a sensible size. On a large map, vector layers are measured cell by cell."""
+    scene = scene.cut_to_size(model.origin.tracked, journal)
+    grid, landscape = scene.template(model.origin.tracked), scene.landscape
+    if grid.size <= _MOST_EXACT_CELLS:
+        return scene
+    return replace(scene, landscape=landscape.on_cells(grid, landscape.layers))
 
 
 def _walked(
@@ -170,7 +182,7 @@ def _stacked(surfaces: list[Surface], names: list[str]) -> Surface:
 
 def standard_errors(model: Model, scene: Scene, settings: Mapping, journal: Journal) -> Surface:
     mix = mix_of_map(model, scene, settings, walked=False)
-    scene = replace(scene, held=False).cut_to_size(model.origin.tracked, journal)
+    scene = _for_cells(model, replace(scene, held=False), journal)
     if isinstance(model, SelectionModel):
         return weights.weight_errors(model, scene, mix)
     if states := model.state_models():

@@ -251,3 +251,16 @@ def test_a_class_is_named_as_people_type_it():
     assert all((share == shares[-1]).all() for share in shares)
     with pytest.raises(MoveHabError, match="no class 'Wood'"):
         check_formula("share(cover=Wood, 60)", {"cover": "classes"}, [], {"cover": ["Forest"]})
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1, 30, 3000]))
+@settings(max_examples=12)
+def test_distance_to_features_equals_shapelys(seed, step):
+    rng = np.random.default_rng(seed)
+    lines = shapely.linestrings(rng.normal(0, step, (5, 40, 2)).cumsum(axis=1) + 4000)
+    shapes = np.concatenate([lines, ROADS[:2], ROADS[:2], CABINS[:5], LAKES[:2]])
+    shapes = rng.permutation(shapes)[: rng.integers(1, len(shapes))]
+    x, y = np.hstack([rng.uniform(-9000, 18_000, (2, 200)), rng.normal(4000, step, (2, 100))])
+    expected = shapely.distance(shapely.points(x, y)[:, None], shapes).min(axis=1)
+    ours = Landscape.of([Features("all", shapes)]).sample("distance(all)", x, y)
+    np.testing.assert_allclose(ours, expected, atol=1e-6)
