@@ -21,7 +21,7 @@ from ..dialogs.parameters import (
     source,
     text,
 )
-from ..dialogs.tracks import fixes
+from ..dialogs.tracks import fixes, rejected
 from . import groups
 
 cores = partial(setting, CoreAreas)
@@ -54,6 +54,7 @@ TOOLS = [
                 Source.Vector,
             ),
             *advanced(*fixes(with_rejected=False)[1:]),
+            rejected(usual=False),
             cores("PERCENT", "Share of use (%)", "One or several, such as: 50, 95."),
             cores(
                 "MIN_AREA",

@@ -132,7 +132,10 @@ def fit_chain(
     content += [] if chain.sample is None else [chain.sample["x"][::7], chain.sample.sizes]
     content += [chain.observed(KNOWN)] if KNOWN in fixes else []
     places = fixes[["x", "y"]].to_numpy().T
-    origin, _ = Origin.of(Table.of(fixes), structure.whole_design, landscape, places, *content)
+    streams = [stream.name for stream in structure.streams]
+    origin, _ = Origin.of(
+        Table.of(fixes), structure.whole_design, landscape, places, *content, streams=streams
+    )
     model = BehaviourModel(
         settings=settings,
         origin=origin,

@@ -146,13 +146,15 @@ def from_table(table: pd.DataFrame, journal: Journal) -> Sample:
             "The input is no sample of used and available places: it has no rows or no field "
             "'case'. Make one with 'Available points' or 'Available steps'."
         )
-    marks = stripped(table.case).str.lower().replace({"true": "1", "false": "0"})
+    codes, values = pd.factorize(table.case, use_na_sentinel=False)
+    marks = stripped(pd.Series(values)).str.lower().replace({"true": "1", "false": "0"})
     (case,) = to_numbers(marks)
     if not np.isin(case, (0, 1)).all():
         raise MoveHabError(
             f"'case' holds {listed(marks[~np.isin(case, (0, 1))].unique(), 3)}. It must be 1 for "
             "used places and 0 for available ones."
         )
+    case = case[codes]
     defaults = {"animal": "1", "stratum": 1, "time": pd.NaT, "x": np.nan, "y": np.nan}
     table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
     table = table.assign(animal=stripped(table.animal))

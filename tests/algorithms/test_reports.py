@@ -168,6 +168,12 @@ def test_places_are_hidden_whatever_they_are_called(qgis, placed, tool, formula,
     assert places_in(table for _, table in curves.without_locations().tables()) == 0
 
 
+def test_a_coordinate_as_a_stream_is_hidden(qgis, placed):
+    settings = {"STREAMS": "step_length:gamma; beta:normal", "N_STARTS": 1, "HIDE_LOCATIONS": True}
+    report = Path(qgis.run("fit_hmm", INPUT=placed["INPUT"], **settings)["REPORT"])
+    assert not (np.abs(written_numbers(report.read_text("utf-8")) - 115) < 0.1).any()
+
+
 def test_passwords_stay_out_of_the_call(qgis):
     from movehab.algorithms.call import _without_secrets
 
