@@ -78,7 +78,8 @@ def moved_track_test(
     for columns, block in tested:
         journal.tick(0.2 * len(hypotheses) / len(tested))
         directions, spreads = _directions(rows.design, block, fit, places[:, columns])
-        hypotheses.append(Hypothesis(columns, residuals_without(columns), directions))
+        residuals = residuals_without(columns)
+        hypotheses.append(Hypothesis(columns, residuals, directions, bool(block.term.smooth)))
         naive_spreads.append(spreads)
     if len(hypotheses) > 1:
         hypotheses.append(_joined(hypotheses, every, residuals_without(every)))

@@ -55,6 +55,7 @@ class Hypothesis:
     columns: Array
     residuals: Array  # (channels, rows), of the fit without them
     directions: Array  # (scores, channels, columns): the combinations of their scores to judge
+    together: bool = False  # whether a channel's scores are judged as one, like a smooth's
 
 
 class _Sums(NamedTuple):
@@ -134,7 +135,8 @@ def _standardised(hypothesis: Hypothesis, sums: _Sums, information: Array, movab
     Else selection for one covariate would count for a correlated one.
     """
     others = np.setdiff1d(np.arange(information.shape[1]), hypothesis.columns)
-    scores, variances = np.zeros((2, 1 + MOVES, len(hypothesis.directions)))
+    size = len(hypothesis.directions)
+    scores, covariances = np.zeros((1 + MOVES, size)), np.zeros((1 + MOVES, size, size))
     for channel, gram in enumerate(information):
         scale = 1 / np.sqrt(np.maximum(np.diag(gram)[others], 1e-300))
         scale *= np.diag(gram)[others] > 0
@@ -146,10 +148,17 @@ def _standardised(hypothesis: Hypothesis, sums: _Sums, information: Array, movab
         contrasts = contrasts[:, :-1][:, movable]
         scores += sums.scores[:, :, channel] @ contrasts.T
         explained = contrasts @ sums.cross[:, channel][:, :, others]
-        variances += np.sum(contrasts @ sums.gram[:, channel] * contrasts, axis=2)
-        variances -= np.sum(explained @ spread * explained, axis=2)
+        covariances += contrasts @ sums.gram[:, channel] @ contrasts.T
+        covariances -= explained @ spread @ explained.swapaxes(1, 2)
+    variances = np.diagonal(covariances, axis1=1, axis2=2)
     varied = (variances > 1e-8 * variances[0]) & (variances > 0)
-    return scores * np.sqrt(variances[0] / np.where(varied, variances, np.nan))
+    scales = np.where(varied, 1 / np.sqrt(np.abs(variances) + 1e-300), 0)
+    scores = scores * scales
+    if hypothesis.together:  # only the real track's are uncorrelated, which would set it apart
+        sizes, axes = np.linalg.eigh(covariances * scales[:, :, None] * scales[:, None])
+        whitening = axes / np.sqrt(sizes.clip(1e-3))[:, None] @ axes.swapaxes(1, 2)
+        scores = np.einsum("mij,mj->mi", whitening, scores)
+    return np.where(varied, scores * np.sqrt(np.abs(variances[0])), np.nan)
 
 
 class _Animal:
