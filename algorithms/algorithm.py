@@ -98,9 +98,9 @@ class Algorithm(QgsProcessingAlgorithm):
     def shortHelpString(self) -> str:
         paragraphs = [f"<p>{escape(text)}</p>" for text in tr(self.tool.help).split("\n")]
         fields = [
-            f"<p><b>{escape(tr(parameter.label))}</b>: {escape(tr(parameter.help))}</p>"
-            for parameter in self.tool.parameters
-            if parameter.help and not parameter.advanced
+            f"<p><b>{escape(field.description())}</b>: {escape(field.help())}</p>"
+            for field in self.parameterDefinitions()
+            if field.help() and _place_in_dialog(field) in ((0, 0), (2, 0))
         ]
         return "".join([*paragraphs, *fields, f"<p>{tr(HINT)}</p>"])
 

@@ -47,6 +47,7 @@ _ANIMALS, _FIXES, _HOURS = 12, 1095, 8
 _FIRST_FIX = 1_714_521_600  # 1 May 2024
 _RANGE_SD, _HALF_STEP_SD = 1100.0, 450.0  # metres
 _CANDIDATES = 40
+_WEST = 503_000  # beside the first example, so that the two do not hide each other
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def herd_truth() -> pd.DataFrame:
 
 
 def herd(seed: int, crs: str = "") -> Herd:
-    rng, grid = generator(seed, "herd"), replace(GRID, crs=crs)
+    rng, grid = generator(seed, "herd"), replace(GRID, west=_WEST, crs=crs)
     shape = grid.rows, grid.columns
     heights = 900 + 70 * smooth_noise(shape, 11, rng) + 10 * smooth_noise(shape, 3, rng)
     classes = np.where(smooth_noise(shape, 4, rng) > 0.1, _FOREST, 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from math import ceil, floor, log10
 from typing import Any
@@ -70,6 +71,7 @@ class Sheet:
 class _Plan:
     width: float
     height: float
+    left: float
     top: float  # of the panels
     columns: int
     panel_width: float
@@ -86,14 +88,14 @@ def build_layout(project: QgsProject, sheet: Sheet) -> QgsPrintLayout:
     footer = f"{sheet.caption}\n{_crs_in_words(sheet.crs)}".strip()
     plan = _best_plan(sheet, legend_width, footer)
     layout.pageCollection().page(0).setPageSize(QgsLayoutSize(plan.width, plan.height))
-    inner = plan.width - 2 * _MARGIN
-    _label(layout, "Title", sheet.title, _TITLE_SIZE, _MARGIN, _MARGIN, inner, bold=True)
+    left, inner = plan.left, plan.width - 2 * plan.left
+    _label(layout, "Title", sheet.title, _TITLE_SIZE, left, _MARGIN, inner, bold=True)
 
     heading = _PANEL_TITLE if sheet.panels[0].name else 0
     frames = []
     for number, panel in enumerate(sheet.panels):
         row, column = divmod(number, plan.columns)
-        x = _MARGIN + column * (plan.panel_width + _GAP)
+        x = left + column * (plan.panel_width + _GAP)
         y = plan.top + row * (plan.panel_height + heading + _GAP)
         if heading:
             name = f"Title {number + 1}"
@@ -102,7 +104,7 @@ def build_layout(project: QgsProject, sheet: Sheet) -> QgsPrintLayout:
         frames.append(_frame(layout, sheet, panel, f"Map {number + 1}", place))
     layout.setReferenceMap(frames[0])
 
-    side = _MARGIN + plan.columns * (plan.panel_width + _GAP)
+    side = left + plan.columns * (plan.panel_width + _GAP)
     bottom = max(
         frames[-1].sceneBoundingRect().bottom(), plan.top + heading + legend_height + _COMPASS
     )
@@ -110,7 +112,7 @@ def build_layout(project: QgsProject, sheet: Sheet) -> QgsPrintLayout:
     legend.attemptSetSceneRect(QRectF(side, plan.top + heading, legend_width, legend_height))
     _north_arrow(layout, frames[0], QRectF(side, bottom - 13, 9, 13))
     _scale_bar(layout, frames[0], QRectF(side + 11, bottom - 9, legend_width - 11, 9))
-    _label(layout, "Caption", footer, _TEXT_SIZE, _MARGIN, bottom + _GAP, inner)
+    _label(layout, "Caption", footer, _TEXT_SIZE, left, bottom + _GAP, inner)
     return layout
 
 
@@ -129,19 +131,22 @@ def _crs_in_words(crs: QgsCoordinateReferenceSystem) -> str:
 
 
 def _best_plan(sheet: Sheet, legend_width: float, footer: str) -> _Plan:
-    """Upright or on its side, in as many columns as give the largest panels."""
+    """Upright or on its side, in as many columns as give the largest panels; and centred."""
     count, shape = len(sheet.panels), sheet.extent.height() / sheet.extent.width()
     heading, plans = _PANEL_TITLE if sheet.panels[0].name else 0, []
     upright = PAGES[sheet.page]
     for (width, height), columns in product((upright, upright[::-1]), range(1, count + 1)):
-        inner, rows = width - 2 * _MARGIN, ceil(count / columns)
-        top = _MARGIN + _text_height(sheet.title, _TITLE_SIZE, inner, bold=True) + _GAP / 2
-        below = _text_height(footer, _TEXT_SIZE, inner) + _MARGIN
-        across = (inner - legend_width) / columns - _GAP
-        down = (height - top - below) / rows - _GAP - heading
-        panel_width = min(across, down / shape)
-        plans.append(_Plan(width, height, top, columns, panel_width, panel_width * shape))
-    best = max(plans, key=lambda plan: plan.panel_width)
+        for left in range(round(width / 4), round(_MARGIN) - 1, -2):
+            inner, rows = width - 2 * left, ceil(count / columns)
+            top = _MARGIN + _text_height(sheet.title, _TITLE_SIZE, inner, bold=True) + _GAP / 2
+            below = _text_height(footer, _TEXT_SIZE, inner) + _MARGIN
+            across = (inner - legend_width) / columns - _GAP
+            down = (height - top - below) / rows - _GAP - heading
+            panel_width = min(across, down / shape)
+            plans.append(_Plan(width, height, left, top, columns, panel_width, panel_width * shape))
+    largest = max(plan.panel_width for plan in plans)
+    nearly = [plan for plan in plans if plan.panel_width >= largest - 0.04 * abs(largest)]
+    best = max(nearly, key=lambda plan: plan.left)
     if max(best.panel_width, best.panel_height) < 20:
         raise MoveHabError(
             "The page has no room for the map. Shorten TITLE or CAPTION, choose one BAND, or set "
@@ -158,6 +163,7 @@ def _format(size: float, bold: bool = False) -> QgsTextFormat:
     return text
 
 
+@lru_cache(512)
 def _text_height(text: str, size: float, width: float, bold: bool = False) -> float:
     """Measured with large letters, since fonts round small ones to whole pixels."""
     font = QFont()

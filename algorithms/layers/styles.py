@@ -70,7 +70,7 @@ def _pseudocolour(
         else Qgis.ShaderInterpolationMethod.Linear
     )
     shader = QgsColorRampShader(edges[0], edges[-1], ramp.clone(), method)
-    tops, labels = edges, [f"{value:.3g}" for value in edges]
+    tops, labels = edges, [f"{v:,.0f}" if 1000 <= abs(v) < 1e9 else f"{v:.3g}" for v in edges]
     if stepped:
         tops, labels = np.append(edges[1:-1], np.inf), list(CLASS_LABELS[kind])
     colours = [ramp.color(share) for share in np.linspace(0, 1, len(tops))]

@@ -25,6 +25,7 @@ from ...core.io.map_notes import MapNotes
 from ...core.landscape.grid import bounds_of, outline
 from ...core.landscape.rasters import Raster
 from ...core.runtime.errors import MoveHabError
+from ...core.settings.groups import by_in_words
 from ..layers import sources, styles
 from ..layers.inputs import LayerInputs
 from ..layers.layouts import Panel, Sheet, build_layout
@@ -45,7 +46,7 @@ def print_map(run: Run, outputs: Outputs) -> None:
     overlays = [_overlay(name, layer, project) for name, layer in _given(run, "OVERLAYS")]
     crs, extent = _ground(run, inputs, bands[0])
     title = notes.title or source.name
-    by = f" by {notes.contents.by.strip()}" if notes.contents.groups else ""
+    by = f" by {by_in_words(notes.contents.by)}" if notes.contents.groups else ""
     sheet = Sheet(
         raster=raster,
         overlays=overlays,
@@ -150,14 +151,15 @@ def _caption(notes: MapNotes) -> str:
 
 
 def _export(layout: QgsPrintLayout, path: Path, dpi: int) -> None:
-    exporter, as_pdf = QgsLayoutExporter(layout), path.suffix.lower() == ".pdf"
-    settings = exporter.PdfExportSettings() if as_pdf else exporter.ImageExportSettings()
-    settings.dpi = dpi
-    settings.exportMetadata = False  # it would name the user, and put coordinates in the file
-    if as_pdf:
-        settings.appendGeoreference = False
-    export = exporter.exportToPdf if as_pdf else exporter.exportToImage
-    if export(str(path), settings) != QgsLayoutExporter.ExportResult.Success:
+    """Without metadata or georeference, which would name the user and give away the place."""
+    exporter = QgsLayoutExporter(layout)
+    if path.suffix.lower() == ".png":
+        written = exporter.renderPageToImage(0, dpi=dpi).save(str(path))
+    else:
+        settings = exporter.PdfExportSettings()
+        settings.dpi, settings.exportMetadata, settings.appendGeoreference = dpi, False, False
+        written = exporter.exportToPdf(str(path), settings) == exporter.ExportResult.Success
+    if not written:
         raise OSError(exporter.errorMessage() or f"QGIS could not export '{path.name}'")
 
 

@@ -51,6 +51,7 @@ class FormulaEditor(QDialog):
         super().__init__(parent)
         self.setWindowTitle(tr("Formula"))
         self._vocabulary = vocabulary
+        self._slot: tuple[int, int] | None = None  # the argument that was left selected
         self.text, self.verdict, self._meaning = QPlainTextEdit(), _note(), _note()
         self.text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.text.setMaximumHeight(5 * self.text.fontMetrics().lineSpacing())
@@ -97,28 +98,27 @@ class FormulaEditor(QDialog):
         self._meaning.setText(f"<b>{escape(entry.text)}</b>: {escape(entry.meaning)}")
 
     def _insert(self, item: QListWidgetItem) -> None:
-        """A function goes around the selected text. Without any, its slot is left selected."""
+        """A function goes around text that the user selected; a layer or class fills a slot."""
         entry, cursor = item.data(_ENTRY), self.text.textCursor()
-        text, slot, selected = entry.text, entry.slot, cursor.selectedText()
-        before, after = self._around(cursor)
-        lead = " + " if _ENDS_A_TERM.search(before) and not selected else ""
-        trail = " + " if re.match(r"\s*[\w`]", after) and not selected else ""
-        if slot and selected:
-            text, slot = text.replace(f"({slot}", f"({selected}", 1), ""
-        start = cursor.selectionStart() + len(lead)
-        cursor.insertText(lead + text + trail)
-        if slot:
-            cursor.setPosition(start + text.index(f"({slot}") + 1)
-            cursor.setPosition(cursor.position() + len(slot), QTextCursor.MoveMode.KeepAnchor)
-        elif selected:
+        if entry.slot and (cursor.selectionStart(), cursor.selectionEnd()) == self._slot:
+            cursor.movePosition(QTextCursor.MoveOperation.End)  # the last slot was right as it was
+        self._slot = None
+        if selected := cursor.selectedText():
+            cursor.insertText(entry.around(selected) if entry.slot else entry.bare or entry.text)
             cursor.movePosition(QTextCursor.MoveOperation.End)
+        else:
+            whole, at = self.text.toPlainText(), cursor.position()
+            lead = " + " if _ENDS_A_TERM.search(whole[:at]) else ""
+            trail = " + " if re.match(r"\s*[\w`]", whole[at:]) else ""
+            cursor.insertText(lead + entry.text + trail)
+            if entry.choose:
+                start = at + len(lead) + entry.slot_start
+                self._slot = start, start + len(entry.slot)
+                cursor.setPosition(start)
+                cursor.setPosition(self._slot[1], QTextCursor.MoveMode.KeepAnchor)
         self.text.setTextCursor(cursor)
         self.text.setFocus()
         self._explain(item)
-
-    def _around(self, cursor: QTextCursor) -> tuple[str, str]:
-        whole = self.text.toPlainText()
-        return whole[: cursor.selectionStart()], whole[cursor.selectionEnd() :]
 
     def _check(self) -> None:
         _show(self.verdict, self._vocabulary.check(self.formula))

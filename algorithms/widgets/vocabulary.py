@@ -28,11 +28,24 @@ _SHAPES = {
 
 @dataclass(frozen=True)
 class Entry:
-    """`slot` is the first argument in `text`, which the user will want to replace."""
+    """A function has a `slot`, its first argument; `choose` it if others could stand there.
+
+    `bare` is what goes into a function's slot, where that is not the whole text.
+    """
 
     text: str
     meaning: str
     slot: str = ""
+    choose: bool = False
+    bare: str = ""
+
+    @property
+    def slot_start(self) -> int:
+        return 0 if self.text.startswith(f"{self.slot}^") else self.text.index("(") + 1
+
+    def around(self, argument: str) -> str:
+        start = self.slot_start
+        return self.text[:start] + argument + self.text[start + len(self.slot) :]
 
 
 @dataclass(frozen=True)
@@ -82,7 +95,11 @@ class Vocabulary:
         ]
         layers += [Entry(quoted(name), meaning) for name, meaning in self.covariates.items()]
         classes = [
-            Entry(Recipe("share", name, level, _RADIUS).text(), "Its share within so many metres")
+            Entry(
+                Recipe("share", name, level, _RADIUS).text(),
+                "Its share within so many metres",
+                bare=_argument(name, level),
+            )
             for name, levels in self.classes.items()
             for level in levels
         ]
@@ -107,11 +124,19 @@ class Vocabulary:
         if self.layers.get(layer, function.takes[0]) == "classes":
             level = next(iter(self.classes.get(layer, [])), "1")
         text = Recipe(name, layer, level, _RADIUS if function.has_radius else None).text()
-        slot = Recipe(name, layer, level).text().partition("(")[2][:-1]
-        return Entry(text, function.meaning, slot)
+        choose = bool(level) or self._is_open(function.takes[0])
+        return Entry(text, function.meaning, _argument(layer, level), choose)
+
+    def _is_open(self, kind: Kind) -> bool:
+        return list(self.layers.values()).count(kind) != 1
 
     def _shapes(self) -> list[Entry]:
         layer = quoted(self._first(("numbers",)))
         return [
-            Entry(text.replace("x", layer), meaning, layer) for text, meaning in _SHAPES.items()
+            Entry(text.replace("x", layer), meaning, layer, self._is_open("numbers"))
+            for text, meaning in _SHAPES.items()
         ]
+
+
+def _argument(layer: str, level: str) -> str:
+    return Recipe("", layer, level).text()[1:-1]

@@ -27,7 +27,7 @@ def _switching(model: BehaviourModel, matrix: Array, coefficients: Array) -> Arr
     return model.structure.switching(coefficients, matrix).reshape(-1, matrix.shape[1])
 
 
-def _parameter(places: Array, own: Predictor, matrix: Array, coefficients: Array) -> Array:
+def parameter_values(places: Array, own: Predictor, matrix: Array, coefficients: Array) -> Array:
     return LINKS[own.link][1](own.linked(coefficients[places], matrix))
 
 
@@ -56,7 +56,7 @@ def behaviour_curves(
             values = range_of(own.design, name)
             matrix = own.matrix(own.design.typical() | {name: values}, len(values))
             shown = named_values(own.design, name, values)
-            wanted = [(own.name, names, partial(_parameter, places, own, matrix), own.link)]
+            wanted = [(own.name, names, partial(parameter_values, places, own, matrix), own.link)]
             if own.name == TRANSITIONS:
                 wanted = [
                     ("stationary_probability", names, partial(long_run, model, matrix), "logit"),

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from ..behaviour import decode
-from ..behaviour.curves import long_run
 from ..behaviour.fit import BehaviourResult
 from ..behaviour.model import BehaviourModel, Stream
 from ..checks.states import residual_quantiles
@@ -16,11 +13,11 @@ from ..design.table import Table
 from ..fitting.estimates import as_table
 from ..maps.surface import Surface
 from ..runtime.types import Array
-from ..selection.curves import named_values, range_of
 from . import effects
 from .charts import Chart, Plot, axes_named
-from .page import Page, Section, number
-from .selection import animals_of, finding, habitat_rows, map_section
+from .page import Page, Section
+from .selection import animals_of, map_section
+from .state_findings import covariate_findings
 
 _SPELLED = {"vonmises": "von Mises", "wrapped_cauchy": "wrapped Cauchy", "weibull": "Weibull"}
 RESIDUALS = Plot(
@@ -87,46 +84,7 @@ def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
             f"{row['state'][:1].upper()}{row['state'][1:]} takes {row['share_of_fixes']:.0%} of "
             f"the fixes{steps}."
         )
-    found += habitat_verdict(model)
-    for name, state in zip(model.names, model.state_models(), strict=False):
-        prefix = f"state {model.names.index(name) + 1}:"
-        rows = [replace(row, term=row.term.removeprefix(prefix)) for row in model.estimates]
-        own = replace(state, estimates=rows)
-        found += [f"In {name}: {finding(own, row)}" for row in habitat_rows(own)[:4]]
-    return found + _shifts(model)
-
-
-def _shifts(model: BehaviourModel) -> list[str]:
-    """How the slowest state's long-run share changes over each covariate's middle half."""
-    own, found = model.structure.transitions, []
-    for name in [name for name in own.design.columns if name not in ("x", "y")][:6]:
-        values = range_of(own.design, name, 25)
-        if name not in own.design.classes and len(values) > 2 and name != "hour":
-            low, high = own.design.spans[name].quantiles[1:4:2]
-            values = np.linspace(low, high, 25)
-        matrix = own.matrix(own.design.typical() | {name: values}, len(values))
-        shares = long_run(model, matrix, model.coefficients)[0]
-        terms = [b for b in own.design.blocks if name in b.term.columns]
-        labels = {label for block in terms for label in (*block.labels, block.term.text(False))}
-        tests = [
-            row.p
-            for row in model.estimates
-            if "->" in row.term and row.term.partition(":")[2] in labels
-        ]
-        tests = [p for p in tests if np.isfinite(p)]
-        doubt = ", which may be chance" if tests else ", which is untested"
-        if any(p * len(tests) < 0.05 for p in tests):
-            doubt = ""
-        least, most, shown = (
-            shares.argmin(),
-            shares.argmax(),
-            named_values(own.design, name, values),
-        )
-        found.append(
-            f"The long-run share of {model.names[0]} runs from {shares[least]:.0%} at {name} = "
-            f"{number(shown[least])} to {shares[most]:.0%} at {number(shown[most])}{doubt}."
-        )
-    return found
+    return [*found, *habitat_verdict(model), *covariate_findings(model)]
 
 
 def methods(model: BehaviourModel) -> list[str]:

@@ -18,6 +18,7 @@ from ..selection.fit import SelectionResult
 from ..tracks.schedule import in_words
 from . import behaviour, effects, selection
 from .charts import Chart, Plot, axes_named, map_chart
+from .findings import habitat_rows
 from .page import Page, Section
 
 _QUESTIONS = {
@@ -156,7 +157,7 @@ def _agreement(comparison: Comparison) -> list[str]:
     verdicts: dict[str, dict[str, str]] = {}
     for name, result in comparison.results.items():
         if isinstance(result, SelectionResult):
-            for row in selection.habitat_rows(result.model):
+            for row in habitat_rows(result.model):
                 verdicts.setdefault(row.term, {})[name] = _verdict(row)
     sentences = []
     for term, by_model in list(verdicts.items())[:10]:

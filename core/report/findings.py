@@ -13,8 +13,9 @@ from ..landscape.recipe_reader import recipe_named
 from ..landscape.recipes import is_start, without_start
 from ..runtime.types import Columns
 from ..selection.curves import conditions_of, log_rss, movement_curves, range_of
-from ..selection.model import DURATION, MOVEMENT, SelectionModel, is_movement
+from ..selection.model import DURATION, MOVEMENT, SelectionModel, crossing_columns, is_movement
 from ..tracks.steps import START
+from .crossings import crossing_finding
 from .effects import p_value
 from .page import number
 
@@ -83,6 +84,8 @@ def habitat_findings(model: SelectionModel) -> list[str]:
         rows = rows_of(model, with_it)
         if any(block.term.columns - DURATION != {name} for block in with_it):
             judged.append(_interaction(model, name, with_it))
+        elif name in crossing_columns(model.design) and len(rows) == 1:
+            judged.append((rows[0].p < 0.05, crossing_finding(rows[0])))
         elif name in model.design.classes:
             judged += _classes(model, name, rows)
         elif len(rows) == 1 and np.isfinite(rows[0].estimate) and not _bends(model, name, {}):

@@ -12,6 +12,7 @@ import pandas as pd
 from ..inference.animals import ENOUGH_ANIMALS
 from ..maps.surface import Surface
 from ..runtime.errors import listed
+from ..settings.groups import by_in_words
 from .charts import Plot, axes_named, map_chart
 from .effects import p_value
 from .page import Page, Section, number
@@ -37,7 +38,7 @@ def groups_page(
     surface: Surface | None,
 ) -> Page:
     first = next(iter(pages.values()))
-    opening = f"{len(pages)} group{'s' * (len(pages) > 1)} by {by.strip()}: {listed(pages)}."
+    opening = f"{len(pages)} group{'s' * (len(pages) > 1)} by {by_in_words(by)}: {listed(pages)}."
     sections = [
         _map_section(surface),
         _difference_section(comparison),
@@ -48,7 +49,7 @@ def groups_page(
         if len(pages) <= _MOST_IN_FULL:
             sections += [_of_group(section, label, position) for section in page.sections]
     return Page(
-        f"{first.title} by {by.strip()}",
+        f"{first.title} by {by_in_words(by)}",
         [opening, *_findings(comparison), *_few_animals(sizes, comparison)],
         sections,
         _methods(pages),

@@ -5,16 +5,17 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..fitting.estimates import Estimate, as_table
+from ..fitting.estimates import as_table
 from ..maps.surface import Surface
 from ..runtime.types import Array
 from ..selection import movement
 from ..selection.curves import range_of
 from ..selection.fit import SelectionResult
-from ..selection.model import MOVEMENT, SelectionModel, crossing_columns, is_movement
+from ..selection.model import MOVEMENT, SelectionModel
 from . import effects
 from .charts import Chart, Plot, axes_named, map_chart
-from .crossings import crossing_finding, crossings_section
+from .crossings import crossings_section
+from .findings import findings, habitat_rows
 from .page import Page, Section, number
 
 _CITED = {
@@ -30,83 +31,10 @@ _FORMS = {
     "weighted": "a logistic regression with a weight of 1,000 on available points",
 }
 _LAYOUTS = {"even": "quasi-random", "random": "random", "regular": "regularly spaced"}
-_MOST_SENTENCES = 10
 
 
 def animals_of(count: int) -> str:
     return "1 animal" if count == 1 else f"{count:,} animals"
-
-
-def habitat_rows(model: SelectionModel) -> list[Estimate]:
-    blocks = [block for block in model.design.blocks if not is_movement(block)]
-    labels = {label for block in blocks for label in (*block.labels, block.term.text(False))}
-    return [row for row in model.estimates if row.term in labels]
-
-
-def finding(model: SelectionModel, row: Estimate) -> str:
-    """One term's result in plain words."""
-    design, clear, p = model.design, row.p < 0.05, effects.p_value(row.p)
-    if any(block.term.columns & {"x", "y"} and row.term in block.labels for block in design.blocks):
-        return f"{row.term} adjusts for position."
-    for column, label in crossing_columns(design).items():
-        if row.term == label and sum(column in term.columns for term in design.terms) == 1:
-            return crossing_finding(row)
-    if np.isnan(row.estimate):
-        verdict = (
-            "has a clear effect"
-            if clear
-            else "has no clear effect"
-            if row.p >= 0
-            else "was not tested"
-        )
-        return f"{row.term} {verdict} ({p}; {row.edf:.1f} degrees of freedom)."
-    numbers = (
-        f"{number(row.estimate)}, 95 % interval {number(row.lower)} to {number(row.upper)}, {p}"
-    )
-    if row.note and np.isnan(row.p):
-        numbers = f"{number(row.estimate)}; no p-value, because {row.note}"
-    name, _, level = row.term.partition("=")
-    alone = sum(name in term.columns for term in design.terms) == 1
-    classes = design.classes.get(name)
-    if classes and level in map(classes.name_of, classes.levels) and alone:
-        doubt = "" if clear else ", which may be chance" if row.p >= 0 else ", which is untested"
-        return (
-            f"Class {level} of {name} was chosen {np.exp(row.estimate):.2g} times as readily as "
-            f"class {classes.name_of(classes.levels[0])}{doubt} (coefficient {numbers})."
-        )
-    if name in design.spans and alone:
-        low, high = design.spans[name].quantiles[1:4:2]
-        if not clear:
-            return (
-                f"{'No clear evidence of' if row.p >= 0 else 'Untested'} selection for {name} "
-                f"(slope {numbers})."
-            )
-        ratio = (
-            f" A place at {number(high)} is {np.exp(row.estimate * (high - low)):.2g} times as "
-            f"likely to be chosen as one at {number(low)}."
-        )
-        side = "higher" if row.estimate > 0 else "lower"
-        return (
-            f"The animals selected {side} values of {name} (slope {numbers}).{ratio * (high > low)}"
-        )
-    state = "clear" if clear else "uncertain" if row.p >= 0 else "untested"
-    return f"The term {row.term} is {state} ({numbers}); see its curve."
-
-
-def findings(model: SelectionModel) -> list[str]:
-    rows = habitat_rows(model)
-    found = [
-        finding(model, row)
-        for row in sorted(rows, key=lambda row: not row.p < 0.05)[:_MOST_SENTENCES]
-    ]
-    found += [f"The table has {len(rows) - len(found)} more terms."] * (len(rows) > len(found))
-    overstated = [row.term for row in rows if row.naive_p < 0.05 <= row.p]
-    if overstated:
-        found.append(
-            f"A naive test, which takes every {'step' if model.moves else 'fix'} as independent, "
-            f"would call {', '.join(overstated[:6])} significant. The evidence does not carry that."
-        )
-    return found
 
 
 def methods(model: SelectionModel) -> list[str]:

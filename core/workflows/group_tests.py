@@ -27,7 +27,7 @@ _OF_MODELS = (
 )
 _OF_ANIMALS = (
     "Measures of animals were compared by t-tests with the animal as the unit, paired where the "
-    "same animals were in both groups."
+    "same animals were in both groups. They take the animals as independent."
 )
 _PAIRS = (
     "Groups that differ in one thing were compared, with Holm's adjustment for all these tests."

@@ -20,7 +20,7 @@ from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..selection.sample import Sample
 from ..settings import Selection
-from ..settings.groups import Grouping
+from ..settings.groups import Grouping, by_in_words
 from ..tracks.ground import Frame
 from ..tracks.groups import Group, groups_of, with_season
 from ..tracks.steps import BESIDE_GROUP
@@ -141,7 +141,9 @@ def _groups(
     unit = "steps" if isinstance(data, Sample) and data.steps else "fixes"
     grouped = sum(int(group.rows.sum()) for group in groups.values())
     journal.drop(len(_rows(data)) - grouped, unit, f"in no group of {grouping.by.strip()}")
-    journal.method(f"The data were parted by {grouping.by.strip()}, and each group analysed alone.")
+    journal.method(
+        f"The data were parted by {by_in_words(grouping.by)}, and each group analysed alone."
+    )
     reasons = {}
     for label, group in groups.items():
         if (count := int(group.rows.sum())) < FEWEST_FIXES:

@@ -108,7 +108,7 @@ def test_core_areas_hold_their_share_of_each_groups_use_and_count_its_fixes(qgis
     classes = qgis.table(cores["Area by class – herd"]).set_index(["group", "class"])
     fixes = qgis.table(data["herd"])
     label = fixes.sex + np.where(fixes.time.dt.month.between(5, 10), ", summer", ", winter")
-    x, y = np.meshgrid(490_025 + 50 * np.arange(240), 6_664_975 - 50 * np.arange(240))
+    x, y = np.meshgrid(503_025 + 50 * np.arange(240), 6_664_975 - 50 * np.arange(240))
     assert shapely.area(shapes).min() >= 0.5e6
     np.testing.assert_allclose(patches.area_km2, shapely.area(shapes) / 1e6)
     for group, band in zip(GROUPS, qgis.bands(use.source()), strict=True):
@@ -194,7 +194,7 @@ def test_the_printed_map_has_its_parts_and_each_panel_its_own_group(
         assert layout.itemById(f"Title {number}").text() == group
         rows, columns = np.nonzero(red := outline_pixels(frame))
         drawn = shapely.points(
-            490_000 + 12_000 * columns[::20] / red.shape[1],
+            503_000 + 12_000 * columns[::20] / red.shape[1],
             6_665_000 - 12_000 * rows[::20] / len(red),
         )
         outlines = shapely.union_all(shapes[patches.group == group]).boundary

@@ -193,16 +193,21 @@ def test_the_editor_builds_a_formula_by_clicks(desktop, project_layers):
     editor = field.editor
     click(editor, "Layers", "cover")
     click(editor, "Functions", "decay")
-    assert editor.text.textCursor().selectedText() == "roads"
-    click(editor, "Layers", "roads")
-    click(editor, "Functions", "s(")
-    click(editor, "Layers", "`green")
+    click(editor, "Functions", "distance")
+    assert editor.text.textCursor().selectedText().startswith("cover=")
+    click(editor, "Classes", "share(cover=Forest")
+    click(editor, "Functions", "`green stuff`^2")
     click(editor, "Layers", "`green")
     type_in(editor.text, ":")
     click(editor, "Fields and time", "night")
-    formula = "cover + decay(roads, 500) + s(`green stuff`) + `green stuff`:night"
+    formula = "cover + decay(roads, 500) + distance(cover=Forest) + `green stuff`^2"
+    formula += " + `green stuff`:night"
     assert editor.formula == formula
-    assert "✓ 4 terms" in editor.verdict.text()
+    assert "✓ 5 terms" in editor.verdict.text()
+    editor.text.moveCursor(editor.text.textCursor().MoveOperation.Start)
+    editor.text.find("decay(roads, 500)")
+    click(editor, "Functions", "s(")
+    formula = formula.replace("decay(roads, 500)", "s(decay(roads, 500))")
     classes = editor.lists["Classes"]
     assert "share(cover=Forest, 500)" in [classes.item(at).text() for at in range(classes.count())]
     editor.accept()
@@ -257,3 +262,22 @@ def test_the_editor_in_the_modeler_knows_fixed_layers_and_waits_for_the_others(
     assert "known only at the run" in editor.verdict.text()
     editor.accept()
     assert fields["FORMULA"].value().staticValue() == "cover + ndvi"
+
+
+def test_every_choice_has_words_and_every_advanced_field_a_section(qgis):
+    from movehab.algorithms.catalogue import TOOLS
+    from movehab.algorithms.dialogs import choices, sections
+
+    fields = [field for tool in TOOLS for field in tool.parameters]
+    wordless = {
+        (field.name, option)
+        for field in fields
+        if field.widget == "choice"
+        for option in field.definition().options()
+        if option not in choices.WORDS.get(field.name, {})
+    }
+    assert wordless == set()
+    others = {
+        f.name for f in fields if f.advanced and sections.section_of(f.name) == "Other settings"
+    }
+    assert others == {"SEED", "HIDE_LOCATIONS", "SCHEDULER"}
