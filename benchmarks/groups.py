@@ -10,13 +10,20 @@ from error_rates import gathered, with_interval
 from studies import real_track, unrelated_rasters
 
 from movehab.core import api
+from movehab.core.api.inputs import PythonInputs
 from movehab.core.example_herd import SEASONS, TERMS, herd_truth
+from movehab.core.tools import all_tools
 
 LANDSCAPES, HERDS = 5, 12
 STUDIES = ("elk", "fishers", "ringed seal", "boobies", "mule deer", "reindeer")
-TOOLS = {"RSF": "map_selection", "iSSF": "map_space_use", "HMM": "map_behaviour"}
+# Fewer available places and starts than by default. The tests are the default ones.
+TOOLS = {
+    "RSF": ("map_selection", {"n_available": 2000}),
+    "iSSF": ("map_space_use", {"method": "issf", "n_controls": 15}),
+    "HMM": ("map_behaviour", {"n_starts": 1}),
+}
 COLUMNS = ["study", "run", "model", "split", "term", "p", "p_holm"]
-_MOST_FIXES = 600  # of each animal, in one stretch
+_MOST_FIXES = 400  # of each animal, in one stretch
 
 
 def splits_of(fixes, rng):
@@ -38,7 +45,7 @@ def tests_on(number, name, models=TOOLS):
     for split, second in splits_of(fixes, rng).items():
         track = fixes.assign(part=np.where(second, "b", "a"))
         for model in models:
-            table = differences(TOOLS[model], track, rasters)
+            table = differences(*TOOLS[model], track, rasters)
             table = table[table.term.str.contains("fine|broad|cover|gradient")]
             rows += [
                 (name, f"{name} {number}", model, split, row.term, row.p, row.p_holm)
@@ -47,14 +54,11 @@ def tests_on(number, name, models=TOOLS):
     return rows
 
 
-def differences(tool, track, rasters):
+def differences(tool, options, track, rasters):
     """Without the maps, which would take most of the time."""
-    from movehab.core.api.inputs import PythonInputs
-    from movehab.core.tools import all_tools
-
     keywords = {"input": track, "covariates": rasters, "by": "part", "in_metres": True}
-    keywords |= {"method": "issf"} if tool == "map_space_use" else {}
-    return all_tools()[tool](PythonInputs(keywords | {"screen": "off"})).tables["DIFFERENCES"]
+    inputs = PythonInputs(keywords | options | {"screen": "off", "use_segments": "all"})
+    return all_tools()[tool](inputs).tables["DIFFERENCES"]
 
 
 def print_rates(tests):
@@ -79,6 +83,7 @@ def herd_tests(seed):
         formula=" + ".join(TERMS),
         by="sex, season",
         seasons=SEASONS,
+        n_available=2000,
     )
     truth = herd_truth().set_index(["group", "term"]).value
     estimates = table["coefficients"].join(truth, on=["group", "term"], how="inner")

@@ -70,9 +70,12 @@ def test_an_interaction_is_given_for_each_class_and_its_main_effect_is_no_findin
 
 
 def test_classes_and_speed_by_sex():
-    text, slopes = summary("cover*sex + log(step_length):sex")
-    ratio = float(re.search(f"At sex = m, against 1 for 1: 2 {NUMBER}", text)[1])
-    assert ratio == pytest.approx(np.exp(slopes["cover=2"] + slopes["cover=2:sex=m"]), rel=0.05)
+    text, slopes = summary("cover*forage + log(step_length):sex")
+    pattern = f"At forage = {NUMBER}, against 1 for 1: 2 {NUMBER}"
+    forage, ratio = np.array(re.findall(pattern, text), float).T
+    expected = np.exp(slopes["cover=2"] + forage * slopes["cover=2:forage"])
+    assert len(ratio) == 3
+    np.testing.assert_allclose(ratio, expected, rtol=0.05)
     assert re.search(r"The mean step is [\d.]+ m at sex = f, and [\d.]+ m at sex = m", text)
 
 
