@@ -129,6 +129,17 @@ def _of_models(
     stepped = isinstance(first, BehaviourModel) or first.moves
     if stepped and len({schedule.interval for schedule in schedules if schedule}) > 1:
         return Estimate(term, note="the groups have different intervals; set INTERVAL")
+    columns = [
+        {
+            name
+            for b in model.whole_design.blocks
+            if term.endswith(tuple(b.labels))
+            for name in b.term.columns
+        }
+        for model in (first, second)
+    ]
+    if columns[0] != columns[1]:
+        return Estimate(term, note="the estimated radii differ; write one radius for all")
     for name, classes in first.whole_design.classes.items():
         theirs = second.whole_design.classes.get(name, classes)
         if f"{name}=" in term and theirs.levels[0] != classes.levels[0]:

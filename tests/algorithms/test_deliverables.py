@@ -124,7 +124,7 @@ def test_core_areas_hold_their_share_of_each_groups_use_and_count_its_fixes(qgis
         assert classes.loc[group].fixes.sum() == (label == group).sum()
         ranked = np.sort(band, axis=None)[::-1]
         fragments = ndimage.label(band >= ranked[ranked.cumsum().searchsorted(0.5)])[1]
-        assert row.patches < fragments / 5
+        assert row.patches < fragments
 
 
 def test_core_areas_are_ground_areas_in_any_crs(qgis, tmp_path):

@@ -47,10 +47,7 @@ def list_in(widget):
 
 
 def values_of(dialog):
-    from qgis.gui import QgsProcessingParametersGenerator
-
-    unchecked = QgsProcessingParametersGenerator.Flag.SkipValidation
-    return dialog.mainWidget().createProcessingParameters(unchecked)
+    return {name: field.parameterValue() for name, field in dialog.mainWidget().wrappers.items()}
 
 
 def batch_of(desktop, name):
