@@ -138,6 +138,13 @@ TOOLS = [
             *LANDSCAPE,
             setting(
                 Annotation,
+                "FORMULA",
+                "Derived covariates",
+                "Such as slope(dem) + decay(roads, 1000). Each becomes a field of that name, which "
+                "a later formula can use without the layers.",
+            ),
+            setting(
+                Annotation,
                 "WHERE",
                 "Where on a step",
                 "The end gives the field forage, the start forage_start, and the mean along the "

@@ -30,6 +30,7 @@ def add_covariates(
     centre: Shapes | None = None,
     where: Literal['both', 'end', 'start', 'along'] = 'both',
     sun: bool = False,
+    formula: str = '',
     executor: Executor | None = None,
 ) -> Analysis: ...
 def available_points(

@@ -9,16 +9,20 @@ import numpy as np
 import pandas as pd
 
 from ..design.design import columns_of
+from ..design.formula import Term
 from ..design.names import class_naming, written_terms
 from ..design.origin import Origin
+from ..design.radii import Profile, Radii, best_radii, open_recipes, with_radii
 from ..design.table import Table
 from ..fitting.newton import Fit
+from ..inference.radii import allowing_for_search, radius_rows
 from ..inference.result import Inference
 from ..landscape.landscape import Landscape
 from ..landscape.recipes import at_start, without_start
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.types import Array
+from ..selection.availability import covariate_tables, warn_of_collinear_fixes
 from ..selection.controls import recorded_kernels
 from ..selection.fit import with_values
 from ..selection.sample import Sample, designed
@@ -34,10 +38,11 @@ from .distributions import LINKS
 from .estimates import estimates, support_of
 from .inference import infer
 from .likelihood import Likelihood
-from .model import BehaviourModel, Structure
+from .model import TRANSITIONS, BehaviourModel, Structure
+from .radii import Layout, state_profiles
 from .regular import regular_fixes
 from .search import SAME, Optimum, calmed, climb, embedded, search
-from .structure import specify, state_names
+from .structure import formula_terms, specify, state_names
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,29 @@ def fit_hmm(
 ) -> BehaviourResult:
     landscape.require_overlap(fixes.x.to_numpy(), fixes.y.to_numpy(), seconds(fixes.time))
     fixes = regular_fixes(fixes, landscape, settings.interval, settings.tolerance, journal)
-    structure, fixes = specify(fixes, settings, landscape, journal.part(0, 0.05))
-    return fit_chain(structure, lay_out(fixes), settings, landscape, journal.part(0.05, 1))
+
+    def specified(radii: Radii, landscape: Landscape, journal: Journal) -> tuple[Structure, Chain]:
+        structure, filled = specify(fixes, settings, landscape, journal, radii=radii)
+        return structure, lay_out(filled)
+
+    terms = formula_terms(fixes, settings, landscape, selection=False).values()
+    return _fit_with_radii(
+        specified, [t for part in terms for t in part], fixes, settings, landscape, journal
+    )
+
+
+def _fit_with_radii(
+    specified: Layout,
+    terms: list[Term],
+    fixes: pd.DataFrame,
+    settings: Behaviour,
+    landscape: Landscape,
+    journal: Journal,
+) -> BehaviourResult:
+    recipes, work = open_recipes(terms), journal.part(0, 0.05)
+    profiles = state_profiles(recipes, specified, fixes, landscape, settings.seed, work)
+    structure, chain = specified(best_radii(profiles), landscape, work)
+    return fit_chain(structure, chain, settings, landscape, journal.part(0.05, 1), profiles)
 
 
 def steps_as_fixes(sample: Sample) -> pd.DataFrame:
@@ -82,19 +108,32 @@ def fit_hmm_ssf(
     (terms,) = candidates(sample, terms, Selection("issf"), journal)
     if any(term.random for term in terms):
         raise MoveHabError("An HMM-SSF takes re() only in FORMULA, for the transitions.")
-    sample = with_values(sample, columns_of(terms), landscape, journal.part(0, 0.05))
-    switching = written_terms(settings.formula or "1", Table.of(steps_as_fixes(sample)), landscape)
-    naming = class_naming(landscape, [*terms, *switching], settings.reference_classes)
-    sample, design = designed(sample, comparable(sample, terms), journal, naming)
-    structure, fixes = specify(steps_as_fixes(sample), settings, landscape, journal, design)
-    result = fit_chain(
-        structure, lay_out(fixes, sample), settings, landscape, journal.part(0.05, 1)
-    )
-    return replace(result, model=replace(result.model, kernels=recorded_kernels(sample.used)))
+
+    def specified(radii: Radii, landscape: Landscape, journal: Journal) -> tuple[Structure, Chain]:
+        chosen = with_radii(terms, radii)
+        filled = with_values(sample, columns_of(chosen), landscape, journal)
+        steps = Table.of(steps_as_fixes(filled))
+        switching = with_radii(written_terms(settings.formula or "1", steps, landscape), radii)
+        naming = class_naming(landscape, [*chosen, *switching], settings.reference_classes)
+        filled, design = designed(filled, comparable(filled, chosen), journal, naming)
+        fixes = steps_as_fixes(filled)
+        structure, fixes = specify(fixes, settings, landscape, journal, design, radii)
+        return structure, lay_out(fixes, filled)
+
+    steps = steps_as_fixes(sample)
+    every = terms + formula_terms(steps, settings, landscape, selection=True)[TRANSITIONS]
+    result = _fit_with_radii(specified, every, steps, settings, landscape, journal)
+    kernels = recorded_kernels(result.chain.fixes)
+    return replace(result, model=replace(result.model, kernels=kernels))
 
 
 def fit_chain(
-    structure: Structure, chain: Chain, settings: Behaviour, landscape: Landscape, journal: Journal
+    structure: Structure,
+    chain: Chain,
+    settings: Behaviour,
+    landscape: Landscape,
+    journal: Journal,
+    profiles: Sequence[Profile] = (),
 ) -> BehaviourResult:
     plain, tables = structure.without_covariates(), {}
     simple = Likelihood(plain, chain, journal.part(0, 0.4, "Searching for the best fit"))
@@ -123,6 +162,7 @@ def fit_chain(
     )
     tests = journal.part(0.82, 0.9)
     inference = infer(likelihood, fit, landscape, settings.seed, tests)
+    inference, radii = allowing_for_search(inference, fit, profiles, structure.covariate_places)
     rows = estimates(structure, fit, inference)
     for reason in dict.fromkeys(row.note for row in rows if row.note):
         terms = listed((row.term for row in rows if row.note == reason), 6)
@@ -143,12 +183,16 @@ def fit_chain(
         names=state_names(fixes, settings),
         coefficients=fit.coefficients,
         covariance=inference.covariance,
-        estimates=rows,
+        estimates=rows + radius_rows(radii),
         log_likelihood=likeliest.log_likelihood,
-        parameters=float(likeliest.freedom.sum()),
+        parameters=float(likeliest.freedom.sum()) + len(radii),
         inference=inference.method,
         support=support_of(structure, fit, inference),
+        radii=radii,
     )
+    warn_of_collinear_fixes(Table.of(fixes), structure.transitions.design, journal)
+    if chain.sample is not None and structure.selection is not None:
+        tables |= covariate_tables(chain.sample, structure.selection, journal)
     if plain.size < structure.size:
         compared = [("without covariates", float(plain.size), null.value)]
         compared += [("with covariates", model.parameters, model.log_likelihood)]

@@ -11,6 +11,7 @@ from ..design.design import Design, joined
 from ..design.origin import Origin
 from ..fitting.estimates import Estimate
 from ..fitting.penalties import Penalty
+from ..inference.radii import Radius
 from ..inference.support import Support
 from ..runtime.types import Array, Columns
 from ..selection.kernel import Kernel
@@ -252,6 +253,7 @@ class BehaviourModel:
     inference: str
     kernels: dict[str, Kernel] = field(default_factory=dict)
     support: Support = field(default_factory=Support)
+    radii: list[Radius] = field(default_factory=list)
 
     @property
     def aic(self) -> float:

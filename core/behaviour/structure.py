@@ -13,6 +13,7 @@ from ..design.classes import Naming
 from ..design.design import Design
 from ..design.formula import Term
 from ..design.names import class_naming, written_terms
+from ..design.radii import Radii, with_radii
 from ..design.table import Table
 from ..landscape.landscape import Landscape
 from ..landscape.recipes import is_start
@@ -106,20 +107,11 @@ def _refuse_redundant(design: Design, table: Table) -> None:
         )
 
 
-def specify(
-    fixes: pd.DataFrame,
-    settings: Behaviour,
-    landscape: Landscape,
-    journal: Journal,
-    selection: Design | None = None,
-) -> tuple[Structure, pd.DataFrame]:
-    """The structure, and the fixes with every column that it reads."""
-    states = settings.n_states
-    if states < 1:
-        raise MoveHabError(f"N_STATES is {states}. Ask for at least 1; 2 or 3 are usual.")
-    limits.STATES.check(states)
-    families = {} if selection else stream_families(fixes, settings)
-    fixes, table = checked_streams(fixes, families), Table.of(fixes)
+def formula_terms(
+    fixes: pd.DataFrame, settings: Behaviour, landscape: Landscape, selection: bool
+) -> dict[str, list[Term]]:
+    """By parameter. Beside a `selection` formula, the switches have no terms by default."""
+    table = Table.of(fixes)
     example = "step_length.mean ~ forest"
     formulas = entries(settings.observation_formulas, "~", "OBSERVATION_FORMULAS", example)
     terms = {name: written_terms(text, table, landscape) for name, text in formulas.items()}
@@ -127,6 +119,26 @@ def specify(
     if not settings.formula.strip():
         switching = [] if selection else [t for t in switching if t.columns != {settings.direction}]
     terms[TRANSITIONS] = switching
+    return terms
+
+
+def specify(
+    fixes: pd.DataFrame,
+    settings: Behaviour,
+    landscape: Landscape,
+    journal: Journal,
+    selection: Design | None = None,
+    radii: Radii | None = None,
+) -> tuple[Structure, pd.DataFrame]:
+    """The structure, and the fixes with every column that it reads."""
+    states = settings.n_states
+    if states < 1:
+        raise MoveHabError(f"N_STATES is {states}. Ask for at least 1; 2 or 3 are usual.")
+    limits.STATES.check(states)
+    families = {} if selection else stream_families(fixes, settings)
+    written = formula_terms(fixes, settings, landscape, selection is not None)
+    terms = {name: with_radii(part, radii or {}) for name, part in written.items()}
+    fixes, formulas = checked_streams(fixes, families), [n for n in terms if n != TRANSITIONS]
     names = designs.columns_of(term for own in terms.values() for term in own)
     of_steps = [n for n in names if is_start(n) or landscape.depends_on(n, fixes) == "step"]
     if circular := [name for name in names if name in families or name in of_steps]:

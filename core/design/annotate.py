@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from ..landscape.covariates import Layer
 from ..landscape.directions import component_name
 from ..landscape.landscape import ALONG, CENTRE_COS, Landscape
 from ..landscape.recipes import quoted
@@ -13,12 +16,29 @@ from ..runtime.journal import Journal
 from ..runtime.types import Columns
 from ..tracks import sun
 from ..tracks.steps import START
-from .formula import merged, parse, written
+from .design import resolve
+from .formula import Factor, Term, merged, parse, written
 from .table import COVARIATES, Table, recorded_covariates
 
 CLASS_NAME = "_name"  # suffix of the column beside a class's code
 _SUN = ["hour", "night"]
 _SUFFIXES = {"both": ("", START), "end": ("",), "start": (START,), "along": (ALONG,)}
+
+
+def with_derived_layers(landscape: Landscape, formula: str) -> Landscape:
+    """With the formula's derived covariates among the layers; its other terms are passed over."""
+    values = [value for term in parse(formula) for value in term.values if value.recipe]
+    terms = resolve([Term((Factor("linear", (v,)),)) for v in values], (), (), landscape.names)
+    derived = {}
+    for value in (term.values[0] for term in terms):
+        covariate = landscape.covariate(value.name)
+        if not isinstance(covariate, Layer) or (value.recipe and value.recipe.auto):
+            raise MoveHabError(
+                f"'{value.text(quote=False)[:200]}' is settled by the fit, and so cannot be a "
+                "field. Give the tool that fits this term and its layer."
+            )
+        derived[value.name] = covariate
+    return replace(landscape, layers=landscape.layers | derived)
 
 
 def annotated(
@@ -32,7 +52,7 @@ def annotated(
     """`places` has x, y and any starts, unless the table has them."""
     if not (landscape.layers or with_sun):
         raise MoveHabError(
-            "There is nothing to add. Give COVARIATES or another layer, or tick SUN."
+            "There is nothing to add. Give COVARIATES, another layer or a FORMULA, or tick SUN."
         )
     known = [
         name for name in ("x", "y", "time", "time_end") if name in table and name not in places

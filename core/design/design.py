@@ -47,12 +47,16 @@ class Block:
 
 @dataclass(frozen=True)
 class Design:
-    """There is no intercept column; a model that needs one adds it."""
+    """There is no intercept column; a model that needs one adds it.
+
+    Terms in the `absorbed` columns alone are taken up by the strata, and so count as present.
+    """
 
     formula: str = ""
     spans: dict[str, Span] = field(default_factory=dict)
     classes: dict[str, Classes] = field(default_factory=dict)
     smooths: dict[str, Smooth] = field(default_factory=dict)
+    absorbed: list[str] = field(default_factory=list)
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -72,7 +76,9 @@ class Design:
                         self.classes[factor.values[0].column],
                         factor.values[0].text(False),
                     )
-                    own = classes.levels[1:] if term.key - {factor} in present else classes.levels
+                    rest = Term(tuple(term.key - {factor}))
+                    contrasted = rest.key in present or rest.columns <= set(self.absorbed)
+                    own = classes.levels[1:] if contrasted else classes.levels
                     names.append([f"{name}={classes.name_of(level)}" for level in own])
                 elif factor.smooth:
                     count = self.smooths[factor.text()].reduction.shape[1]

@@ -4,6 +4,8 @@ _WORKS = {
     "Avgar et al. 2016": "Integrated step selection analysis. Methods in Ecology and Evolution 7.",
     "Boyce et al. 2002": "Evaluating resource selection functions. Ecological Modelling 157.",
     "Burnham & Anderson 2002": "Model Selection and Multimodel Inference, 2nd edition. Springer.",
+    "Davies 1987": "Hypothesis testing when a nuisance parameter is present only under the "
+    "alternative. Biometrika 74.",
     "Fieberg et al. 2018": "Used-habitat calibration plots. Ecography 41.",
     "Fleming & Calabrese 2017": "A new kernel density estimator for accurate home-range and "
     "species-range area estimation. Methods in Ecology and Evolution 8.",

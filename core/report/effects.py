@@ -10,6 +10,8 @@ import pandas as pd
 
 from ..behaviour.curves import behaviour_curves
 from ..behaviour.model import BehaviourModel, Model
+from ..landscape.recipe_reader import recipe_named
+from ..landscape.recipes import FUNCTIONS
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.types import Array
 from ..selection.curves import selection_curves
@@ -36,8 +38,10 @@ _QUANTITIES = {
 def with_unit(name: str) -> str:
     if name == "hour":
         return "Hour (UTC)"
-    if name in ("night", "centre_cos"):
+    if name in ("night", "centre_cos", "solar_hour", "day_of_year"):
         return name
+    if (recipe := recipe_named(name)) and (unit := FUNCTIONS[recipe.function].unit):
+        return f"{name} ({unit})"
     metres = re.search(r"^dist_|_distance|_length(\.mean|\.sd|\.scale)?$", name)
     return f"{name} ({'m' if metres else 'its own units'})"
 

@@ -13,19 +13,22 @@ from ..design.design import Design, columns_of
 from ..design.formula import Term, merged, written
 from ..design.names import class_naming
 from ..design.origin import Origin
+from ..design.radii import Profile, best_radii, open_recipes, with_radii
 from ..design.table import Table
 from ..fitting.estimates import Estimate
 from ..fitting.newton import Fit, maximise
 from ..fitting.penalties import Penalty, fellner_schall
+from ..inference.radii import radius_rows
 from ..inference.result import Inference
 from ..inference.support import Support, labelled_terms
 from ..landscape.landscape import Landscape
+from ..landscape.recipes import without_start
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..settings import Selection
-from ..tracks.steps import START
 from . import autocorrelation, movement, population, weighting
+from .availability import covariate_tables
 from .controls import recorded_kernels
 from .crossing_counts import crossing_tables, with_bounds
 from .crossings import require_met, without_barred, without_jumps
@@ -34,6 +37,7 @@ from .likelihood import INTERCEPT, Problem
 from .model import POSITION, SelectionModel, crossing_columns, is_movement
 from .pooled import Pooled, fit_design
 from .pull import TERMS, Pulls, starting_pulls
+from .radii import selection_profiles
 from .sample import USED_WEIGHT, Sample, complete, designed
 from .terms import candidates, comparable, selection_terms
 from .uncertainty import infer
@@ -131,7 +135,7 @@ def with_autocorrelation_weights(sample: Sample, settings: Selection, journal: J
 
 def pulls_for(sample: Sample, design: Design, settings: Selection) -> Pulls:
     """None for the textbook forms, nor where the formula itself describes the range."""
-    positioned = {name.removesuffix(START) for name in design.columns} & POSITION
+    positioned = {without_start(name) for name in design.columns} & POSITION
     wanted = settings.range_pull == "auto" and form_of(settings) == "softmax" and not positioned
     return starting_pulls(sample) if wanted and sample.located else {}
 
@@ -147,6 +151,8 @@ def refit(sample: Sample, design: Design, settings: Selection, journal: Journal)
 def estimate(sample: Sample, settings: Selection, landscape: Landscape, journal: Journal) -> Pooled:
     terms = selection_terms(sample, settings.formula, landscape)
     options = candidates(sample, terms, settings, journal)
+    if profiles := _radius_profiles(sample, options[0], settings, landscape, journal.part(0, 0.2)):
+        terms, *options = (with_radii(part, best_radii(profiles)) for part in (terms, *options))
     names = columns_of(merged(term for option in options for term in option))
     sample = with_values(sample, names, landscape, journal.part(0, 0.4), settings.textbook)
     tables = {}
@@ -176,7 +182,25 @@ def estimate(sample: Sample, settings: Selection, landscape: Landscape, journal:
         )
         journal.method(f"Of {len(options)} formulas, AIC chose {best.design.formula}.")
     _record_defaults(best, settings, journal)
-    return replace(best, tables=tables)
+    return replace(best, tables=tables, profiles=profiles)
+
+
+def _radius_profiles(
+    sample: Sample, terms: list[Term], settings: Selection, landscape: Landscape, journal: Journal
+) -> list[Profile]:
+    """Under the weights and pulls of the fit that follows, which also counts what is dropped."""
+    if not open_recipes(terms):
+        return []
+    design, quiet = Design(written(terms)), journal.aside()
+    plain = [value.column for term in terms for value in term.values if not value.recipe]
+    sample = with_values(sample, plain, landscape, quiet, settings.textbook)
+    sample = with_autocorrelation_weights(
+        with_fix_weights(sample, settings, quiet), settings, quiet
+    )
+    sample = weighted(sample, design, settings)
+    return selection_profiles(
+        sample, terms, pulls_for(sample, design, settings), landscape, journal
+    )
 
 
 def _record_defaults(pooled: Pooled, settings: Selection, journal: Journal) -> None:
@@ -200,7 +224,7 @@ def _record_defaults(pooled: Pooled, settings: Selection, journal: Journal) -> N
 def _fit_terms(
     sample: Sample, terms: list[Term], naming: Naming, settings: Selection, journal: Journal
 ) -> Pooled:
-    sample, design = designed(sample, terms, journal, naming)
+    sample, design = designed(sample, terms, journal, naming, form_of(settings) == "softmax")
     require_met(sample, crossing_columns(design))
     pooled = refit(sample, design, settings, journal)
     if not settings.lasso:
@@ -267,7 +291,9 @@ def conclude(
         covariance=inference.tested_covariance[:size, :size],
         freedom=np.minimum(inference.freedom[:size], 1e9),
         inference=inference.method,
-        estimates=with_bounds(estimates(design, fit, inference), pooled) + conclusion.spreads,
+        estimates=with_bounds(estimates(design, fit, inference), pooled)
+        + conclusion.spreads
+        + radius_rows(conclusion.radii),
         log_likelihood=conclusion.log_likelihood,
         parameters=conclusion.parameters + TERMS * len(pulls),
         individuals=_individuals(pooled, individuals, settings, journal),
@@ -275,8 +301,10 @@ def conclude(
         support=Support() if settings.lasso else support_of(design, fit, inference),
         pulls=pulls,
         haunts=haunts,
+        radii=conclusion.radii,
     )
     tables = pooled.tables | conclusion.tables | crossing_tables(pooled, model.estimates, landscape)
+    tables |= covariate_tables(sample, design, journal)
     if settings.sweep:
         tables["sweep"] = sweep(pooled, journal)
     return SelectionResult(with_corrected(model), used, tables, fit, inference)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ..design.design import Block, Design
 from ..design.origin import Origin
 from ..fitting.estimates import Estimate
+from ..inference.radii import Radius
 from ..inference.support import Support
 from ..landscape.landscape import CENTRE_COS, CENTRE_DISTANCE
 from ..runtime.types import Array
@@ -53,6 +54,7 @@ class SelectionModel:
     support: Support = field(default_factory=Support)
     pulls: Pulls = field(default_factory=dict)
     haunts: Haunts | None = None
+    radii: list[Radius] = field(default_factory=list)
 
     @property
     def aic(self) -> float:

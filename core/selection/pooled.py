@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from ..design.design import Design
+from ..design.radii import Profile
 from ..fitting.newton import Fit, maximise
 from ..runtime.journal import Journal
 from .likelihood import Problem
@@ -26,6 +27,7 @@ class Pooled:
     problem: Problem
     fit: Fit
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    profiles: list[Profile] = field(default_factory=list)  # of the radii that were searched
 
 
 def fit_design(

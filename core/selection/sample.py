@@ -84,6 +84,12 @@ class Sample(Table):
         used = self.part(self.case)
         return used[USED_WEIGHT] if USED_WEIGHT in used else np.ones(used.count)
 
+    def is_constant_in_strata(self, name: str) -> bool:
+        """Whether a column has one value in each stratum."""
+        if (source := self.source(name)) is None:
+            return False
+        return self.steps or self.owners.groupby("stratum")[source].nunique().max() <= 1
+
     def used_rows(self) -> dict[str, Array]:
         """Each animal's used rows, in the order of time."""
         rows, used = np.flatnonzero(self.case), self.used
@@ -237,12 +243,20 @@ def with_used_classes(
 
 
 def designed(
-    sample: Sample, terms: Sequence[Term], journal: Journal, naming: Naming | None = None
+    sample: Sample,
+    terms: Sequence[Term],
+    journal: Journal,
+    naming: Naming | None = None,
+    stratified: bool = True,
 ) -> tuple[Sample, Design]:
-    """The rows that can be fitted, and their design."""
+    """The rows that can be fitted, and their design. The textbook forms are not `stratified`."""
     offered = complete(sample, designs.columns_of(terms), journal)
     sample, unused = with_used_classes(offered, designs.class_columns(terms), journal, naming)
     design = designs.build(terms, sample, sample.case, naming)
+    if stratified:
+        design = replace(
+            design, absorbed=[n for n in design.columns if sample.is_constant_in_strata(n)]
+        )
     for name, classes in design.classes.items():
         journal.method(f"The reference class of '{name}' was {classes.name_of(classes.levels[0])}.")
         if unused[name]:

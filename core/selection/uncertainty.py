@@ -11,6 +11,7 @@ from ..fitting.estimates import Estimate
 from ..fitting.newton import Fit
 from ..inference import moved_test
 from ..inference.animals import ENOUGH_ANIMALS, only_these
+from ..inference.radii import Radius, allowing_for_search
 from ..inference.result import Inference, curves_of
 from ..landscape.landscape import Landscape
 from ..runtime.errors import MoveHabError
@@ -35,9 +36,25 @@ class Conclusion:
     parameters: float
     spreads: list[Estimate] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    radii: list[Radius] = field(default_factory=list)
 
 
 def infer(
+    pooled: Pooled,
+    individuals: list[Fit],
+    settings: Selection,
+    landscape: Landscape,
+    journal: Journal,
+) -> Conclusion:
+    given = _given_the_radii(pooled, individuals, settings, landscape, journal)
+    designs = [(pooled.design, np.arange(len(pooled.design.labels))[None])]
+    inference, radii = allowing_for_search(given.inference, pooled.fit, pooled.profiles, designs)
+    return replace(
+        given, inference=inference, radii=radii, parameters=given.parameters + len(radii)
+    )
+
+
+def _given_the_radii(
     pooled: Pooled,
     individuals: list[Fit],
     settings: Selection,

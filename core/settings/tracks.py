@@ -70,3 +70,4 @@ class Annotation(Settings):
         "both", "Where on a step the covariates are taken."
     )
     sun: bool = setting(False, "Adds sun_elevation, night and hour.")
+    formula: str = setting("", "Its derived covariates, such as slope(dem), are added too.")

@@ -14,6 +14,7 @@ from ..behaviour.fit import BehaviourResult, fit_hmm, ordered
 from ..behaviour.likelihood import Likelihood
 from ..behaviour.model import Model
 from ..behaviour.search import calmed, climb, is_sound
+from ..inference.radii import radius_rows
 from ..landscape.landscape import Landscape
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
@@ -136,7 +137,7 @@ def _pool(
             result.model,
             coefficients=values,
             covariance=covariance,
-            estimates=state_table.estimates(structure, fit, inference),
+            estimates=state_table.estimates(structure, fit, inference) + radius_rows(model.radii),
             inference=inference.method,
             support=state_table.support_of(structure, fit, inference),
         )
@@ -147,7 +148,7 @@ def _pool(
         coefficients=values[:size],
         covariance=inference.tested_covariance[:size, :size],
         freedom=freedom[:size],
-        estimates=estimates(design, fit, inference),
+        estimates=estimates(design, fit, inference) + radius_rows(model.radii),
         inference=inference.method,
         support=support_of(design, fit, inference),
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..design.annotate import annotated
+from ..design.annotate import annotated, with_derived_layers
 from ..landscape.landscape import Landscape
 from ..report.tracks import smoothing_page, track_page
 from ..runtime.errors import MoveHabError
@@ -91,6 +91,7 @@ def add_covariates(
 ) -> Result:
     """`places` has x, y and any starts in the landscape's plane, unless the table has them."""
     sampling = journal.part(0.3, 0.8, "Sampling the covariates")
+    landscape = with_derived_layers(landscape, settings.formula)
     table = annotated(layer.table, places, landscape, settings.where, settings.sun, sampling)
     colouring = Colouring.by("animal", table.animal.unique()) if "animal" in table else None
     return Result(layers={"OUTPUT": replace(layer, table=table, colouring=colouring)})

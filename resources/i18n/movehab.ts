@@ -470,6 +470,8 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>PDF or PNG.</source><translation type="unfinished"/></message>
 <message><source>Points or steps</source><translation type="unfinished"/></message>
 <message><source>A track, steps, or a used and available sample.</source><translation type="unfinished"/></message>
+<message><source>Derived covariates</source><translation type="unfinished"/></message>
+<message><source>Such as slope(dem) + decay(roads, 1000). Each becomes a field of that name, which a later formula can use without the layers.</source><translation type="unfinished"/></message>
 <message><source>Where on a step</source><translation type="unfinished"/></message>
 <message><source>The end gives the field forage, the start forage_start, and the mean along the step forage_along.</source><translation type="unfinished"/></message>
 <message><source>Add the sun</source><translation type="unfinished"/></message>

@@ -102,11 +102,11 @@ def test_a_direction_enters_as_its_cosine_and_sine():
 
 
 def test_a_model_keeps_its_recipe_and_maps_from_the_raw_layers():
-    layers = [*rasters(), Features("main roads", ROAD)]
-    model = api.fit_rsf(FIXES, layers, formula="decay(`Main Roads`,500.0)", n_available=1500)
+    layers, formula = {"main roads": ROAD[0]}, "decay(`Main Roads`,500.0)"
+    model = api.fit_rsf(FIXES, rasters(), layers=layers, formula=formula, n_available=1500)
     assert model.design.labels == ["decay(main roads, 500)"]
     model = parse_model(model_text(model))
-    (values,), grid = api.predict_map(model, layers, map_effects="as_fitted")
+    (values,), grid = api.predict_map(model, [], layers=layers, map_effects="as_fitted")
     expected = np.exp(model.coefficients[0] * np.exp(-np.abs(grid.centres()[0][0] - 3000) / 500))
     np.testing.assert_allclose(values[0] / values[0].sum(), expected / expected.sum())
 
@@ -150,3 +150,25 @@ def test_a_formula_is_checked_against_names_alone(formula, message):
     check_formula("dem * cover + decay(Roads, 100):sex + dem:night", layers, ["sex"])
     with pytest.raises(MoveHabError, match=message):
         check_formula(formula, layers, ["sex"])
+
+
+@pytest.mark.parametrize("fit", QUICK, ids=["iSSF", "RSF"])
+def test_classes_interact_with_a_field_that_the_strata_absorb(fit):
+    path = walk(np.random.default_rng(3), VALUES[0], [0.8, 0.8], 150, home=1200)
+    fixes = as_fixes(path).assign(sex=np.repeat(["f", "m"], 150))
+    cover = api.raster("cover", np.digitize(VALUES[0], [0, 1]), 0, SIDE * CELL, CELL, True)
+    labels = fit(fixes, [cover], formula="cover*sex", **QUICK[fit]).design.labels
+    assert labels[:4] == ["cover=1", "cover=2", "cover=1:sex=m", "cover=2:sex=m"]
+
+
+def test_a_map_of_months_averages_those_of_the_fixes():
+    fixes = FIXES.assign(time=FIXES.time - np.timedelta64(5, "D"))
+    model = api.fit_issf(fixes, rasters(), formula="forage + forage:month", n_controls=15)
+    assert model.design.labels[:2] == ["forage", "forage:month=Mar"]
+    both, february, march = (
+        api.predict_map(model, rasters(), map_type="potential_use", map_at=at)[0]
+        for at in ("", "month = Feb", "month = 3")
+    )
+    share = (model.origin.mix[0].share, model.origin.mix[1].share)
+    assert share[0] > share[1] and not np.allclose(february, march, rtol=0.01)
+    np.testing.assert_allclose(both, share[0] * march + share[1] * february)
