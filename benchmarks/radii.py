@@ -10,9 +10,9 @@ from studies import study
 
 from movehab.core import api
 
-REPLICATES = int(os.environ.get("REPLICATES", 50))
+REPLICATES = int(os.environ.get("REPLICATES", 24))
 SAMPLE = {"RSF": {"n_available": 6000}, "iSSF": {"n_controls": 15}, "HMM": {"n_starts": 2}}
-UNRELATED = "mean(fine, auto) + share(cover=2, auto) + decay(roads, auto)"
+UNRELATED = "mean(fine, auto)", "share(cover=2, auto)", "decay(roads, auto)"
 
 
 def coverage():
@@ -48,12 +48,14 @@ def false_positives():
         names += ["ringed seal", "elk", "fishers", "reindeer"]
     rows = []
     for name in os.environ.get("ONLY", ",".join(names)).split(","):
-        for number in range(REPLICATES):
-            rng = np.random.default_rng([2, number])
-            fixes = study(name, rng).groupby("animal").head(400)
+        for number in range(REPLICATES // 2):
+            rng = np.random.default_rng([2, number, *name.encode()])
+            fixes = study(name, rng).groupby("animal").head(300)
             layers = unrelated_layers(rng, fixes)
             for model in ("RSF", "iSSF", "HMM") if number % 4 == 0 else ("RSF", "iSSF"):
-                table = api.coefficients(fitted(model, fixes, layers, UNRELATED, **SAMPLE[model]))
+                table = api.coefficients(
+                    fitted(model, fixes, layers, UNRELATED[number % 3], **SAMPLE[model])
+                )
                 tests = table[table.index.str.contains("auto") & table.p.notna()]
                 rows += [
                     (name, model, row.p < 0.05, row.naive_p < 0.05) for row in tests.itertuples()

@@ -15,6 +15,7 @@ from ..maps.surface import Surface
 from ..runtime.types import Array
 from . import effects
 from .charts import Chart, Plot, axes_named
+from .covariates import covariates_section, radii_section, radius_findings
 from .page import Page, Section
 from .selection import animals_of, map_section
 from .state_findings import covariate_findings
@@ -221,14 +222,16 @@ def behaviour_page(
             {"states": state_table(model, decoded)},
         ),
         Section("Effects", charts=effects.curve_charts(effects.curves_of(model))),
+        radii_section(model.radii),
+        covariates_section(tables, steps=True),
         Section("Coefficients", notes, tables={"coefficients": as_table(model.estimates)}),
         _activity(model, decoded),
         Section(
             "Fit",
             [warning] * ("states" in tables),
             residuals,
-            {f"by_{key}": own for key, own in tables.items()},
+            {f"by_{key}": tables[key] for key in ("covariates", "states") if key in tables},
         ),
     ]
-    summary = [opening, *findings(result, decoded)]
+    summary = [opening, *findings(result, decoded), *radius_findings(model.radii)]
     return Page("Behaviour", summary, sections, methods(model), tuple(model.origin.positions))

@@ -14,6 +14,7 @@ from ..selection.fit import SelectionResult
 from ..selection.model import MOVEMENT, SelectionModel
 from . import effects
 from .charts import Chart, Plot, axes_named, map_chart
+from .covariates import covariates_section, radii_section, radius_findings
 from .crossings import crossings_section
 from .findings import findings, habitat_rows
 from .page import Page, Section, number
@@ -240,13 +241,15 @@ def selection_page(
         Section("Coefficients", notes, tables={"coefficients": table}),
         Section("Effects", charts=effects.curve_charts(effects.curves_of(model))),
         crossings_section(result.tables),
+        radii_section(model.radii),
+        covariates_section(result.tables, model.moves),
         _individuals(model),
         _movement(result),
         _diagnostics(result.tables),
     ]
     return Page(
         "Space use" if model.moves else "Habitat selection",
-        [opening, *findings(model)],
+        [opening, *findings(model), *radius_findings(model.radii)],
         sections,
         methods(model),
         tuple(model.origin.positions),
