@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...core.settings import Power, Study, Validation
+from ...core.settings.methods import CONTROL_METHODS
 from ..algorithm import Tool
 from ..dialogs import models as g
 from ..dialogs.groups import GROUPS, SEASONS
@@ -93,7 +94,7 @@ TOOLS = [
             *advanced(
                 *LANDSCAPE,
                 choice(
-                    "METHOD", "Method for steps", "As in 'Fit selection model'.", g.STEP_METHODS
+                    "METHOD", "Method for steps", "As in 'Fit selection model'.", CONTROL_METHODS
                 ),
             ),
             *g.SELECTION_FIT,

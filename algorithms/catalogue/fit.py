@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...core.settings import SwitchingSelection
+from ...core.settings.methods import CONTROL_METHODS, POOLED_MODELS
 from ..algorithm import Tool
 from ..dialogs import models as g
 from ..dialogs.groups import DIFFERENCES, GROUPS
@@ -42,7 +43,7 @@ TOOLS = [
                     "METHOD",
                     "Method for steps",
                     "Irregular steps are always fitted as a point process.",
-                    g.STEP_METHODS,
+                    CONTROL_METHODS,
                 )
             ),
             *g.CHOOSE_MOVEMENT,
@@ -157,7 +158,7 @@ TOOLS = [
                 "Model",
                 "A hidden Markov model, a resource selection function or a step-selection "
                 "function.",
-                ("hmm", "rsf", "issf", "ssf"),
+                POOLED_MODELS,
             ),
             g.FORMULA,
             g.N_STATES,

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...core.settings import ExampleSize
+from ...core.settings.methods import STEP_METHODS
 from ..algorithm import Tool
 from ..dialogs import models as g
 from ..dialogs.groups import DIFFERENCES, GROUPS
@@ -19,7 +20,7 @@ _STEP_METHOD = choice(
     "Method",
     "issf estimates movement and selection together; ssf leaves movement out; point_process "
     "takes irregular fixes as they are; point_process_grid is Mercker et al.'s form.",
-    ("issf", "ssf", "point_process", "point_process_grid"),
+    STEP_METHODS,
 )
 
 TOOLS = [

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from ...core.settings.methods import METHODS, RANGE_METHODS
+
 WORDS = {
     "ANGLE_MEAN": {"estimate": "Estimate it for each state", "zero": "Fixed at zero"},
     "BLOCKS": {"animal": "One animal at a time", "time": "Blocks of time"},
@@ -16,13 +18,7 @@ WORDS = {
         "logistic": "Plain logistic regression",
         "weighted": "Weighted logistic regression",
     },
-    "HOME_RANGE": {
-        "mcp": "Minimum convex polygon",
-        "kde": "Kernel density",
-        "extent": "Bounding box",
-        "akde": "Autocorrelated kernel density",
-        "locoh": "Local convex hulls",
-    },
+    "HOME_RANGE": {name: method.label for name, method in RANGE_METHODS.items()},
     "INITIAL": {"estimate": "Estimate its probabilities", "stationary": "As in the long run"},
     "INTO": {
         "auto": "What suits most of the animals",
@@ -41,11 +37,7 @@ WORDS = {
         "habitat_weight": "Habitat weight alone",
     },
     "METHOD": {
-        "rsf": "Resource selection (RSF)",
-        "issf": "Step selection with movement (iSSF)",
-        "ssf": "Step selection alone (SSF)",
-        "point_process": "Point process, for irregular fixes",
-        "point_process_grid": "Point process on a square grid",
+        **{name: method.label for name, method in METHODS.items()},
         "hmm": "Hidden Markov model (HMM)",
     },
     "PAGE": {"a4": "A4", "a3": "A3", "letter": "US Letter"},

@@ -332,4 +332,3 @@ TRACK = sink(
     Source.VectorPoint,
 )
 FITTED = [COEFFICIENTS, MODEL, *REPORT]
-STEP_METHODS = ("issf", "ssf", "point_process")

@@ -16,6 +16,7 @@ from qgis.core import (
 )
 
 from ...core.design.classes import level_name
+from ...core.formats.schema import BOOKKEEPING
 from ...core.io.bands import open_bands
 from ...core.landscape.covariates import CLOCKS
 from ...core.landscape.rasters import Raster
@@ -31,7 +32,7 @@ _OF_STEPS = {
     "turn_angle": "Of the step, in radians; usually as cos(turn_angle)",
 }
 _OF_FIXES = ("animal", "x", "y")
-_BOOKKEEPING = ("fid", "burst", "case", "stratum", "weight", "covariates")
+_BOOKKEEPING = {"fid", "burst", *BOOKKEEPING}
 
 
 def vocabulary_of(algorithm: QgsProcessingAlgorithm, values: Mapping[str, Any]) -> Vocabulary:

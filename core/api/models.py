@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..behaviour.model import BehaviourModel, Model
 from ..fitting.estimates import as_table
-from ..io.formats import CRS_FIELD
+from ..formats.schema import CRS_FIELD
 from ..io.model_files import model_text
 from ..io.proj import crs_text
 from ..landscape.grid import Grid
@@ -21,6 +21,7 @@ from ..runtime.errors import MoveHabError
 from ..runtime.types import Array
 from ..selection.model import SelectionModel
 from ..settings import Curves, Filters, Mapping, Reading, Selection, Smoothing, Validation
+from ..settings.methods import STEP_METHODS
 from ..settings.segments import SegmentChoice
 from ..tools import Tool, apply, check, fit, start
 from ..tools.arguments import (
@@ -34,7 +35,7 @@ from ..tools.arguments import (
     File,
     Rasters,
     Table,
-    narrowed,
+    method_among,
     without,
 )
 from ..tracks.ground import Frame
@@ -46,7 +47,6 @@ from .keywords import checked, with_keywords
 
 _CRS = [one for one in FIXES if one.name == "crs"]
 _LAYERS = [*(one for one in LANDSCAPE if one.name != "covariates"), *CENTRES]
-_STEP_METHOD = narrowed(Selection, "method", start.StepMethod, "issf")
 
 
 class _CleanInputs(PythonInputs):
@@ -150,7 +150,9 @@ def fit_rsf(
     return cast(SelectionModel, _run(start.map_space_use, given, (), executor).model)
 
 
-@with_keywords(Selection, _STEP_METHOD, SegmentChoice, _CRS, _LAYERS, BARRIERS, AVAILABLE)
+@with_keywords(
+    Selection, method_among(STEP_METHODS), SegmentChoice, _CRS, _LAYERS, BARRIERS, AVAILABLE
+)
 def fit_issf(
     track: Table, rasters: Rasters, executor: Executor | None = None, **keywords: Any
 ) -> SelectionModel:

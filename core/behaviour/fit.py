@@ -15,6 +15,7 @@ from ..design.origin import Origin
 from ..design.radii import Profile, Radii, best_radii, open_recipes, with_radii
 from ..design.table import Table
 from ..fitting.newton import Fit
+from ..formats.schema import START, is_irregular
 from ..inference.radii import allowing_for_search, radius_rows
 from ..inference.result import Inference
 from ..landscape.landscape import Landscape
@@ -26,11 +27,11 @@ from ..selection.availability import covariate_tables, warn_of_collinear_fixes
 from ..selection.controls import recorded_kernels
 from ..selection.fit import with_values
 from ..selection.sample import Sample, designed
+from ..selection.sampling import is_grid
 from ..selection.terms import candidates, comparable, selection_terms
 from ..settings import Behaviour, Selection
 from ..settings.pairs import entries
 from ..tracks.numbers import to_numbers
-from ..tracks.steps import START
 from ..tracks.times import seconds
 from . import separation, uncertainty
 from .chain import KNOWN, Chain, lay_out
@@ -86,7 +87,7 @@ def _fit_with_radii(
 
 def steps_as_fixes(sample: Sample) -> pd.DataFrame:
     """One row for each stratum, at the step's start, where the covariates of a switch are."""
-    if not sample.steps or "duration_before" in sample:
+    if not sample.steps or is_irregular(sample):
         raise MoveHabError("An HMM-SSF needs regular steps with controls. Use 'Available steps'.")
     own = {
         name: sample[name][sample.case] for name in ("step_length", "turn_angle") if name in sample
@@ -104,6 +105,11 @@ def fit_hmm_ssf(
     sample: Sample, landscape: Landscape, settings: Behaviour, journal: Journal
 ) -> BehaviourResult:
     steps_as_fixes(sample)  # refuses the wrong kind of sample before any work
+    if is_grid(sample):
+        raise MoveHabError(
+            "An HMM-SSF needs controls that were drawn from a kernel, and this sample has the "
+            "square grid. Run 'Available steps' again without GRID."
+        )
     terms = selection_terms(sample, settings.selection_formula, landscape)
     (terms,) = candidates(sample, terms, Selection("issf"), journal)
     if any(term.random for term in terms):

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..formats.schema import COVARIATES, DATE_INDEX, START
 from ..landscape.covariates import Layer
 from ..landscape.directions import component_name
 from ..landscape.landscape import ALONG, CENTRE_COS, Landscape
@@ -15,10 +16,9 @@ from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.types import Columns
 from ..tracks import sun
-from ..tracks.steps import START
 from .design import resolve
 from .formula import Factor, Term, merged, parse, written
-from .table import COVARIATES, Table, recorded_covariates
+from .table import Table, recorded_covariates
 
 CLASS_NAME = "_name"  # suffix of the column beside a class's code
 _SUN = ["hour", "night"]
@@ -91,7 +91,7 @@ def annotated(
             f"Fields of the same names were kept with the suffix _input: {', '.join(replaced)}."
         )
     if "time" in rows and (period := landscape.period(rows["time"])).any():
-        columns["period"] = period
+        columns[DATE_INDEX] = period
     terms = parse(recorded_covariates(table))
     if where != "start" or not steps:
         for name, layer in landscape.layers.items():
@@ -114,7 +114,7 @@ def without_covariates(table: pd.DataFrame, journal: Journal) -> pd.DataFrame:
     )
     names |= {name[4:-1] for name in names if name == component_name("cos", name[4:-1])}
     stale = [name + suffix for name in names for suffix in ("", START, ALONG, CLASS_NAME)]
-    return table.drop(columns=[*stale, CENTRE_COS, COVARIATES, "period"], errors="ignore")
+    return table.drop(columns=[*stale, CENTRE_COS, COVARIATES, DATE_INDEX], errors="ignore")
 
 
 def class_names_in(columns: Columns, name: str) -> dict[float, str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
+from ..formats.schema import BOOKKEEPING, START
 from ..landscape.class_cells import unknown_class
 from ..landscape.covariates import CLOCKS
 from ..landscape.derived import check_source
@@ -10,15 +11,11 @@ from ..landscape.landscape import Landscape
 from ..landscape.recipes import NUMBER, PERIODS, Kind, Recipe, quoted, without_start
 from ..runtime.errors import MoveHabError, listed
 from ..settings.pairs import entries
-from ..tracks.schedule import RECORD
-from ..tracks.steps import START
 from .classes import Naming, level_name
 from .design import class_columns, resolve
 from .directions import with_components
 from .formula import Term, parse
-from .table import COVARIATES, Table, recorded_covariates, text_columns
-
-_BOOKKEEPING = {"case", "owner", "stratum", "weight", "time", "time_end", COVARIATES, *RECORD}
+from .table import Table, recorded_covariates, text_columns
 
 
 def every_covariate(landscape: Landscape) -> str:
@@ -35,7 +32,7 @@ def written_terms(
     """The formula's terms with their names checked; without one, every covariate, linear."""
     recorded = parse(recorded_covariates(table.owners))
     terms = parse(formula) if formula.strip() else recorded or parse(every_covariate(landscape))
-    names = {*table, *landscape.layers, *CLOCKS, *extra} - _BOOKKEEPING
+    names = {*table, *landscape.layers, *CLOCKS, *extra} - BOOKKEEPING
     if any(value.at_start for term in terms for value in term.values):
         names |= {name.removesuffix(START) for name in table if table.source(name)}
     categorical = {

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from ..formats.schema import START
 from ..landscape.covariates import Covariate
 from ..landscape.grid import bounds_of
 from ..landscape.landscape import Landscape
@@ -17,7 +18,6 @@ from ..runtime.errors import MoveHabError
 from ..runtime.types import Array, Bounds
 from ..tracks.ground import Frame
 from ..tracks.schedule import Schedule, recorded_schedule
-from ..tracks.steps import START
 from ..tracks.times import seconds
 from .design import Design
 from .mix import Condition, mix_of

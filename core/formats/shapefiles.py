@@ -10,10 +10,10 @@ from itertools import count
 import pandas as pd
 
 from ..runtime.errors import MoveHabError, listed
+from .schema import COVARIATES
 
 NAME_BYTES, TEXT_BYTES = 10, 254
 _RECORD = re.compile(r"uncut_\d+")
-_FORMULA = "covariates"
 
 
 def _cut(text: str, size: int) -> str:
@@ -39,7 +39,7 @@ def shortened(names: Sequence[str], formula: str) -> tuple[list[str], dict[str, 
     shorts = dict(zip(long, short_names(long, set(names) - set(long)), strict=True))
     record: dict[str, object] = {"names": {short: name for name, short in shorts.items()}}
     if len(formula.encode()) > TEXT_BYTES:
-        record[_FORMULA] = formula
+        record[COVARIATES] = formula
     elif not long:
         return list(names), {}
     # ASCII without spaces, since a field's padding is trimmed and its size is in bytes.
@@ -66,7 +66,7 @@ def with_whole_names(table: pd.DataFrame) -> pd.DataFrame | None:
             "edited, or merged from different files. Make the layer again, as a GeoPackage."
         ) from None
     table = table.drop(columns=fields).rename(columns=names)
-    return table.assign(**{_FORMULA: str(record[_FORMULA])}) if _FORMULA in record else table
+    return table.assign(**{COVARIATES: str(record[COVARIATES])}) if COVARIATES in record else table
 
 
 def guessed_names(columns: Sequence[str], orders: Sequence[Sequence[str]]) -> dict[str, str]:

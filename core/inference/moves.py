@@ -16,13 +16,13 @@ from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 
 from ..design.table import Table
+from ..formats.schema import START
 from ..landscape.grid import Grid, bounds_of
 from ..landscape.landscape import Landscape
 from ..landscape.rasters import Raster
 from ..landscape.recipes import without_start
 from ..runtime.parallel import generator
 from ..runtime.types import Array, Bounds
-from ..tracks.steps import START
 
 MOVES = 200  # with the real track, a rank in the top ten gives p < 0.05
 _NEIGHBOURS = 2.0  # animals closer than so many times the sum of their RMS radii share space

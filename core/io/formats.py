@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ..runtime.errors import MoveHabError
 
-CRS_FIELD = "xy_crs"  # beside x and y, in formats without geometry
 # Read as text, since QGIS and GDAL damage times and ids.
 TEXT_FILES = (
     *(".csv", ".tsv", ".txt", ".psv", ".tab"),

@@ -15,11 +15,11 @@ import numpy as np
 from ... import __version__
 from ..behaviour.model import BehaviourModel, Model
 from ..design.formula import parse
+from ..formats.schema import START
 from ..runtime import limits
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.types import Array
 from ..selection.model import SelectionModel
-from ..tracks.steps import START
 
 FORMAT, FORMAT_VERSION = "movehab-model", 2
 _GROUPS = "groups"

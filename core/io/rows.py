@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from ..formats.schema import CRS_FIELD, ENDS, set_aside
 from ..runtime.types import Array
 from ..tracks.times import in_utc
-from .formats import CRS_FIELD
 
-ENDS = ["x_start", "y_start", "x", "y"]
 POINT, LINE, POLYGONS, NO_GEOMETRY = 1, 2, 6, 100  # as WKB, GDAL and QGIS number them
 _KEYS = ("fid", "ogc_fid", "geom", "geometry")  # GeoPackage's and SpatiaLite's own columns
 _BATCH = 10_000
@@ -53,7 +52,13 @@ class Rows:
             ends = ENDS if "time_end" in table and "x_start" in table else ENDS[2:]
             shapes = np.column_stack([table[name].to_numpy(float) for name in ends])
             names = [name for name in names if name not in ends]
-        columns = dict(zip(_distinct(names), (in_utc(table[name]) for name in names), strict=True))
+        columns = dict(
+            zip(
+                set_aside(map(str, names), _KEYS),
+                (in_utc(table[name]) for name in names),
+                strict=True,
+            )
+        )
         return cls(
             pd.DataFrame(columns, table.index, copy=False),
             crs or CrsText(),
@@ -109,21 +114,10 @@ class Rows:
         if self.shapes is None or self.shapes.ndim == 1:
             return Rows(self.table, self.crs)
         places = dict(zip(ENDS[-self.shapes.shape[1] :], self.shapes.T, strict=True))
-        table = self.table.set_axis(_distinct(self.table.columns, places), axis=1).assign(**places)
+        table = self.table.set_axis(set_aside(self.table.columns, places), axis=1).assign(**places)
         if self.crs.wkt:
             table[CRS_FIELD] = self.crs.short
         return Rows(table, self.crs)
-
-
-def _distinct(names: Iterable[object], reserved: Iterable[str] = _KEYS) -> list[str]:
-    """Files ignore the case of names."""
-    taken, distinct = set(reserved), []
-    for name in map(str, names):
-        while name.lower() in taken:
-            name += "_input"
-        taken.add(name.lower())
-        distinct.append(name)
-    return distinct
 
 
 def _of_one_kind(shapes: Array) -> Array:

@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 from osgeo import gdal, ogr, osr
 
-from ..design.table import COVARIATES, recorded_covariates
+from ..design.table import recorded_covariates
 from ..formats import shapefiles
+from ..formats.schema import COVARIATES
 from ..formats.spreadsheets import as_text
 from ..runtime.errors import Cancelled, MoveHabError
 from ..runtime.journal import Journal

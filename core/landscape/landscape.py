@@ -9,13 +9,12 @@ from typing import NoReturn, Protocol
 import numpy as np
 import pandas as pd
 
+from ..formats.schema import START, TAKEN
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.parallel import run_all
 from ..runtime.types import Array, Bounds, Columns
-from ..tracks.fixes import RESERVED
 from ..tracks.ground import Frame
-from ..tracks.steps import START
 from .covariates import CLOCKS, Along, AtStart, Covariate, Layer, Towards
 from .derived import Source, check_source, derive, kind_of, least_radius
 from .grid import Grid, bounds_of, outline
@@ -28,10 +27,6 @@ from .vectors import Distance, Features
 
 CENTRE_DISTANCE, CENTRE_COS = "centre_distance", "centre_cos"
 ALONG = "_along"  # suffix of a column that holds the mean over a step's straight line
-TAKEN = (
-    *RESERVED,
-    *("step_length", "turn_angle", "time_end", "covariates", CENTRE_DISTANCE, CENTRE_COS),
-)
 _PORTABLE_CELLS = 9_000_000
 _PIECE = 250_000  # points sampled at once, which bounds the memory
 
@@ -72,7 +67,9 @@ class Landscape:
             if isinstance(layer, Features):
                 repeated = features.setdefault(layer.name, layer) is not layer
             else:
-                repeated = layer.name in named or layer.name in TAKEN or is_start(layer.name)
+                repeated = layer.name in (*named, *TAKEN, CENTRE_DISTANCE, CENTRE_COS) or is_start(
+                    layer.name
+                )
                 named[layer.name] = layer
             if repeated:
                 raise MoveHabError(

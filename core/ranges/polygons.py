@@ -1,7 +1,7 @@
 """Home ranges: the polygons within which habitat counts as available."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,8 @@ from ..landscape.grid import Grid, bounds_of
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.types import Array
-from ..settings import Selection
+from ..settings import Outline
+from ..settings.methods import RANGE_METHODS
 from ..tracks.ground import Frame
 from ..tracks.times import seconds
 from .akde import fit_range, stated_errors
@@ -21,38 +22,35 @@ from .density import NoRange
 from .hulls import hull_rule, local_hulls
 
 Ranges = dict[str, shapely.Geometry]
+Outliner = Callable[[Array], shapely.Geometry]  # from an animal's rows to its polygon
+GIVEN_AREA = "The available area was a given layer of polygons."
 _KDE_CELLS = 400**2
 
 
-class _Method(NamedTuple):
-    name: str
-    usual_percent: float
-    most_percent: float
+def percent_of(settings: Outline) -> float:
+    return float(settings.percent or RANGE_METHODS[settings.home_range].usual_percent)
 
 
-_METHODS = {
-    "mcp": _Method("minimum convex polygon", 100, 100),
-    "kde": _Method("kernel density isopleth", 95, 99.9),
-    "extent": _Method("bounding box", 100, 100),
-    "akde": _Method("autocorrelated kernel density isopleth (Fleming et al. 2015)", 95, 99.9),
-    "locoh": _Method("union of local convex hulls (Getz et al. 2007)", 95, 100),
-}
-
-
-def percent_of(settings: Selection) -> float:
-    return float(settings.percent or _METHODS[settings.home_range].usual_percent)
+def range_sentence(settings: Outline, clipped: bool) -> str:
+    method = RANGE_METHODS[settings.home_range]
+    clauses = [f"Each animal's range was its {percent_of(settings):g} % {method.name}"]
+    if settings.buffer:
+        clauses.append(f"buffered by {settings.buffer:g} m")
+    if clipped:
+        clauses.append("clipped to a layer")
+    return ", ".join(clauses) + "."
 
 
 def home_ranges(
-    fixes: pd.DataFrame, settings: Selection, journal: Journal, clip: shapely.Geometry | None = None
+    fixes: pd.DataFrame, settings: Outline, journal: Journal, clip: shapely.Geometry | None = None
 ) -> Ranges:
-    method, percent = _METHODS[settings.home_range], percent_of(settings)
+    method, percent = RANGE_METHODS[settings.home_range], percent_of(settings)
     if not 0 < percent <= method.most_percent:
         raise MoveHabError(
             f"PERCENT is {percent:g}. Use a value above 0 and up to 100; a kernel density has no "
             "100 % isopleth, so use at most 99.9 with it."
         )
-    outline = _outliner(fixes, settings, journal, clip)
+    outline = _OUTLINERS[settings.home_range](fixes, percent, clip, journal)
     ranges: Ranges = {}
     left_out, reasons = [], []
     for animal, rows in fixes.groupby("animal", sort=False).indices.items():
@@ -78,12 +76,7 @@ def home_ranges(
             "No animal has a home range: that takes three fixes that are not on one line, within "
             "the clipping layer if there is one. Check ID_FIELD and the layers' CRS."
         )
-    clauses = [f"Each animal's range was its {percent:g} % {method.name}"]
-    if settings.buffer:
-        clauses.append(f"buffered by {settings.buffer:g} m")
-    if clip is not None:
-        clauses.append("clipped to a layer")
-    journal.method(", ".join(clauses) + ".")
+    journal.method(range_sentence(settings, clipped=clip is not None))
     if left_out:
         journal.warn(f"No home range, for lack of fixes that span an area: {listed(left_out)}.")
     for sentence in reasons:
@@ -91,25 +84,38 @@ def home_ranges(
     return ranges
 
 
-def _outliner(
-    fixes: pd.DataFrame, settings: Selection, journal: Journal, clip: shapely.Geometry | None
-) -> Callable[[Array], shapely.Geometry]:
-    """From an animal's rows to its polygon."""
-    places, percent, quiet = fixes[["x", "y"]].to_numpy(), percent_of(settings), journal.aside()
-    if settings.home_range == "akde":
-        times, errors = seconds(fixes.time), stated_errors(fixes, Frame(), "", journal)
+def _akde(
+    fixes: pd.DataFrame, percent: float, clip: shapely.Geometry | None, journal: Journal
+) -> Outliner:
+    places, times, quiet = fixes[["x", "y"]].to_numpy(), seconds(fixes.time), journal.aside()
+    errors = stated_errors(fixes, Frame(), "", journal)
 
-        def contour(rows: Array) -> shapely.Geometry:
-            fit = fit_range(times[rows], places[rows], errors and errors.part(rows), quiet)
-            utilisation = fit.kernels(Barriers(within=clip), quiet).utilisation()
-            return utilisation.outline(utilisation.area(percent))
+    def contour(rows: Array) -> shapely.Geometry:
+        fit = fit_range(times[rows], places[rows], errors and errors.part(rows), quiet)
+        utilisation = fit.kernels(Barriers(within=clip), quiet).utilisation()
+        return utilisation.outline(utilisation.area(percent))
 
-        return contour
-    if settings.home_range == "locoh":
-        journal.method(hull_rule(None, None))
-        return lambda rows: local_hulls(places[rows], percent, quiet)
-    outline = {"mcp": convex_polygon, "kde": isopleth, "extent": _extent}[settings.home_range]
-    return lambda rows: outline(places[rows, 0], places[rows, 1], percent)
+    return contour
+
+
+def _locoh(
+    fixes: pd.DataFrame, percent: float, clip: shapely.Geometry | None, journal: Journal
+) -> Outliner:
+    places = fixes[["x", "y"]].to_numpy()
+    journal.method(hull_rule(None, None))
+    return lambda rows: local_hulls(places[rows], percent, journal.aside())
+
+
+def _of_places(
+    outline: Callable[[Array, Array, float], shapely.Geometry],
+    fixes: pd.DataFrame,
+    percent: float,
+    clip: shapely.Geometry | None,
+    journal: Journal,
+) -> Outliner:
+    """For a method that needs only x, y and the percentage."""
+    x, y = fixes.x.to_numpy(), fixes.y.to_numpy()
+    return lambda rows: outline(x[rows], y[rows], percent)
 
 
 def convex_polygon(x: Array, y: Array, percent: float) -> shapely.Geometry:
@@ -142,6 +148,15 @@ def isopleth(x: Array, y: Array, percent: float) -> shapely.Geometry:
     )
 
 
+_OUTLINERS: dict[str, Callable[..., Outliner]] = {
+    "mcp": partial(_of_places, convex_polygon),
+    "kde": partial(_of_places, isopleth),
+    "extent": partial(_of_places, _extent),
+    "akde": _akde,
+    "locoh": _locoh,
+}
+
+
 def given_ranges(
     fixes: pd.DataFrame, polygons: Array, owners: Array | None, journal: Journal
 ) -> Ranges:
@@ -157,7 +172,7 @@ def given_ranges(
     ranges = {animal: polygon for animal, polygon in ranges.items() if polygon.area > 0}
     if not ranges:
         raise MoveHabError("The layer of available areas has no polygon. Check its filter.")
-    journal.method("The available area was a given layer of polygons.")
+    journal.method(GIVEN_AREA)
     if without := [animal for animal in animals if animal not in ranges]:
         journal.warn(f"No polygon names {listed(without)}; left out.")
     return ranges

@@ -9,12 +9,12 @@ import numpy as np
 
 from ..design.design import Block, Design
 from ..fitting.estimates import Estimate
+from ..formats.schema import START
 from ..landscape.recipe_reader import recipe_named
 from ..landscape.recipes import is_start, without_start
 from ..runtime.types import Columns
 from ..selection.curves import conditions_of, log_rss, movement_curves, range_of
 from ..selection.model import DURATION, MOVEMENT, SelectionModel, crossing_columns, is_movement
-from ..tracks.steps import START
 from .crossings import crossing_finding
 from .effects import p_value
 from .page import number

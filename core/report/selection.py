@@ -19,13 +19,6 @@ from .crossings import crossings_section
 from .findings import findings, habitat_rows
 from .page import Page, Section, number
 
-_CITED = {
-    "rsf": "Manly et al. 2002",
-    "issf": "Avgar et al. 2016",
-    "ssf": "Fortin et al. 2005",
-    "point_process": "Johnson et al. 2013",
-    "point_process_grid": "Mercker et al. 2021",
-}
 _FORMS = {
     "poisson": "a Poisson point process",
     "logistic": "a logistic regression",
@@ -41,14 +34,14 @@ def animals_of(count: int) -> str:
 def methods(model: SelectionModel) -> list[str]:
     settings = model.settings
     text = (
-        f"We fitted the {model.name} of {_CITED[settings.method]}, with the terms "
+        f"We fitted the {model.name} of {settings.kind.citation}, with the terms "
         f"{model.design.formula},"
     )
     if not model.moves:
         text += (
             f" as {_FORMS[settings.form]}, against {_LAYOUTS[settings.layout]} available points."
         )
-    elif settings.method == "point_process_grid":
+    elif settings.kind.available == "grid":
         text += " by Poisson regression with one intercept."
     else:
         turns = "uniform" if all(own.kappa == 0 for own in model.kernels.values()) else "von Mises"

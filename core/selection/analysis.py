@@ -37,7 +37,8 @@ from .sample import Sample, fitting
 
 MOST_NOISE = 0.05  # how far a new seed may move a habitat estimate, in standard errors
 _NOISE_ROWS = 100_000
-_FIX = ["animal", "time"]
+_GRID_NODES = 15**2 - 1  # around the observed step
+_OWNER_KEY = ["animal", "time"]
 # Draws a sample from the marked fixes or steps, with a seed and so many times the usual density.
 Drawer = Callable[[pd.DataFrame, int, int, Journal], Sample]
 
@@ -46,7 +47,7 @@ def steps_of(
     fixes: pd.DataFrame, frame: Frame, settings: Selection, journal: Journal
 ) -> pd.DataFrame:
     fixes = without_argos_error(fixes, frame, settings.interval, journal)
-    if settings.method == "point_process":
+    if settings.kind.irregular:
         return irregular_steps(fixes, frame, settings.interval, journal)
     schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, journal)
     return build_steps(schedules.resample(fixes, schedule, journal), frame, journal)
@@ -60,24 +61,46 @@ def step_drawer(
     kernels: dict[str, Kernel] | None = None,
 ) -> tuple[pd.DataFrame, Drawer]:
     usable = controls.usable_steps(steps, frame, journal)
-    if settings.method == "point_process_grid":
-        # A tenth of the mean step stands in for the pixel of Mercker et al.'s simulations.
-        side = controls.grid_side(usable.step_length.mean() / 10)
-        beyond = np.count_nonzero(usable.step_length > side / 2)
-        journal.method(f"The grids are {side:,.0f} m wide; {beyond:,} steps reach beyond theirs.")
-        journal.warn(
-            "The square grid with one intercept pulls estimates towards zero. Use it to repeat "
-            "published work, and METHOD=point_process for inference."
-        )
-        dummies = settings.n_controls or 224
-        return usable, lambda own, seed, _, __: controls.grid_steps(own, side, dummies, seed)
-    tentative = controls.tentative_kernels(steps, usable, settings) | (kernels or {})
-    count = (
-        controls.usual_controls(len(usable)) if settings.n_controls is None else settings.n_controls
+    return usable, _STEP_SAMPLERS[settings.kind.available](
+        steps, usable, settings, kernels or {}, journal
     )
-    return usable, lambda own, seed, more, journal: controls.control_steps(
-        own, tentative, (count + 1) * more - 1, seed, journal
+
+
+def _control_drawer(
+    steps: pd.DataFrame,
+    usable: pd.DataFrame,
+    settings: Selection,
+    kernels: dict[str, Kernel],
+    journal: Journal,
+) -> Drawer:
+    """Animals with one of the `kernels` keep it; the others' are fitted to their `steps`."""
+    tentative = controls.tentative_kernels(steps, usable, settings) | kernels
+    count = settings.n_controls or controls.usual_controls(len(usable))
+    return lambda used, seed, more, journal: controls.control_steps(
+        used, tentative, (count + 1) * more - 1, seed, journal
     )
+
+
+def _grid_drawer(
+    steps: pd.DataFrame,
+    usable: pd.DataFrame,
+    settings: Selection,
+    kernels: dict[str, Kernel],
+    journal: Journal,
+) -> Drawer:
+    # A tenth of the mean step stands in for the pixel of Mercker et al.'s simulations.
+    side = controls.grid_side(usable.step_length.mean() / 10)
+    beyond = np.count_nonzero(usable.step_length > side / 2)
+    journal.method(f"The grids are {side:,.0f} m wide; {beyond:,} steps reach beyond theirs.")
+    journal.warn(
+        "The square grid with one intercept pulls estimates towards zero. Use it to repeat "
+        "published work, and METHOD=point_process for inference."
+    )
+    dummies = settings.n_controls or _GRID_NODES
+    return lambda used, seed, _, __: controls.grid_steps(used, side, dummies, seed)
+
+
+_STEP_SAMPLERS = {"controls": _control_drawer, "grid": _grid_drawer}
 
 
 def drawer(
@@ -89,7 +112,7 @@ def drawer(
     kernels: dict[str, Kernel] | None = None,
 ) -> tuple[pd.DataFrame, Drawer]:
     """The fixes or steps that will be used, and the way to draw their available places."""
-    if settings.method != "rsf":
+    if settings.kind.moves:
         steps = steps_of(fixes, frame, settings, journal)
         usable, draw = step_drawer(steps, frame, settings, journal, kernels)
         if left_out := sorted(set(fixes.animal.unique()) - set(usable.animal.unique())):
@@ -114,7 +137,7 @@ def analyse(
     """Unless the user fixed their number, available places are added until the seed is moot."""
     landscape.require_overlap(fixes.x.to_numpy(), fixes.y.to_numpy(), seconds(fixes.time))
     used, draw = drawer(fixes, landscape.frame, settings, journal, ranges)
-    rsf = settings.method == "rsf"
+    rsf = not settings.kind.moves
     automatic = points.is_automatic(settings) if rsf else settings.n_controls is None
     more = 1
     while True:
@@ -195,12 +218,12 @@ def _seed_noise(
     else:
         used = used[used.animal.isin(pooled.problem.animals[::stride])]
     scores: list[pd.DataFrame] = []
-    weights = pd.Series(sample.used_weights, pd.MultiIndex.from_frame(sample.used[_FIX]))
+    weights = pd.Series(sample.used_weights, pd.MultiIndex.from_frame(sample.used[_OWNER_KEY]))
     for replicate in range(2 if sample.steps else 4):
         fresh = draw(used, settings.seed + 1 + replicate, more, journal)
         fresh = with_values(fresh, design.columns, landscape, journal, settings.textbook)
         fresh = fitting(fresh, design, journal)
-        shares = weights.reindex(pd.MultiIndex.from_frame(fresh.owners[_FIX]), fill_value=0.0)
+        shares = weights.reindex(pd.MultiIndex.from_frame(fresh.owners[_OWNER_KEY]), fill_value=0.0)
         fresh = fresh.with_weights(shares.to_numpy()).of_owners(shares.to_numpy() > 0)
         problem = Problem(fresh, design, journal, pulls=pooled.problem.pulls)
         strata = fresh["stratum"][fresh.starts]

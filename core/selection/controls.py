@@ -6,21 +6,20 @@ import numpy as np
 import pandas as pd
 
 from ..fitting.quasirandom import lattices_through
+from ..formats.schema import KERNEL, PLACE, is_irregular
 from ..runtime import limits
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.parallel import generator, run_all
 from ..runtime.types import Array
-from ..settings import Selection
+from ..settings import Controls
 from ..tracks.ground import Frame, wrap
 from .kernel import LENGTHS, Kernel, fit_kernel
 from .sample import FEWEST_USED, Sample
 
-KERNEL_COLUMNS = ("sl_family", "sl_shape", "sl_scale", "ta_kappa", "sl_stretch")
 MOST_ROWS = 12_000_000  # for the default number of controls: keeps a run within 4 GB
 _MOST_DISTORTION = 0.05
 _BITS = 12
-_ROW_COLUMNS = ("x", "y", "step_length", "turn_angle")
 
 
 def usual_controls(steps: int) -> int:
@@ -53,7 +52,7 @@ def usable_steps(steps: pd.DataFrame, frame: Frame, journal: Journal) -> pd.Data
 
 
 def tentative_kernels(
-    steps: pd.DataFrame, usable: pd.DataFrame, settings: Selection
+    steps: pd.DataFrame, usable: pd.DataFrame, settings: Controls
 ) -> dict[str, Kernel]:
     return {
         str(animal): fit_kernel(
@@ -61,7 +60,7 @@ def tentative_kernels(
             own.turn_angle.to_numpy(float),
             settings.step_distribution,
             settings.turn_distribution == "uniform",
-            own.duration.to_numpy(float) if "duration_before" in own else None,
+            own.duration.to_numpy(float) if is_irregular(own) else None,
         )
         for animal, own in steps[steps.animal.isin(usable.animal.unique())].groupby("animal")
     }
@@ -69,25 +68,25 @@ def tentative_kernels(
 
 def recorded_kernels(owners: pd.DataFrame) -> dict[str, Kernel]:
     """The kernels that travel with a sample; none if it came from elsewhere."""
-    if not set(KERNEL_COLUMNS) <= set(owners.columns):
+    if not set(KERNEL) <= set(owners.columns):
         return {}
-    own = owners.drop_duplicates("animal")[["animal", *KERNEL_COLUMNS]]
+    own = owners.drop_duplicates("animal")[["animal", *KERNEL]]
     if not own.sl_family.isin(LENGTHS).all() or own.isna().any(axis=None):
-        raise MoveHabError(f"The fields {listed(KERNEL_COLUMNS)} were changed. Draw new controls.")
+        raise MoveHabError(f"The fields {listed(KERNEL)} were changed. Draw new controls.")
     return {row[0]: Kernel(row[1], *map(float, row[2:])) for row in own.itertuples(index=False)}
 
 
 def _sample(steps: pd.DataFrame, rows: dict[str, Array], kernels: dict[str, Kernel]) -> Sample:
     """`rows` are (steps, 1 + controls). The observed step, first, keeps its exact values."""
     count, size = rows["x"].shape
-    for name in _ROW_COLUMNS:
+    for name in PLACE:
         rows[name][:, 0] = steps[name]
     flat = {name: values.ravel() for name, values in rows.items()}
     flat["case"] = np.tile(np.arange(size) == 0, count)
     flat["owner"] = np.repeat(np.arange(count, dtype=np.int32), size)
-    table = pd.DataFrame([vars(own).values() for own in kernels.values()], kernels, KERNEL_COLUMNS)
+    table = pd.DataFrame([vars(own).values() for own in kernels.values()], kernels, KERNEL)
     steps = steps.rename(columns={"weight": "weight_input"})  # it would pass for an area
-    owners = steps.drop(columns=[*_ROW_COLUMNS, *KERNEL_COLUMNS, *flat], errors="ignore")
+    owners = steps.drop(columns=[*PLACE, *KERNEL, *flat], errors="ignore")
     return Sample(flat, owners.join(table, on="animal"), steps=True)
 
 
@@ -110,13 +109,11 @@ def control_steps(
 ) -> Sample:
     """Controls from each animal's kernel, spread evenly over its quantiles."""
     _check_size(len(steps), controls)
-    rows = {name: np.empty((len(steps), controls + 1)) for name in _ROW_COLUMNS}
+    rows = {name: np.empty((len(steps), controls + 1)) for name in PLACE}
     shares = (np.arange(2**_BITS) + 0.5) / 2**_BITS
     geometry = _geometry(steps)
     lengths, turns = steps.step_length.to_numpy(float), steps.turn_angle.to_numpy(float)
-    durations = (
-        steps.duration.to_numpy(float) if "duration_before" in steps else np.ones(len(steps))
-    )
+    durations = steps.duration.to_numpy(float) if is_irregular(steps) else np.ones(len(steps))
 
     def draw(group: tuple[str, Array]) -> None:
         animal, own = group

@@ -10,9 +10,9 @@ import pandas as pd
 from ..design.classes import level_name
 from ..design.design import Design
 from ..fitting.estimates import critical
+from ..formats.schema import START
 from ..landscape.recipes import is_start, without_start
 from ..runtime.types import Array, Columns
-from ..tracks.steps import START
 from .model import DURATION, LENGTH, MOVEMENT, SelectionModel
 from .movement import Movement, step_columns
 

@@ -18,6 +18,7 @@ from ..design.table import Table
 from ..fitting.estimates import Estimate
 from ..fitting.newton import Fit, maximise
 from ..fitting.penalties import Penalty, fellner_schall
+from ..formats.schema import USED_WEIGHT, is_irregular
 from ..inference.radii import radius_rows
 from ..inference.result import Inference
 from ..inference.support import Support, labelled_terms
@@ -38,7 +39,8 @@ from .model import POSITION, SelectionModel, crossing_columns, is_movement
 from .pooled import Pooled, fit_design
 from .pull import TERMS, Pulls, starting_pulls
 from .radii import selection_profiles
-from .sample import USED_WEIGHT, Sample, complete, designed
+from .sample import Sample, complete, designed
+from .sampling import as_sampled
 from .terms import candidates, comparable, selection_terms
 from .uncertainty import infer
 
@@ -55,27 +57,9 @@ class SelectionResult:
 
 
 def form_of(settings: Selection) -> str:
-    if settings.method == "point_process_grid":
+    if settings.kind.available == "grid":
         return "poisson"
-    return settings.form if settings.method == "rsf" and settings.form != "poisson" else "softmax"
-
-
-def suited(sample: Sample, settings: Selection) -> Selection:
-    """The settings, with the method that the sample was drawn for."""
-    kernels = recorded_kernels(sample.owners)
-    method = settings.method
-    if not sample.steps:
-        if method not in ("rsf", "issf"):
-            raise MoveHabError(f"METHOD={method} needs control steps. Use 'Available steps'.")
-        return replace(settings, method="rsf")
-    if any(kernel.family == "disc" for kernel in kernels.values()):
-        return replace(settings, method="point_process_grid")
-    if "duration_before" in sample:
-        method = "point_process"
-    elif method in ("rsf", "point_process_grid"):
-        method = "issf"
-    family = next((kernel.family for kernel in kernels.values()), settings.step_distribution)
-    return replace(settings, method=method, step_distribution=family)  # type: ignore[arg-type]
+    return "softmax" if settings.kind.moves or settings.form == "poisson" else settings.form
 
 
 def with_values(
@@ -92,7 +76,7 @@ def with_values(
         sample = without_jumps(sample, names, landscape, journal)
     if "scaled_length" in names:
         lengths = sample["step_length"]
-        if "duration_before" in sample:
+        if is_irregular(sample):
             growth = sample.shared("duration") ** sample.shared("sl_stretch")
             lengths = lengths / growth[sample.rows["owner"]]
         sample = Sample(sample.rows | {"scaled_length": lengths}, sample.owners, sample.steps)
@@ -333,7 +317,7 @@ def with_corrected(model: SelectionModel) -> SelectionModel:
 def fit_selection(
     sample: Sample, settings: Selection, landscape: Landscape, journal: Journal
 ) -> SelectionResult:
-    settings = suited(sample, settings)
+    settings = as_sampled(sample, settings, journal)
     pooled = estimate(sample, settings, landscape, journal.part(0, 0.6, "Fitting the model"))
     return conclude(pooled, settings, landscape, journal.part(0.6, 1, "Measuring the uncertainty"))
 

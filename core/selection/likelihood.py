@@ -17,6 +17,7 @@ import numpy as np
 from scipy.special import expit
 
 from ..design.design import Design
+from ..formats.schema import USED_WEIGHT
 from ..runtime import limits
 from ..runtime.journal import Journal
 from ..runtime.parallel import run_all
@@ -24,7 +25,7 @@ from ..runtime.types import Array
 from . import pull
 from .model import crossing_columns
 from .pull import Passes, Profile, Pulls
-from .sample import USED_WEIGHT, Sample
+from .sample import Sample
 
 INTERCEPT = "(Intercept)"
 AVAILABLE_WEIGHT = 1000.0  # of the "weighted" form

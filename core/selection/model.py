@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ..design.design import Block, Design
 from ..design.origin import Origin
 from ..fitting.estimates import Estimate
+from ..formats.schema import DURATIONS
 from ..inference.radii import Radius
 from ..inference.support import Support
 from ..landscape.landscape import CENTRE_COS, CENTRE_DISTANCE
@@ -18,15 +19,8 @@ from .pull import Pulls
 
 LENGTH = {"step_length", "scaled_length"}
 MOVEMENT = LENGTH | {"turn_angle"}
-DURATION = {"duration", "duration_before"}  # in intervals, so 1 in maps and simulations
+DURATION = set(DURATIONS)  # in intervals, so 1 in maps and simulations
 POSITION = {"x", "y", CENTRE_DISTANCE, CENTRE_COS}  # terms in these stand in for the range
-NAMES = {
-    "rsf": "resource selection function (RSF)",
-    "issf": "integrated step-selection function (iSSF)",
-    "ssf": "step-selection function (SSF)",
-    "point_process": "space-time point process (ST-PPM)",
-    "point_process_grid": "space-time point process on a square grid (ST-PPM)",
-}
 
 
 @dataclass(frozen=True)
@@ -62,11 +56,11 @@ class SelectionModel:
 
     @property
     def name(self) -> str:
-        return NAMES[self.settings.method]
+        return self.settings.kind.name
 
     @property
     def moves(self) -> bool:
-        return self.settings.method != "rsf"
+        return self.settings.kind.moves
 
     @property
     def whole_design(self) -> Design:

@@ -11,7 +11,7 @@ from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.parallel import generator, run_all
 from ..runtime.types import Array
-from ..settings import Selection
+from ..settings import Points
 from .sample import Sample
 
 _USUAL_POINTS, _USUAL_RATIO = 20_000, 10
@@ -19,11 +19,11 @@ _MOST_USUAL_POINTS = 3_000_000  # for all animals: even points integrate a range
 _MOST_CANDIDATES = 20_000_000
 
 
-def is_automatic(settings: Selection) -> bool:
+def is_automatic(settings: Points) -> bool:
     return not (settings.n_available or settings.available_ratio or settings.available_density)
 
 
-def _count(fixes: int, all_fixes: int, area: float, settings: Selection) -> int:
+def _count(fixes: int, all_fixes: int, area: float, settings: Points) -> int:
     asked = [
         settings.n_available or 0,
         (settings.available_ratio or 0) * fixes,
@@ -38,7 +38,7 @@ def _count(fixes: int, all_fixes: int, area: float, settings: Selection) -> int:
 
 
 def available_points(
-    fixes: pd.DataFrame, ranges: Ranges, settings: Selection, journal: Journal, more: int = 1
+    fixes: pd.DataFrame, ranges: Ranges, settings: Points, journal: Journal, more: int = 1
 ) -> Sample:
     """Each point borrows the time and the fields of a fix, in turn."""
     ranged = fixes.animal.isin(ranges)

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..formats.schema import USED_WEIGHT
 from ..runtime.types import Array
-from .sample import USED_WEIGHT, Sample
+from .sample import Sample
 
 TERMS = 5  # u, v, u², v² and uv
 _PRIOR_PRECISION = 0.1  # keeps the surface finite for an animal with a handful of fixes

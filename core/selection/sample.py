@@ -15,6 +15,7 @@ from ..design.classes import Naming, level_name, levels_in
 from ..design.design import Design
 from ..design.formula import Term
 from ..design.table import Table, values_of
+from ..formats.schema import DATE_INDEX, PLACE, USED_WEIGHT
 from ..landscape.landscape import Landscape
 from ..runtime import limits
 from ..runtime.errors import MoveHabError, listed
@@ -24,8 +25,6 @@ from ..tracks.numbers import to_numbers
 from ..tracks.text import stripped
 
 FEWEST_USED = 10
-USED_WEIGHT = "used_weight"  # how much each fix or step counts
-_OWN_COLUMNS = ("x", "y", "weight", "step_length", "turn_angle")
 
 
 class Sample(Table):
@@ -125,7 +124,7 @@ class Sample(Table):
                 owners[name] = pd.Series(values, owners.index[owner])
         if not self.steps and landscape.only(names).period(self.shared("time")).any():
             period = landscape.only(names).period(self.shared("time"))
-            return _ordered(rows, owners.assign(period=period), steps=False)
+            return _ordered(rows, owners.assign(**{DATE_INDEX: period}), steps=False)
         return Sample(rows, owners, self.steps)
 
     def as_table(self) -> pd.DataFrame:
@@ -138,7 +137,7 @@ class Sample(Table):
 
 def _ordered(rows: dict[str, Array], owners: pd.DataFrame, steps: bool) -> Sample:
     """With dated rasters, a fix competes only with points of its own period."""
-    keys = [name for name in ("animal", "stratum", "period") if name in owners.columns]
+    keys = [name for name in ("animal", "stratum", DATE_INDEX) if name in owners.columns]
     keys = keys[:2] if steps else keys
     owners = owners.assign(stratum=owners.groupby(keys, dropna=False).ngroup() + 1)
     order = np.lexsort((~rows["case"], owners.stratum.to_numpy()[rows["owner"]]))
@@ -179,7 +178,7 @@ def from_table(table: pd.DataFrame, journal: Journal) -> Sample:
     for name in table.columns.difference(["case", *keys], sort=False):
         journal.tick()
         codes = pd.factorize(table[name])[0]
-        if name in _OWN_COLUMNS or (codes != codes[first][owner]).any():
+        if name in (*PLACE, "weight") or (codes != codes[first][owner]).any():
             rows[name] = values_of(table[name])
     sample = _ordered(rows, table.iloc[first].drop(columns=list(rows), errors="ignore"), steps)
     return counted(sample, np.ones(sample.count, bool), journal, "nothing to compare them with")

@@ -10,6 +10,7 @@ import numpy as np
 from ..design.design import columns_of
 from ..design.formula import Term, merged, parse
 from ..design.names import written_terms
+from ..formats.schema import is_irregular
 from ..landscape.landscape import ALONG, CENTRE_COS, CENTRE_DISTANCE, Landscape
 from ..landscape.recipes import is_start
 from ..runtime.errors import MoveHabError
@@ -81,31 +82,30 @@ def candidates(
     sample: Sample, terms: Sequence[Term], settings: Selection, journal: Journal
 ) -> list[list[Term]]:
     """The terms with the method's movement terms: one set, or Mercker et al.'s five."""
-    method = settings.method
+    method = settings.kind
     if settings.population.startswith("random_slopes") and not any(t.random for t in terms):
         terms = [replace(t, random=not t.smooth and not t.columns <= MOVEMENT) for t in terms]
     if any(term.random and term.smooth for term in terms):
         raise MoveHabError("re() takes linear terms, not smooths. Write s(a) + re(a) instead.")
-    grid = method == "point_process_grid"
-    if method in ("rsf", "ssf") or (grid and any(term.columns <= MOVEMENT for term in terms)):
+    grid = method.available == "grid"
+    if method.movement == "none" or (grid and any(term.columns <= MOVEMENT for term in terms)):
         return [list(terms)]
-    length = "log(scaled_length)" if method == "point_process" else "log(step_length)"
+    length = "log(scaled_length)" if method.irregular else "log(step_length)"
     turn, timing = "cos(turn_angle)", []
-    irregular = method == "point_process" and "duration_before" in sample
-    if irregular and np.log(sample.shared("duration")).std() > 0.1:
+    if method.irregular and is_irregular(sample) and np.log(sample.shared("duration")).std() > 0.1:
         timing = [f"({length} + {turn}):log(duration) + {turn}:log(duration_before)"]
-    one, other, both = length, turn, f"{length} * {turn}"
-    if method != "issf":
-        one, other, both = f"s({length})", f"s({turn})", f"te({length}, {turn})"
+    of_length, of_turn, of_both = length, turn, f"{length} * {turn}"
+    if method.movement == "smooth":
+        of_length, of_turn, of_both = f"s({length})", f"s({turn})", f"te({length}, {turn})"
     if settings.choose_movement or grid:
-        options = [[], [one], [other], [one, other], [both]]
+        options = [[], [of_length], [of_turn], [of_length, of_turn], [of_both]]
     else:
-        kernels = list(recorded_kernels(sample.owners.iloc[:1]).values())
-        if method == "issf":
+        if method.movement == "kernel":
             if "step_length" not in sample:
                 journal.note("The sample has no step_length, so no movement terms were added.")
                 return [list(terms)]
-            one = " + ".join(LENGTHS[kernels[0].family if kernels else "gamma"].terms)
-        options = [[one] * (not _has_smooth(terms, LENGTH))]
-        options[0] += [other] * (not _has_smooth(terms, ["turn_angle"]))
+            kernels = list(recorded_kernels(sample.owners.iloc[:1]).values())
+            of_length = " + ".join(LENGTHS[kernels[0].family if kernels else "gamma"].terms)
+        usual = {of_length: LENGTH, of_turn: {"turn_angle"}}
+        options = [[text for text, names in usual.items() if not _has_smooth(terms, names)]]
     return [merged([*terms, *parse(" + ".join(option + timing))]) for option in options]

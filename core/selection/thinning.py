@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..formats.schema import USED_WEIGHT
 from ..runtime.types import Array
 from .pull import Pulls
-from .sample import USED_WEIGHT, Sample
+from .sample import Sample
 
 _FIXES, _POINTS = 4000, 8000  # of all animals together
 _FEWEST_FIXES, _FEWEST_POINTS, _MOST_POINTS = 200, 400, 3000  # of each stratum

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..formats.schema import USED_WEIGHT
 from ..runtime.types import Array
 from ..tracks.times import DAY
-from .sample import USED_WEIGHT, Sample
+from .sample import Sample
 
 _FULL_ANIMAL = 50  # fixes or steps; an animal with fewer counts in proportion
 _RECURRING = 20  # a gap belongs to the collar's schedule if so many are as long

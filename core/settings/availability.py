@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .base import Seeded, Settings, setting
-from .ranges import RangeMethod
+from .methods import RANGE_METHODS
 from .tracks import Scheduling
 
 
@@ -12,7 +12,7 @@ from .tracks import Scheduling
 class Outline(Settings):
     """The polygon around each animal's fixes."""
 
-    home_range: RangeMethod = setting("mcp", "How each animal's range is drawn.")
+    home_range: str = setting("mcp", "How each animal's range is drawn.", options=RANGE_METHODS)
     percent: float | None = setting(None, "The share of use within it.", "per cent", high=100)
     buffer: float = setting(0.0, "Widens it.", "metres")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from math import inf
@@ -23,13 +24,14 @@ class Declaration:
     unit: str = ""
     low: float = 0
     high: float = inf
+    options: Collection[str] = ()  # the keys of a table, where no Literal lists the choices
     name: str = ""
     hint: Any = None
     default: Any = None
 
     @property
     def choices(self) -> tuple[str, ...]:
-        return get_args(self.hint) if get_origin(self.hint) is Literal else ()
+        return get_args(self.hint) if get_origin(self.hint) is Literal else tuple(self.options)
 
     @property
     def kind(self) -> type:
@@ -75,15 +77,25 @@ class Declaration:
 
 
 def setting(
-    default: Value, meaning: str, unit: str = "", *, low: float = 0, high: float = inf
+    default: Value,
+    meaning: str,
+    unit: str = "",
+    *,
+    low: float = 0,
+    high: float = inf,
+    options: Collection[str] = (),
 ) -> Value:
     """A field of a record of settings. `meaning` is its line in the API's docstrings."""
-    declaration = Declaration(meaning=meaning, unit=unit, low=low, high=high)
+    declaration = Declaration(meaning=meaning, unit=unit, low=low, high=high, options=options)
     return field(default=default, metadata={"declaration": declaration})
 
 
+def declarations(record: type) -> dict[str, Declaration]:
+    return _declarations(record)
+
+
 @cache
-def declarations(record: Any) -> dict[str, Declaration]:
+def _declarations(record: Any) -> dict[str, Declaration]:
     hints = get_type_hints(record)
     return {
         member.name: replace(

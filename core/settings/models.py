@@ -5,6 +5,7 @@ from typing import Literal
 
 from .availability import Controls, Points
 from .base import Seeded, Settings, setting
+from .methods import METHODS, Method
 from .tracks import Scheduling
 
 _REFERENCE_CLASSES = "Such as 'landcover = Forest'."
@@ -52,9 +53,11 @@ class StepFitting(Fitting):
 class Selection(RsfFitting, StepFitting, Points, Controls):
     """All the jobs from a track to a selection model, as its model file records them."""
 
-    method: Literal["rsf", "issf", "ssf", "point_process", "point_process_grid"] = setting(
-        "rsf", "The selection model."
-    )
+    method: str = setting("rsf", "The selection model.", options=METHODS)
+
+    @property
+    def kind(self) -> Method:
+        return METHODS[self.method]
 
     @property
     def textbook(self) -> bool:

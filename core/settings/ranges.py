@@ -7,7 +7,6 @@ from typing import Literal
 from ..runtime.errors import MoveHabError
 from .base import Seeded, setting
 
-RangeMethod = Literal["mcp", "kde", "extent", "akde", "locoh"]
 _MOST_LEVELS = 20
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
+from ..formats.schema import RESERVED, SCHEDULE
 from ..runtime import limits
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
@@ -16,7 +17,6 @@ from ..runtime.types import Array
 from ..settings import Smoothing
 from ..tracks import argos, columns
 from ..tracks import schedule as schedules
-from ..tracks.fixes import RESERVED
 from ..tracks.ground import Frame
 from ..tracks.numbers import to_numbers
 from ..tracks.times import seconds, stamps
@@ -186,7 +186,7 @@ def _with_other_fields(track: pd.DataFrame, fixes: pd.DataFrame) -> pd.DataFrame
 
     Fields on a fix's own place, time and error say nothing true of the estimate.
     """
-    stale = {*track.columns, *RESERVED, *schedules.RECORD, "step_length", "turn_angle"}
+    stale = {*track.columns, *RESERVED, *SCHEDULE, "step_length", "turn_angle"}
     fields = [
         name
         for name in fixes.columns
@@ -290,7 +290,7 @@ def without_argos_error(
         problem = swamping_error(track)
         if interval or not problem or len(track) < 2 * _FEWEST_POSITIONS * track.animal.nunique():
             break
-        minutes = 2 * float(track[schedules.RECORD[0]].iloc[0])
+        minutes = 2 * float(track[SCHEDULE[0]].iloc[0])
     journal.adopt(attempt)
     if problem:
         raise MoveHabError(

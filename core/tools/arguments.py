@@ -13,7 +13,7 @@ import shapely
 
 from ..landscape.rasters import Raster
 from ..maps.surface import Surface
-from ..settings import Filters, Reading, Settings
+from ..settings import Filters, Reading, Selection, Settings
 from ..settings.base import Declaration, declarations
 from ..workflows.result import Result, VectorLayer
 from .inputs import Inputs
@@ -60,9 +60,9 @@ def without(record: type[Settings], *names: str) -> list[Declaration]:
     return [member for name, member in declarations(record).items() if name not in names]
 
 
-def narrowed(record: type[Settings], name: str, hint: Any, default: Any) -> list[Declaration]:
-    """A setting of which this tool offers fewer choices."""
-    return [replace(declarations(record)[name], hint=hint, default=default)]
+def method_among(options: Sequence[str]) -> list[Declaration]:
+    """The first is the default."""
+    return [replace(declarations(Selection)["method"], options=options, default=options[0])]
 
 
 FIXES = [

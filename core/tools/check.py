@@ -8,6 +8,7 @@ from ..behaviour.model import Model
 from ..landscape.landscape import Landscape
 from ..settings import Candidates, Power, Selection, Study, Validation
 from ..settings.groups import Grouping
+from ..settings.methods import CONTROL_METHODS
 from ..workflows import check
 from ..workflows.result import Result
 from .arguments import (
@@ -21,10 +22,10 @@ from .arguments import (
     File,
     Table,
     argument,
+    method_among,
     only,
     tool,
 )
-from .fit import STEP_METHOD
 from .inputs import Inputs
 
 _TEST = argument("test", Table, "Separate fixes, on which the model is judged without refitting.")
@@ -61,7 +62,7 @@ def validate_model(inputs: Inputs) -> Result:
 @tool(
     argument("models", "Sequence[Model | File]", "Models of the same fixes and controls."),
     argument("input", Table, "Or a sample, to which each of the formulas is fitted."),
-    *(Candidates, LANDSCAPE, CENTRES, STEP_METHOD),
+    *(Candidates, LANDSCAPE, CENTRES, method_among(CONTROL_METHODS)),
     only(Selection, "range_pull", "weighting", "reference_classes"),
     Grouping,
 )

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from ..settings import Behaviour, Scheduling, Selection, Smoothing, SwitchingSelection
 from ..settings.groups import Grouping
+from ..settings.methods import CONTROL_METHODS, POOLED_MODELS
 from ..settings.models import RsfFitting, StepFitting
 from ..settings.segments import SegmentChoice
 from ..workflows import fit
@@ -17,19 +16,24 @@ from .arguments import (
     FIXES,
     LANDSCAPE,
     SAMPLE,
-    argument,
-    narrowed,
+    method_among,
     only,
     tool,
 )
 from .inputs import Inputs
 from .start import HMM, MAP
 
-STEP_METHOD = narrowed(Selection, "method", Literal["issf", "ssf", "point_process"], "issf")
-_MODEL_KIND = argument("method", Literal["hmm", "rsf", "issf", "ssf"], "The model to fit.", "hmm")
 
-
-@tool(SAMPLE, LANDSCAPE, CENTRES, BARRIERS, STEP_METHOD, RsfFitting, StepFitting, Grouping)
+@tool(
+    SAMPLE,
+    LANDSCAPE,
+    CENTRES,
+    BARRIERS,
+    method_among(CONTROL_METHODS),
+    RsfFitting,
+    StepFitting,
+    Grouping,
+)
 def fit_selection(inputs: Inputs) -> Result:
     """Fit an RSF to a sample of points, or a step-selection model to a sample of steps."""
     sample, frame = inputs.sample()
@@ -75,7 +79,7 @@ def move_persistence(inputs: Inputs) -> Result:
 
 
 @tool(
-    *(FIXES, LANDSCAPE, CENTRES, _MODEL_KIND, Smoothing, MAP),
+    *(FIXES, LANDSCAPE, CENTRES, method_among(POOLED_MODELS), Smoothing, MAP),
     only(Selection, "formula", "range_pull", "weighting", "reference_classes", "seed"),
     only(Behaviour, "n_states", "angle_mean"),
     Grouping,

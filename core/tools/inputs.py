@@ -14,11 +14,10 @@ import shapely
 
 from ..behaviour.model import Model
 from ..design.table import recorded_names
+from ..formats.schema import CRS_FIELD, ENDS
 from ..formats.spreadsheets import as_typed
-from ..io.formats import CRS_FIELD
 from ..io.model_files import GroupModels, load_model, load_stored
 from ..io.projections import WGS84, Projections
-from ..io.rows import ENDS
 from ..io.vector_data import VectorData
 from ..landscape.landscape import Landscape
 from ..landscape.rasters import Raster
@@ -143,7 +142,7 @@ class Inputs(Sources):
         else:
             table, points = self._points(features, features.ends)
         del features
-        if {"case", "stratum"} <= set(table.columns):
+        if _is_sample(table):
             raise MoveHabError(
                 f"'{source}' is a sample with available places, not a track. Use the fixes."
             )
@@ -307,3 +306,10 @@ class Inputs(Sources):
                 raise MoveHabError("EXTENT is empty, or does not overlap AREA. Draw it again.")
         start = self.point("START", frame) if self.given("START") else None
         return MapRequest(self.settings(Mapping), area, start)
+
+
+def _is_sample(table: pd.DataFrame) -> bool:
+    """Available places share the time of their fix, which tells a sample from a user's columns."""
+    if not {"animal", "time", "case", "stratum"} <= set(table.columns):
+        return False
+    return table.duplicated(["animal", "time"]).mean() >= 0.4

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from .. import example
 from ..settings import Behaviour, Controls, ExampleSize, Mapping, Outline, Points, Scheduling
 from ..settings.groups import Grouping
+from ..settings.methods import STEP_METHODS
 from ..settings.models import RsfFitting, Selection, StepFitting
 from ..settings.segments import SegmentChoice
 from ..workflows import examples, fit
@@ -19,7 +18,7 @@ from .arguments import (
     FIXES,
     LANDSCAPE,
     START,
-    narrowed,
+    method_among,
     only,
     tool,
     without,
@@ -28,7 +27,6 @@ from .inputs import Inputs
 
 MAP = [*AREA, *only(Mapping, "map_time", "map_at", "map_effects")]
 HMM = without(Behaviour, "selection_formula")
-StepMethod = Literal["issf", "ssf", "point_process", "point_process_grid"]
 
 
 @tool(ExampleSize)
@@ -66,7 +64,7 @@ def map_selection(inputs: Inputs) -> Result:
 
 @tool(
     *(FIXES, SegmentChoice, LANDSCAPE, CENTRES, BARRIERS),
-    narrowed(Selection, "method", StepMethod, "issf"),
+    method_among(STEP_METHODS),
     *(StepFitting, Controls, AREA, START, without(Mapping, "n_classes")),
     Grouping,
     on_request=("OUTSIDE", "PATHS"),

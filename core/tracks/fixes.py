@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from ..formats.schema import COVARIATES, RESERVED, STEP, is_prepared, set_aside
 from ..runtime import limits
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
@@ -18,12 +19,6 @@ from .text import stripped
 from .time_fields import time_column
 from .times import DAY, in_utc, read_clocks, stamps, to_utc
 
-# Names that MoveHab fills. A user's column of such a name is kept with the suffix "_input".
-RESERVED = (
-    *("animal", "time", "x", "y", "burst", "reason", "x_start", "y_start", "x_end", "y_end"),
-    *("case", "stratum", "weight", "owner", "period", "used_weight"),
-    *("duration", "duration_before", "scaled_length", "beside_group"),
-)
 _MOST_UNREADABLE = 0.05
 
 
@@ -85,18 +80,16 @@ def read_fixes(
 
     replaced = {"burst"} if ours else set()
     replaced |= {"animal"} & {id_field} | {"time"} & {written.name}
-    names = set(RESERVED)
+    others = [name for name in table.columns if name not in replaced]
+    reserved = set(RESERVED) if ours else {*RESERVED, *STEP}
+    if not is_prepared(table.columns):
+        reserved.add(COVARIATES)
     # Coordinates that are all readable need not be read a second time.
     numeric = {field: pd.Series(x) for field, x in numbers.items() if not np.isnan(x).any()}
-    for name in table.columns:
-        if name not in replaced:
-            journal.tick()
-            kept = name
-            while kept.lower() in names:
-                kept += "_input"
-            names.add(kept.lower())
-            column = numeric.get(name, table[name])
-            fixes[kept] = column if name == id_field else in_utc(typed(column))
+    for name, kept in zip(others, set_aside(others, reserved), strict=True):
+        journal.tick()
+        column = numeric.get(name, table[name])
+        fixes[kept] = column if name == id_field else in_utc(typed(column))
     if reading.class_field:
         fixes[argos.FIELD] = stripped(
             table[columns.named(reading.class_field, table, "CLASS_FIELD")]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..formats import shapefiles
+from ..formats.schema import COVARIATES, LONG_NAMES, NUMERIC, START
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from .columns import BLANKS
@@ -13,9 +14,7 @@ from .numbers import to_numbers, typed
 from .text import stripped
 from .times import in_utc, read_times, stamps
 
-_OWN_NAMES = ("step_length", "duration_before", "interpolated", "used_weight", "segment_type")
 _TERM = re.compile(r"(factor\()?(?:`((?:[^`]|``)+)`|([^\W\d][\w.]*))")
-_NUMBERS = ("x", "y", "x_start", "y_start", "step_length", "turn_angle", "weight", "duration")
 
 
 def restored(table: pd.DataFrame, journal: Journal, names_only: bool = False) -> pd.DataFrame:
@@ -25,7 +24,7 @@ def restored(table: pd.DataFrame, journal: Journal, names_only: bool = False) ->
     if names_only:
         return table
     continuous = [name for name, classes in _covariates(table).items() if not classes]
-    numeric = {*_NUMBERS, *continuous, *(f"{name}_start" for name in continuous)}
+    numeric = {*NUMERIC, *continuous, *(name + START for name in continuous)}
     columns = {}
     for name in table.columns:
         journal.tick()
@@ -58,7 +57,7 @@ def _numbers(column: pd.Series) -> pd.Series:
 
 def _covariates(table: pd.DataFrame) -> dict[str, bool]:
     """The names in the recorded formula, and whether each holds classes."""
-    recorded = table.covariates.head(100).dropna() if "covariates" in table else []
+    recorded = table[COVARIATES].head(100).dropna() if COVARIATES in table else []
     return {
         plain or quoted.replace("``", "`"): bool(factor)
         for factor, quoted, plain in _TERM.findall(str(next(iter(recorded), "")))
@@ -68,7 +67,7 @@ def _covariates(table: pd.DataFrame) -> dict[str, bool]:
 def _with_guessed_names(table: pd.DataFrame) -> pd.DataFrame:
     """'Add covariates' writes each layer's value at the end, or at the end and at the start."""
     ends = list(_covariates(table))
-    both = [name + suffix for name in ends for suffix in ("", "_start")]
-    orders = [[*_OWN_NAMES, *names] for names in (both, ends)]
+    both = [name + suffix for name in ends for suffix in ("", START)]
+    orders = [[*LONG_NAMES, *names] for names in (both, ends)]
     renamed = shapefiles.guessed_names(list(map(str, table.columns)), orders)
     return table.rename(columns=renamed) if renamed else table

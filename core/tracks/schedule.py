@@ -6,6 +6,7 @@ from itertools import compress, pairwise
 import numpy as np
 import pandas as pd
 
+from ..formats.schema import SCHEDULE
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.types import Array
@@ -14,7 +15,6 @@ _ROUND_MINUTES = np.sort(
     [1 / 60, 2 / 60, 5 / 60, 1 / 6, 0.25, 1 / 3, 0.5, 1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 45, 90]
     + [60 * hours for hours in (*range(1, 14), 24, 48, 72, 168)]
 )
-RECORD = ("step_mins", "tol_mins")  # the columns in which a schedule travels between tools
 _FEWEST_FIXES = 10  # an animal with fewer has no say in the interval
 _LEAST_ALIKE = 0.3  # share of the gaps that a schedule's commonest one has; else times are uneven
 _LONGEST_BURST = 30  # minutes of rapid fixes that count as one sighting
@@ -87,12 +87,12 @@ def choose_schedule(
 
 
 def recorded(table: pd.DataFrame, schedule: Schedule) -> pd.DataFrame:
-    return table.assign(**{RECORD[0]: schedule.interval, RECORD[1]: schedule.tolerance})
+    return table.assign(**{SCHEDULE[0]: schedule.interval, SCHEDULE[1]: schedule.tolerance})
 
 
 def recorded_schedule(table: pd.DataFrame) -> Schedule | None:
-    if set(RECORD) <= set(table.columns):
-        pairs = table[list(RECORD)].apply(pd.to_numeric, errors="coerce")
+    if set(SCHEDULE) <= set(table.columns):
+        pairs = table[list(SCHEDULE)].apply(pd.to_numeric, errors="coerce")
         pairs = pairs.drop_duplicates()
         if len(pairs) == 1 and pairs.notna().all(axis=None):
             return Schedule(*map(float, pairs.iloc[0]))
@@ -248,7 +248,7 @@ def one_in(fixes: pd.DataFrame, every: int, journal: Journal) -> pd.DataFrame:
         return fixes
     kept = fixes.groupby("animal").cumcount() % every == 0
     journal.drop((~kept).sum(), "fixes", f"thinned to one in {every}")
-    return fixes[kept].drop(columns=list(RECORD), errors="ignore").reset_index(drop=True)
+    return fixes[kept].drop(columns=list(SCHEDULE), errors="ignore").reset_index(drop=True)
 
 
 def _on_schedule(times: Array, schedule: Schedule) -> Array:

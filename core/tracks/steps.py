@@ -5,16 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ..runtime.errors import MoveHabError, listed
+from ..formats.schema import BESIDE_GROUP, START
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from . import ground
 from .ground import Frame
 from .schedule import Schedule, in_words, recorded, times_by_animal
 
-START = "_start"  # suffix of a column that holds a value at the step's start
-# Marks the fixes of other groups, which only lend a group's steps their ends and turns.
-BESIDE_GROUP = "beside_group"
 _LONGEST_STEP = 10  # usual intervals, for irregular steps
 
 
@@ -78,16 +75,6 @@ def step_lines(moving: pd.DataFrame) -> pd.DataFrame:
         y=second.y.to_numpy(),
         time_end=second.time.to_numpy(),
     ).reset_index(drop=True)
-
-
-def checked_steps(table: pd.DataFrame) -> pd.DataFrame:
-    needed = ("animal", "time", "time_end", "step_length", "turn_angle")
-    if "case" in table or not set(needed) <= set(table.columns):
-        raise MoveHabError(
-            f"The input must be steps with the fields {listed(needed)} and without controls. Make "
-            "them with 'Build steps'."
-        )
-    return table
 
 
 def irregular_steps(

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..formats.schema import FIX, RESERVED, STEP, set_aside
 from ..runtime.errors import MoveHabError, listed
 from .ground import Frame
-from .steps import checked_steps
 from .text import stripped
 from .times import in_utc
 from .track import Track
-
-_FIX = ["animal", "time", "x", "y"]
 
 
 @dataclass(frozen=True)
@@ -23,19 +21,30 @@ class Steps:
     frame: Frame
 
     def __post_init__(self) -> None:
-        checked_steps(self.table)
+        if "case" in self.table or not set(STEP) <= set(self.table.columns):
+            raise MoveHabError(
+                f"The input must be steps with the fields {listed(STEP)} and without controls. "
+                "Make them with 'Build steps'."
+            )
+        # A filter, a merge or a file may have left them in any order.
+        ordered = self.table.sort_values(["animal", "time"], kind="stable", ignore_index=True)
+        object.__setattr__(self, "table", ordered)
 
 
 def checked_track(table: pd.DataFrame, frame: Frame) -> Track:
     """Fixes that are taken as clean, in any order. x and y are metres in the `frame`."""
     remedy = "Pass the table through read_track first."
-    if lacking := [name for name in _FIX if name not in table]:
+    if lacking := [name for name in FIX if name not in table]:
         raise MoveHabError(f"The track has no column {listed(lacking)}. {remedy}")
     if table.time.dtype.kind != "M" or not {table.x.dtype.kind, table.y.dtype.kind} <= set("fiu"):
         raise MoveHabError(f"The track's time must hold dates, and x and y numbers. {remedy}")
     table = table.reset_index(drop=True).astype({"x": float, "y": float})
-    if table.empty or table[_FIX].isna().any(axis=None) or not np.isfinite(table.x + table.y).all():
+    if table.empty or table[FIX].isna().any(axis=None) or not np.isfinite(table.x + table.y).all():
         raise MoveHabError(f"The track is empty, or some fixes lack a value. {remedy}")
+    others = [name for name in table.columns if name not in (*FIX, "burst")]
+    table = table.rename(
+        columns=dict(zip(others, set_aside(map(str, others), RESERVED), strict=True))
+    )
     fixes = table.assign(animal=stripped(table.animal), time=in_utc(table.time))
     animal, time = pd.factorize(fixes.animal, sort=True)[0], fixes.time.to_numpy()
     order = np.lexsort((time, animal))

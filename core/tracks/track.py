@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..formats.schema import SEGMENT_TYPES
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.types import Array
@@ -132,7 +133,8 @@ def _is_derived(fixes: pd.DataFrame) -> bool:
     """Thinned, smoothed, split or simulated: it may no longer show how the animal moved."""
     names = sample_texts(fixes.animal)
     simulated = bool(names) and all(re.fullmatch(r"path \d+", name) for name in names)
-    return simulated or "segment_type" in fixes or recorded_schedule(fixes) is not None
+    split = "segment_type" in fixes and fixes.segment_type.isin(SEGMENT_TYPES).all()
+    return simulated or bool(split) or recorded_schedule(fixes) is not None
 
 
 def _kept(fixes: pd.DataFrame) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from ..segments.choice import advise_periods
 from ..selection.analysis import drawer, step_drawer
 from ..selection.crossings import without_barred
 from ..selection.sample import Sample
+from ..selection.sampling import Sampling
 from ..settings import ControlSteps, Outline, Points, Selection
 from ..tracks.ground import Frame
 from ..tracks.tables import Steps
@@ -49,8 +50,10 @@ def available_points(
 ) -> Result:
     fixes = without_covariates(track.fixes, journal)
     ranges = available.ranges(fixes, settings, journal)
-    used, draw = drawer(fixes, track.frame, Selection("rsf", **asdict(settings)), journal, ranges)
-    return _sample_result(draw(used, settings.seed, 1, journal), track.frame)
+    method = Selection("rsf", **asdict(settings))
+    used, draw = drawer(fixes, track.frame, method, journal, ranges)
+    sample = draw(used, settings.seed, 1, journal)
+    return _sample_result(Sampling.under(method, available.kind).onto(sample), track.frame)
 
 
 def available_steps(
@@ -63,7 +66,7 @@ def available_steps(
         used, draw = step_drawer(steps, data.frame, method, journal)
     else:
         used, draw = drawer(without_covariates(data.fixes, journal), data.frame, method, journal)
-    sample = draw(used, settings.seed, 1, journal.part(0.1, 0.5))
+    sample = Sampling.under(method).onto(draw(used, settings.seed, 1, journal.part(0.1, 0.5)))
     return _sample_result(without_barred(sample, barriers, journal), data.frame)
 
 

@@ -13,6 +13,7 @@ from ..behaviour.fit import BehaviourResult
 from ..behaviour.regular import regular_fixes
 from ..checks import methods
 from ..fitting.estimates import as_table
+from ..formats.schema import BESIDE_GROUP
 from ..landscape.landscape import Landscape
 from ..maps.predict import mapped_design
 from ..maps.surface import Surface
@@ -31,7 +32,6 @@ from ..settings import Behaviour, Scheduling, Selection, Smoothing, SwitchingSel
 from ..settings.segments import SegmentChoice
 from ..statespace import persistence
 from ..tracks import schedule as schedules
-from ..tracks.steps import BESIDE_GROUP
 from ..tracks.track import Track
 from . import imputation
 from .apply import model_maps, simulate_paths, state_layers

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..behaviour.model import BehaviourModel, Model
+from ..formats.schema import BESIDE_GROUP
 from ..io.model_files import GroupModels
 from ..landscape.grid import bounds_of
 from ..landscape.recipes import without_start
@@ -23,7 +24,6 @@ from ..settings import Selection
 from ..settings.groups import Grouping, by_in_words
 from ..tracks.ground import Frame
 from ..tracks.groups import Group, groups_of, with_season
-from ..tracks.steps import BESIDE_GROUP
 from ..tracks.track import Track
 from . import group_tests
 from .places import MapRequest
@@ -185,7 +185,7 @@ def _job(group: Group, data: Data, named: dict[str, Any], grouping: Grouping) ->
 
 def _fits_steps(named: dict[str, Any]) -> bool:
     settings = getattr(named.get("model"), "settings", named.get("settings"))
-    return isinstance(settings, Selection) and settings.method != "rsf" and "smoothing" not in named
+    return isinstance(settings, Selection) and settings.kind.moves and "smoothing" not in named
 
 
 def _with_model(job: _Job, models: GroupModels) -> _Job:

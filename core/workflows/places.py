@@ -16,6 +16,7 @@ from ..ranges.polygons import Ranges, given_ranges, home_ranges
 from ..runtime.journal import Journal
 from ..runtime.types import Array, Bounds
 from ..selection.model import SelectionModel
+from ..selection.sampling import Area
 from ..settings import Mapping, Outline
 from ..tracks import columns
 from ..tracks.text import stripped
@@ -28,6 +29,12 @@ class AvailableArea:
     polygons: Array | None = None
     attributes: pd.DataFrame = field(default_factory=pd.DataFrame)
     clip: shapely.Geometry | None = None
+
+    @property
+    def kind(self) -> Area:
+        if self.polygons is not None:
+            return "given"
+        return "range" if self.clip is None else "clipped"
 
     def ranges(self, fixes: pd.DataFrame, settings: Outline, journal: Journal) -> Ranges | None:
         """None leaves the ranges to the model, which draws them around the fixes that it keeps."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..design.annotate import annotated, with_derived_layers
+from ..formats.schema import SCHEDULE
 from ..landscape.landscape import Landscape
 from ..report.tracks import smoothing_page, track_page
 from ..runtime.errors import MoveHabError
@@ -27,7 +28,7 @@ from .result import Colouring, Result, VectorLayer, track_numbers
 
 
 def build_track(track: Track, journal: Journal, *, settings: Scheduling) -> Result:
-    fixes = track.fixes.drop(columns=list(schedules.RECORD), errors="ignore")
+    fixes = track.fixes.drop(columns=list(SCHEDULE), errors="ignore")
     schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, journal)
     suggested = schedules.suggest_schedule(fixes) if settings.interval else schedule
     fixes = schedules.with_bursts(fixes, schedule, journal)
