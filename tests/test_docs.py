@@ -117,6 +117,17 @@ def imports_of(path):
             yield from (own for own in options if own.is_file())
 
 
+def test_the_architecture_page_is_true():
+    text = (ROOT / "docs/architecture.md").read_text("utf-8")
+    table = text.split("| Folder of `core/`")[1].split("\n\n")[0]
+    assert re.findall(r"`(\w+)/`", table) == LAYERS
+    folders = [ROOT, ROOT / "core", ROOT / "algorithms", ROOT / "core/landscape"]
+    files = re.findall(r"`([\w/]+\.py)`", text)
+    assert [file for file in files if not any((at / file).exists() for at in folders)] == []
+    for name, file in re.findall(r"`(\w+)` in `(core/[\w/]+\.py)`", text):
+        assert name in (ROOT / file).read_text("utf-8"), (name, file)
+
+
 def test_imports_flow_one_way():
     graph = {
         path: set(imports_of(path))
