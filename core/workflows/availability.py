@@ -49,6 +49,7 @@ def available_points(
     track: Track, journal: Journal, *, settings: Points, available: AvailableArea
 ) -> Result:
     fixes = without_covariates(track.fixes, journal)
+    fixes = fixes.drop(columns=["step_length", "turn_angle"], errors="ignore")  # points have none
     ranges = available.ranges(fixes, settings, journal)
     method = Selection("rsf", **asdict(settings))
     used, draw = drawer(fixes, track.frame, method, journal, ranges)

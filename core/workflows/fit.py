@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 
 import numpy as np
-import pandas as pd
 
 from ..behaviour import fit as behaviour
 from ..behaviour.decode import decode
@@ -17,16 +16,13 @@ from ..formats.schema import BESIDE_GROUP
 from ..landscape.landscape import Landscape
 from ..maps.predict import mapped_design
 from ..maps.surface import Surface
-from ..report.behaviour import behaviour_page
 from ..report.checks import comparison_page
-from ..report.selection import selection_page
 from ..report.tracks import SMOOTHING, persistence_page
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..segments.choice import choose_segments
 from ..selection import fit as selection
 from ..selection.analysis import analyse
-from ..selection.fit import SelectionResult
 from ..selection.sample import Sample
 from ..settings import Behaviour, Scheduling, Selection, Smoothing, SwitchingSelection
 from ..settings.segments import SegmentChoice
@@ -35,6 +31,7 @@ from ..tracks import schedule as schedules
 from ..tracks.track import Track
 from . import imputation
 from .apply import model_maps, simulate_paths, state_layers
+from .kinds import MODEL_KINDS, Fitted
 from .places import AvailableArea, MapRequest
 from .result import Colouring, Measure, Result, VectorLayer, Wanted, track_numbers
 
@@ -170,60 +167,33 @@ def move_persistence(track: Track, journal: Journal, *, settings: Scheduling) ->
 
 
 def _model_result(
-    fit: SelectionResult | BehaviourResult,
+    fit: Fitted,
     landscape: Landscape,
     request: MapRequest,
     wanted: Wanted,
     journal: Journal,
 ) -> Result:
-    model, surface, dots = fit.model, None, None
+    model, kind, dots = fit.model, MODEL_KINDS[type(fit.model.settings)], None
     result = Result(
         model=model,
         tables={"COEFFICIENTS": as_table(model.estimates)},
         numbers={"LOG_LIKELIHOOD": model.log_likelihood, "AIC": model.aic},
         compared={"": model},
     )
-    if "MAP" in wanted and (landscape.layers or isinstance(fit, SelectionResult)):
+    if "MAP" in wanted and (landscape.layers or kind.maps_without_layers):
         scene = request.scene(model, landscape, journal, mapped_design(model).columns)
         result.maps = model_maps(model, scene, request.settings, wanted, journal.part(0, 0.6))
-        surface = result.maps["MAP"]
-        dots = _dots(fit, landscape, surface)
+        dots = _dots(kind.places(fit), landscape, result.maps["MAP"])
     if "PATHS" in wanted:
         paths = simulate_paths(model, journal.part(0.6, 0.8), landscape=landscape, request=request)
         result.layers["PATHS"] = paths.layers["OUTPUT"]
-    if isinstance(fit, SelectionResult):
-        if "REPORT" in wanted:
-            result.page = selection_page(fit, surface, dots)
-        if (places := fit.tables.get("crossing_places")) is not None:
-            colouring = Colouring.by("term", places.term.unique())
-            result.layers["CROSSINGS"] = VectorLayer(places, landscape.frame.crs, colouring)
-    elif "REPORT" in wanted or "STATES" in wanted:
-        decoded = decode(fit.model, fit.chain, journal.part(0.8, 1, "Decoding the states"))
-        result.layers |= state_layers(fit.model, decoded, landscape.frame, wanted)
-        result.page = behaviour_page(fit, decoded, surface, dots)
-        result.measures = _state_measures(fit.model.names, decoded)
+    kind.add_outputs(result, fit, dots, landscape.frame, wanted, journal.part(0.8, 1))
     return result
 
 
-def _state_measures(names: list[str], decoded: pd.DataFrame) -> list[Measure]:
-    """The model's errors take steps as the unit, so individuals would look like groups."""
-    measures = []
-    for number, name in enumerate(names, 1):
-        share = decoded[f"p_state_{number}"].groupby(decoded.animal).mean()
-        measures.append(Measure(f"share of time in {name}", share))
-        if "step_length" in decoded:
-            steps = decoded[decoded.state == number].groupby("animal").step_length.mean()
-            logs = np.log(steps[steps > 0])
-            measures.append(Measure(f"log mean step (m) in {name}", logs, logged=True))
-    return measures
-
-
-def _dots(fit: SelectionResult | BehaviourResult, landscape: Landscape, surface: Surface) -> Array:
-    """(2, fixes): some of the fitted fixes, in the CRS of the map."""
-    if isinstance(fit, SelectionResult):
-        x, y = fit.used["x"], fit.used["y"]
-    else:
-        x, y = fit.chain.fixes[["x", "y"]].to_numpy().T
+def _dots(places: Array, landscape: Landscape, surface: Surface) -> Array:
+    """(2, fixes): some of the places, in the CRS of the map."""
+    x, y = places
     some = slice(None, None, 1 + len(x) // _MOST_DOTS)
     return np.array(landscape.reproject(landscape.frame.crs, surface.grid.crs, x[some], y[some]))
 
