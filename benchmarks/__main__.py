@@ -27,6 +27,10 @@ BENCHMARKS = {
     "layers": "layers.run",
     "home_ranges": "home_ranges.run",
     "corridors": "corridors.run",
+    "connectivity": "connectivity.speed",
+    "journeys": "connectivity.walkers",
+    "scenarios": "connectivity.coverage",
+    "crossings": "connectivity.false_positives",
     "without_numba": "without_numba.run",
 }
 

@@ -6,8 +6,12 @@ import numpy as np
 import shapely
 from simulated import CELL, known_model, landscape_of, lookup
 
+from movehab.core.connectivity.ground import terrain_of
+from movehab.core.connectivity.walk import Walk
 from movehab.core.design.design import Design, Span
 from movehab.core.landscape.vectors import Features
+from movehab.core.runtime.journal import Journal
+from movehab.core.settings import Mapping
 
 CANDIDATES = 40
 
@@ -87,3 +91,11 @@ def ground(values, roads=(), barriers=()):
     """A raster 'a', with lines 'roads'."""
     landscape = replace(landscape_of(values[None]), barriers=np.array(barriers, object))
     return landscape.with_layer(Features("roads", np.array(roads, object))) if roads else landscape
+
+
+def walk_of(model, landscape):
+    """On the raster's own cells."""
+    grid = landscape.layers["a"].grid
+    settings = Mapping(map_effects="as_fitted")
+    terrain, mix = terrain_of(model, landscape, None, shapely.box(*grid.bounds), settings)
+    return Walk(terrain, grid, mix, Journal())

@@ -34,7 +34,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from ...core.maps.legend import CLASS_LABELS, COLOURS, breaks
+from ...core.maps.legend import CHANGE_COLOURS, CLASS_LABELS, COLOURS, breaks
 from ...core.maps.surface import Contents
 from ...core.runtime.types import Array
 from ...core.workflows.result import MOST_CATEGORIES, Colouring
@@ -74,6 +74,8 @@ def _pseudocolour(
     if stepped:
         tops, labels = np.append(edges[1:-1], np.inf), list(CLASS_LABELS[kind])
     colours = [ramp.color(share) for share in np.linspace(0, 1, len(tops))]
+    if kind == "change":
+        colours = list(map(QColor, CHANGE_COLOURS))
     if kind == "range":
         colours[0].setAlpha(0)
     shader.setColorRampItemList(

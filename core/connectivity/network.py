@@ -107,13 +107,13 @@ class Journeys:
         network = replace(
             network, traffic=np.where(inland, network.traffic, slowed * network.traffic)
         )
-        self._network, self._journal = network, journal
+        self.network, self._journal = network, journal
         self._arrivals = network.totals(goal) * self._away
         self._use = network.use * self._away
 
     def _circuit(self, leaks: Array) -> Circuit:
-        lattice = self._network.lattice
-        return circuit_of(lattice, self._network.traffic * lattice.joining(self._away), leaks)
+        lattice = self.network.lattice
+        return circuit_of(lattice, self.network.traffic * lattice.joining(self._away), leaks)
 
     @cached_property
     def _steady(self) -> Circuit:
@@ -125,7 +125,7 @@ class Journeys:
         return self._steady.solve(currents, self._journal).reshape(released.shape)
 
     def flow(self, released: Array) -> Array:
-        return self._network.flow(self.potentials(released))
+        return self.network.flow(self.potentials(released))
 
     def _everywhere(self, values: Array, at_goal: float) -> Array:
         return np.where(self._away, values, np.where(self.joined, at_goal, np.nan))

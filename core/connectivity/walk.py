@@ -12,16 +12,18 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import shapely
 
 from ..design.design import Block
 from ..landscape.grid import Grid
+from ..landscape.rasters import Raster
 from ..landscape.recipes import without_start
 from ..maps.conditions import Mix
 from ..maps.lattice import Lattice
 from ..maps.passage import Passage, is_crossing
 from ..maps.surface import Scene
 from ..maps.use import Terrain, merged_weights
-from ..maps.walker import is_static
+from ..maps.walker import Walker, is_static
 from ..maps.weights import cell_columns, no_cell
 from ..runtime.journal import Journal
 from ..runtime.types import Array, Columns
@@ -32,16 +34,18 @@ from .network import Network, circuit_of
 
 _FAINTEST = 1e-5  # of the best cell's weight; double precision cannot follow fainter traffic
 _LEAK = 1e-8  # of a cell's traffic; it only fixes the level of a solution
+_NEARLY_UNIFORM = 0.15  # mean cosine of the turns
+_CANDIDATES = 48
 _MOST_SAMPLED = 4_500_000  # places at which habitat is read
 
 
-def settled_scene(model: SelectionModel, scene: Scene, mix: Mix) -> Scene:
+def settled_scene(model: SelectionModel, scene: Scene, mix: Mix, held: bool) -> Scene:
     """With all that follows from the time alone among its fields."""
     west, south, east, north = model.origin.tracked
     here = scene.at({"x": np.array((west + east) / 2), "y": np.array((south + north) / 2)})
     first = mix.conditions[0].columns
     clock = {name: here[name] for name in model.origin.clock if name not in first}
-    return replace(scene, fields={**scene.fields, **clock, **first})
+    return replace(scene, fields={**scene.fields, **clock, **first}, held=held)
 
 
 def mapped_blocks(model: SelectionModel) -> list[Block]:
@@ -58,19 +62,15 @@ def step_blocks(model: SelectionModel, scene: Scene) -> list[Block]:
     return [b for b in mapped_blocks(model) if not (is_static(b, scene) or is_crossing(b, scene))]
 
 
-def walking_grid(terrain: Terrain, most: int) -> Grid:
-    """The terrain's cells, square and at most so many."""
-    grid = terrain.grid
-    if abs(grid.dx / grid.dy - 1) > 0.01:
-        grid = Grid.of_size(grid.bounds, grid.size, grid.crs)
-    return grid.at_most(most)
-
-
 class Walk:
     """A model on a grid, ready to be evaluated at any coefficients. `scene` is a settled one."""
 
     def __init__(self, terrain: Terrain, grid: Grid, mix: Mix, journal: Journal) -> None:
-        model, scene = self.model, self.scene = terrain.model, terrain.scene
+        model, scene = terrain.model, terrain.scene
+        if scene.area is not None and scene.area.equals(scene.area.envelope):
+            # Whole cells, or those on the rim would hold less habitat.
+            scene = replace(scene, area=shapely.box(*grid.bounds))
+        self.model, self.scene = model, scene
         self.lattice, self._conditions = Lattice.of(terrain.kernel, grid), mix.conditions
         self._blocks = [block for block in mapped_blocks(model) if not is_crossing(block, scene)]
         self._of_steps, self._journal = step_blocks(model, scene), journal
@@ -80,8 +80,7 @@ class Walk:
         logs = self._log_weights(model.coefficients)
         if not np.isfinite(logs).any():
             raise no_cell(model.columns)
-        self.top = float(np.nanmax(logs))
-        self.known = ~np.isnan(merged_weights(logs - self.top, self.split))
+        self.known = ~np.isnan(merged_weights(logs - np.nanmax(logs), self.split))
         self.passage = Passage(model, scene, self.lattice, self.known)
 
     def _mean_logs(self, coefficients: Array, columns: Columns, blocks: list[Block]) -> Array:
@@ -100,17 +99,22 @@ class Walk:
         logs = self._mean_logs(coefficients, self.columns, self._blocks)
         return np.where(self.columns["inside"], logs, np.nan)
 
-    def weights(self, coefficients: Array, top: float) -> Array:
+    def top(self, coefficients: Array) -> float:
+        """The highest log weight."""
+        return float(np.nanmax(self._log_weights(coefficients)))
+
+    def weights(self, coefficients: Array, top: float | None = None) -> Array:
         """Habitat weights, in which a log weight of `top` is 1; 0 where no animal can be."""
-        weights = merged_weights(self._log_weights(coefficients) - top, self.split)
+        logs = self._log_weights(coefficients)
+        weights = merged_weights(logs - (np.nanmax(logs) if top is None else top), self.split)
         return np.where(self.known, np.fmax(weights, _FAINTEST), 0.0)
 
+    def crossing_odds(self, coefficients: Array) -> Array:
+        return self.passage.odds(coefficients, self._conditions)
+
     def network(self, coefficients: Array, top: float | None = None) -> Network:
-        lattice, weights = (
-            self.lattice,
-            self.weights(coefficients, self.top if top is None else top),
-        )
-        odds = self.passage.odds(coefficients, self._conditions)
+        lattice, weights = self.lattice, self.weights(coefficients, top)
+        odds = self.crossing_odds(coefficients)
         reach = lattice.within_reach(weights, odds) + 1e-300 * self.known
         straightness = np.maximum(reach, _FAINTEST) ** (lattice.sharpness - 2)
         ends = (weights * np.sqrt(straightness)).astype(np.float32)
@@ -123,6 +127,26 @@ class Walk:
         if self._of_steps:
             reach = self._add_step_terms(traffic, weights, odds, coefficients)
         return Network(lattice, weights * reach * straightness, traffic)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the network is the model's own chain, and not its behaviour over many steps."""
+        return not self._of_steps and abs(self.lattice.persistence) < _NEARLY_UNIFORM
+
+    def walkers(self, rng: np.random.Generator) -> list[tuple[float, Walker]]:
+        """The model's own animals without their ranges, by the share of each condition."""
+        design, scene, grid = self.model.design, self._step_scene, self.lattice.grid
+        kept = design.mask([*mapped_blocks(self.model), *filter(is_movement, design.blocks)])
+        model = replace(self.model, coefficients=self.model.coefficients * kept)
+        static = [block for block in self._blocks if is_static(block, scene)]
+        logs = self._mean_logs(model.coefficients, self.columns, static)
+        logs = np.where(np.isnan(self._log_weights(model.coefficients)), np.nan, logs)
+        habitat = Raster.of("", grid.finer(self.split), logs)
+        scenes = Mix(self._conditions, [], "").scenes(scene)
+        return [
+            (condition.share, Walker(model, under, _CANDIDATES, rng, habitat))
+            for condition, under in zip(self._conditions, scenes, strict=True)
+        ]
 
     @cached_property
     def _step_scene(self) -> Scene:

@@ -25,13 +25,38 @@ USE_LABELS = (
 # A range is coloured by the contours of its use, and is clear beyond the widest.
 _CONTOURS = (99, 95, 75, 50, 25)
 RANGE_LABELS = ("hardly used", *(f"the busiest {percent} % of use" for percent in _CONTOURS))
-CLASS_LABELS = {"use": USE_LABELS, "range": RANGE_LABELS}
+# A change in percent is coloured from loss to gain, again on one scale for all maps.
+_PERCENTS = (-100, -75, -50, -25, -10, 10, 25, 50, 100, 1e6)
+CHANGE_LABELS = (
+    "over 75 % lost",
+    "50 to 75 % lost",
+    "25 to 50 % lost",
+    "10 to 25 % lost",
+    "within 10 %",
+    "10 to 25 % gained",
+    "25 to 50 % gained",
+    "50 to 100 % gained",
+    "over 100 % gained",
+)
+# From ColorBrewer's RdBu.
+CHANGE_COLOURS = (
+    *("#b2182b", "#d6604d", "#f4a582", "#fddbc7", "#f7f7f7"),
+    *("#d1e5f0", "#92c5de", "#4393c3", "#2166ac"),
+)
+CLASS_LABELS = {
+    "use": USE_LABELS,
+    "flow": USE_LABELS,
+    "range": RANGE_LABELS,
+    "change": CHANGE_LABELS,
+}
 
 
 def breaks(kind: str, values: Array) -> Array:
     """Ascending and finite. For the kinds in CLASS_LABELS, they bound its classes."""
     known = values[np.isfinite(values)]
-    if kind == "use":
+    if kind == "change":
+        return np.array(_PERCENTS, float)
+    if kind in ("use", "flow"):
         average = float(known.mean()) if known.any() else 1.0
         top = max(float(known.max(initial=0)), 2 * _TIMES_AVERAGE[-2] * average)
         return np.minimum(np.multiply(_TIMES_AVERAGE, average), top)

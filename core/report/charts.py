@@ -15,7 +15,7 @@ from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ..maps.legend import CLASS_LABELS, COLOURS, RAMP, breaks
+from ..maps.legend import CHANGE_COLOURS, CLASS_LABELS, COLOURS, RAMP, breaks
 from ..maps.surface import Surface
 from ..runtime.types import Array
 
@@ -166,6 +166,10 @@ def axes_named(across: str, up: str) -> Callable[[str], tuple[str, str]]:
 
 
 def ramp_for(kind: str) -> Colormap:
+    if kind == "change":
+        return ListedColormap(
+            [CHANGE_COLOURS[at * len(CHANGE_COLOURS) // 256] for at in range(256)]
+        )
     colours = colormaps[RAMP](np.arange(256))
     colours[0, 3] = kind != "range"  # which is clear beyond its widest contour
     return ListedColormap(colours)

@@ -38,3 +38,9 @@ MAP_CELLS = Limit(1_000_000_000, "map cells", "Set a smaller map extent or use c
 SIMULATED_FIXES = Limit(10_000_000, "simulated fixes", "Ask for fewer or shorter paths.")
 STUDY_TRACKS = Limit(1_000_000, "simulated tracks", "Ask for fewer landscapes or replicates.")
 MODEL_BYTES = Limit(50_000_000, "bytes", "Choose a model file that MoveHab wrote.")
+STARTING_PLACES = Limit(
+    1000, "places in FROM", "Merge them, with 'Dissolve' or 'Collect geometries'."
+)
+DESTINATIONS = Limit(50, "destinations", "Merge them, with 'Dissolve' or 'Collect geometries'.")
+IMPACT_ZONES = Limit(1000, "zones", "Merge them, with 'Dissolve'.")
+NETWORK_CELLS = Limit(2_000_000, "map cells", "Set a larger CELL_SIZE, or a smaller AREA.")

@@ -37,13 +37,10 @@ def crossed_rows(sample: Sample, lines: Lines, journal: Journal) -> Array:
     return crossed
 
 
-def _free_crossings(sample: Sample, crossed: Array, valid: Array) -> int:
+def _free_crossings(sample: Sample, crossed: Array) -> int:
     """How many observed steps cross, if that is about as many as their controls suggest; else 0."""
-    offered, crossing = (
-        np.add.reduceat(marks & valid, sample.starts, dtype=int) for marks in (True, crossed)
-    )
-    observed = np.count_nonzero(crossed & valid & sample.case)
-    expected = np.sum(crossing / np.maximum(offered, 1))
+    observed = int(np.count_nonzero(crossed & sample.case))
+    expected = np.sum(np.add.reduceat(crossed, sample.starts, dtype=int) / sample.sizes)
     return observed if observed >= max(_FREELY * expected, _FEWEST_CROSSINGS) else 0
 
 
@@ -54,14 +51,14 @@ def without_barred(sample: Sample, barriers: Array, journal: Journal) -> Sample:
     if not sample.located:
         raise MoveHabError("BARRIERS need a sample with the coordinates of each step's two ends.")
     crossed = crossed_rows(sample, Lines.of(barriers), journal)
-    if count := _free_crossings(sample, crossed, np.ones(sample.count, bool)):
+    if count := _free_crossings(sample, crossed):
         journal.warn(
             f"{count:,} observed steps cross BARRIERS, at least half as many as would by chance. "
             "Give these lines under LAYERS instead, and fit their odds with crosses()."
         )
     if not crossed.any():
         journal.note("No step or control meets BARRIERS, so they do not change the fit.")
-    return counted(sample, ~crossed, journal, "the straight line crosses a barrier")
+    return counted(sample, ~crossed, journal, "with a barrier across the way")
 
 
 def without_jumps(
@@ -75,15 +72,15 @@ def without_jumps(
     bounds = bounds_of(sample.rows["x"], sample.rows["y"])
     step = median_step(recorded_kernels(sample.owners).values())
     walls = Walls(landscape.only(names), bounds, times.tolist(), step)
-    crossed = crossed_rows(sample, walls.nodata, journal) & valid
-    if count := _free_crossings(sample, crossed, valid):
-        journal.warn(
-            f"{count:,} observed steps pass over NoData, at least half as many as would by chance, "
-            "so the fit allows such steps. Maps and paths do not: if these cells are only gaps in "
-            "the data, fill them."
+    crossed = crossed_rows(sample, walls.nodata, journal)
+    if count := _free_crossings(sample, crossed):
+        journal.note(
+            f"{count:,} observed steps enter or pass over NoData, at least half as many as would "
+            "by chance, so the fit allows steps over it. Maps and paths do not: if these cells are "
+            "only gaps in the data, fill them."
         )
         return sample
-    return counted(sample, ~crossed, journal, "the straight line passes over NoData")
+    return counted(sample, ~(crossed & valid), journal, "with NoData across the way")
 
 
 def by_class(terms: Sequence[Term], sample: Sample, landscape: Landscape) -> list[Term]:

@@ -38,7 +38,13 @@ Give the split fixes to a map tool, which then leaves out the central place, or 
 <message><source>Map corridors (Brownian bridges)</source><translation type="unfinished"/></message>
 <message><source>Maps each migration or trip as a route, the corridor by the share of animals that use it, and the stopovers. Brownian bridges join the fixes; long gaps stay open.
 Give it fixes from 'Split track', or whole tracks, which it splits first. The report says how well these animals represent their population.</source><translation type="unfinished"/></message>
+<message><source>Predict connectivity</source><translation type="unfinished"/></message>
+<message><source>Maps which way animals get from place to place, from a step model's movement, habitat selection and odds of crossing. It also gives travel times and pinch points.
+The animals wander without a range or a goal, as dispersers do. For the routes that tracked migrants took, use 'Map corridors'.</source><translation type="unfinished"/></message>
 <message><source>6. What if the landscape differs?</source><translation type="unfinished"/></message>
+<message><source>Compare scenarios</source><translation type="unfinished"/></message>
+<message><source>Shows what a new road, a removed fence or a change of land cover would do to habitat, use and connectivity, with intervals. Give a step model, its layers as they are today, and one or more changes.
+The new layers may have any names.</source><translation type="unfinished"/></message>
 <message><source>Predict raster</source><translation type="unfinished"/></message>
 <message><source>Maps a model on any rasters that have the names it was fitted with. An RSF gives relative use, a step model where its animals are, and an HMM the probability of each state.</source><translation type="unfinished"/></message>
 <message><source>Simulate paths</source><translation type="unfinished"/></message>
@@ -373,6 +379,50 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Stopovers</source><translation type="unfinished"/></message>
 <message><source>With animal and dates.</source><translation type="unfinished"/></message>
 <message><source>A model file that MoveHab wrote.</source><translation type="unfinished"/></message>
+<message><source>From</source><translation type="unfinished"/></message>
+<message><source>Points or polygons, each a place. Empty: the flow in all directions.</source><translation type="unfinished"/></message>
+<message><source>To</source><translation type="unfinished"/></message>
+<message><source>Points or polygons. Empty: between all the places of FROM.</source><translation type="unfinished"/></message>
+<message><source>Time allowed (days)</source><translation type="unfinished"/></message>
+<message><source>The chance of arriving is given for so long a time.</source><translation type="unfinished"/></message>
+<message><source>Radius of a point (m)</source><translation type="unfinished"/></message>
+<message><source>How near to a point counts as being there. Empty: a mean step.</source><translation type="unfinished"/></message>
+<message><source>Field of names</source><translation type="unfinished"/></message>
+<message><source>It names the places and zones. Empty: the field name.</source><translation type="unfinished"/></message>
+<message><source>Cell size (m)</source><translation type="unfinished"/></message>
+<message><source>A gap in a fence should be at least a cell wide. Empty: that of the finest raster, or coarser on a large map.</source><translation type="unfinished"/></message>
+<message><source>Flow</source><translation type="unfinished"/></message>
+<message><source>Band 1 is the net share of the animals that pass through each cell. With places, band 2 is the mean days to the destination, and band 3 the chance of arriving.</source><translation type="unfinished"/></message>
+<message><source>Links</source><translation type="unfinished"/></message>
+<message><source>A line for each pair of places, with mean_days and the chance of arriving.</source><translation type="unfinished"/></message>
+<message><source>Pinch points</source><translation type="unfinished"/></message>
+<message><source>Where the flow peaks at twice that of its surroundings or more.</source><translation type="unfinished"/></message>
+<message><source>Resistance</source><translation type="unfinished"/></message>
+<message><source>For programs such as Circuitscape: 1 in the best habitat, NoData in barriers.</source><translation type="unfinished"/></message>
+<message><source>Features to add</source><translation type="unfinished"/></message>
+<message><source>Such as a planned road.</source><translation type="unfinished"/></message>
+<message><source>Add them to</source><translation type="unfinished"/></message>
+<message><source>One of the model's vector layers, or barriers to make them impassable. Empty: the only one of their kind.</source><translation type="unfinished"/></message>
+<message><source>Polygons that change</source><translation type="unfinished"/></message>
+<message><source>In them a raster takes a new class or value.</source><translation type="unfinished"/></message>
+<message><source>They become</source><translation type="unfinished"/></message>
+<message><source>Such as: landcover = Urban, or forage = 0.</source><translation type="unfinished"/></message>
+<message><source>Features to remove</source><translation type="unfinished"/></message>
+<message><source>Polygons around them, or copies of the features.</source><translation type="unfinished"/></message>
+<message><source>Remove them from</source><translation type="unfinished"/></message>
+<message><source>One of the model's vector layers, or barriers. Empty: the only one there.</source><translation type="unfinished"/></message>
+<message><source>New raster</source><translation type="unfinished"/></message>
+<message><source>One raster as it will be. Where it has no value, today's stays.</source><translation type="unfinished"/></message>
+<message><source>It replaces</source><translation type="unfinished"/></message>
+<message><source>One of the model's rasters. Empty: its only one.</source><translation type="unfinished"/></message>
+<message><source>Zones to report on</source><translation type="unfinished"/></message>
+<message><source>Polygons, such as reserves, that each get rows in the table.</source><translation type="unfinished"/></message>
+<message><source>Distances to report on (m)</source><translation type="unfinished"/></message>
+<message><source>From the change, such as: 500, 1000, 5000. Empty: four that suit the steps.</source><translation type="unfinished"/></message>
+<message><source>Change</source><translation type="unfinished"/></message>
+<message><source>In percent: band 1 of long-run use, 2 of habitat weight, 3 of flow. Band 4 is 1 where the change in use is clear.</source><translation type="unfinished"/></message>
+<message><source>Impact</source><translation type="unfinished"/></message>
+<message><source>Habitat, use and connectivity before and after, by distance and zone.</source><translation type="unfinished"/></message>
 <message><source>Equal-area classes</source><translation type="unfinished"/></message>
 <message><source>How many.</source><translation type="unfinished"/></message>
 <message><source>Standard errors</source><translation type="unfinished"/></message>
@@ -513,6 +563,8 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Movement</source><translation type="unfinished"/></message>
 <message><source>States</source><translation type="unfinished"/></message>
 <message><source>Fitting</source><translation type="unfinished"/></message>
+<message><source>More changes</source><translation type="unfinished"/></message>
+<message><source>Places and zones</source><translation type="unfinished"/></message>
 <message><source>The map</source><translation type="unfinished"/></message>
 <message><source>Simulation</source><translation type="unfinished"/></message>
 <message><source>Other settings</source><translation type="unfinished"/></message>

@@ -307,8 +307,7 @@ def test_the_known_selection_is_found(qgis, raster):
 def test_steps_on_nodata_go_with_their_controls(qgis):
     results = space_use(qgis, raster="forage_nodata")
     assert "Dropped 42 steps: no value of 'forage_nodata'" in results.log
-    assert "Dropped 10 steps: the straight line passes over NoData" in results.log
-    assert "144 steps" in results.log
+    assert "the fit allows steps over it" in results.log and "154 steps" in results.log
     assert np.isnan(qgis.bands(results["MAP"])).sum() == 25
 
 

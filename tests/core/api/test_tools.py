@@ -1,6 +1,7 @@
 """Each tool gives the same outputs through processing.run and through the API."""
 
 import inspect
+import json
 
 import numpy as np
 import pandas as pd
@@ -60,6 +61,23 @@ CASES = {
     "map_home_range": {"INPUT": "resident.csv", "CRS": "EPSG:32633", "LEVELS": "90"},
     "split_track": {"INPUT": "resident.csv", "CRS": "EPSG:32633", "INTO": "trips", "RADIUS": 900},
     "core_areas": {"MAP": "use.tif", **TRACK, "PERCENT": "50, 80"},
+    "map_connectivity": {
+        "MODEL": "issf.json",
+        **RASTERS,
+        "CELL_SIZE": 200,
+        "FROM": "west.geojson",
+        "TO": "east.geojson",
+        "BARRIERS": ["fence.geojson"],
+    },
+    "compare_scenarios": {
+        "MODEL": "issf.json",
+        **RASTERS,
+        "CELL_SIZE": 200,
+        "IMPACT_ZONES": "range.gpkg",
+        "ADD": ["fence.geojson"],
+        "ADD_TO": "barriers",
+        "NEW_RASTER": ["coarse.tif"],
+    },
     "map_corridors": {"INPUT": "short.csv", "CELL_SIZE": 100},
 }
 
@@ -81,6 +99,15 @@ def folder(qgis, tmp_path_factory):
         folder / "resident.csv", index=False
     )
     tools.home_range(track, percent=90).save(output=folder / "range.gpkg")
+    x, y = track.table.x.median(), track.table.y.median()
+    for name, kind, coordinates in (
+        ("west", "Point", [x - 1000, y]),
+        ("east", "Point", [x + 1000, y]),
+        ("fence", "LineString", [[x, y - 900], [x, y + 900]]),
+    ):
+        crs = {"type": "name", "properties": {"name": "EPSG:32633"}}
+        shape = {"type": kind, "coordinates": coordinates, "crs": crs}
+        (folder / f"{name}.geojson").write_text(json.dumps(shape))
     tools.build_steps(track).save(output=folder / "steps.shp")
     sample = tools.available_steps(track, n_controls=7)["output"]
     tools.add_covariates(sample, covariates=rasters).save(output=folder / "sample.csv")

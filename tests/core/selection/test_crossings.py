@@ -89,8 +89,8 @@ def test_steps_that_freely_pass_over_nodata_are_kept():
     values, journal = VALUES.copy(), Journal()
     values[:, 20] = np.nan
     fit(walked(0, 0, 0), "a", ground(values), journal)
-    assert any("pass over NoData" in e.text for e in journal.entries if e.kind == "warning")
-    assert not any("over NoData" in e.text for e in journal.entries if e.kind == "dropped")
+    assert any("pass over NoData" in e.text for e in journal.entries if e.kind == "note")
+    assert not any("NoData" in e.text for e in journal.entries if e.kind == "dropped")
 
 
 @pytest.mark.parametrize(
