@@ -40,7 +40,7 @@ def outputs(folder):
     given = write_track(folder / "large.csv", TRACK_FIXES) | {"REPORT": None}
     saved = str(folder / "track.gpkg")
     show(f"Build track, {TRACK_FIXES:,} fixes, no layer", "build_track", given | {"OUTPUT": None})
-    show("  to a temporary layer", "build_track", given)
+    show("  with its default outputs", "build_track", given | {"REPORT": "TEMPORARY_OUTPUT"})
     show("  to a GeoPackage", "build_track", given | {"OUTPUT": saved})
     show("  from it, no layer", "build_track", {"INPUT": saved, "OUTPUT": None, "REPORT": None})
 
