@@ -31,7 +31,7 @@ def covariate_tables(sample: Sample, design: Design, journal: Journal) -> dict[s
         sample = fewer_steps(sample)
     used = np.zeros(sample.count)
     used[sample.case] = sample.used_weights
-    available = ~sample.case * sample.rows.get("weight", 1.0)
+    available = np.where(sample.case, 0.0, sample.rows.get("weight", 1.0))
     scale = np.add.reduceat(used, sample.starts) / np.add.reduceat(available, sample.starts)
     available = available * np.repeat(scale, sample.sizes)
     weights = {"used": used / used.sum(), "available": available / available.sum()}
