@@ -27,8 +27,10 @@ def _switching(model: BehaviourModel, matrix: Array, coefficients: Array) -> Arr
     return model.structure.switching(coefficients, matrix).reshape(-1, matrix.shape[1])
 
 
-def parameter_values(places: Array, own: Predictor, matrix: Array, coefficients: Array) -> Array:
-    return LINKS[own.link][1](own.linked(coefficients[places], matrix))
+def parameter_values(
+    places: Array, predictor: Predictor, matrix: Array, coefficients: Array
+) -> Array:
+    return LINKS[predictor.link][1](predictor.linked(coefficients[places], matrix))
 
 
 def _banded(
@@ -50,14 +52,21 @@ def behaviour_curves(
     """Each covariate in turn, with the others at their typical values."""
     structure, names, tables = model.structure, model.names, []
     pairs = [f"{one} → {other}" for one in names for other in names]
-    for own in structure.predictors:
-        places = structure.places[own.name]
-        for name in own.design.columns if places.size else []:
-            values = range_of(own.design, name)
-            matrix = own.matrix(own.design.typical() | {name: values}, len(values))
-            shown = named_values(own.design, name, values)
-            wanted = [(own.name, names, partial(parameter_values, places, own, matrix), own.link)]
-            if own.name == TRANSITIONS:
+    for predictor in structure.predictors:
+        places = structure.places[predictor.name]
+        for name in predictor.design.columns if places.size else []:
+            values = range_of(predictor.design, name)
+            matrix = predictor.matrix(predictor.design.typical() | {name: values}, len(values))
+            shown = named_values(predictor.design, name, values)
+            wanted = [
+                (
+                    predictor.name,
+                    names,
+                    partial(parameter_values, places, predictor, matrix),
+                    predictor.link,
+                )
+            ]
+            if predictor.name == TRANSITIONS:
                 wanted = [
                     ("stationary_probability", names, partial(long_run, model, matrix), "logit"),
                     ("transition_probability", pairs, partial(_switching, model, matrix), "logit"),

@@ -76,7 +76,7 @@ def pseudo_residuals(
 def decode(model: BehaviourModel, chain: Chain, journal: Journal) -> pd.DataFrame:
     """The fixes with their most probable path, state probabilities and pseudo-residuals."""
     likelihood = Likelihood(model.structure, chain, journal)
-    arguments = likelihood.evaluate(model.coefficients)[:4]
+    arguments = likelihood.evaluate(model.coefficients).for_engine
     smoothed, state = engine.smooth(*arguments), engine.viterbi(*arguments)[chain.real]
     columns = {"state": state + 1, "state_name": np.array(model.names, object)[state]}
     columns |= {

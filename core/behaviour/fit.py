@@ -89,11 +89,11 @@ def steps_as_fixes(sample: Sample) -> pd.DataFrame:
     """One row for each stratum, at the step's start, where the covariates of a switch are."""
     if not sample.steps or is_irregular(sample):
         raise MoveHabError("An HMM-SSF needs regular steps with controls. Use 'Available steps'.")
-    own = {
+    movement = {
         name: sample[name][sample.case] for name in ("step_length", "turn_angle") if name in sample
     }
     steps = sample.used.assign(
-        **own, x_end=sample["x"][sample.case], y_end=sample["y"][sample.case]
+        **movement, x_end=sample["x"][sample.case], y_end=sample["y"][sample.case]
     )
     ends = {without_start(name).removesuffix(START) for name in steps}
     sources = {name: sample.source(at_start(name)) for name in sorted(ends)}
@@ -146,25 +146,26 @@ def fit_chain(
     if simple.choice is not None:
         simple.pooled.checked(simple.choice.labels)
     given = _starting_values(simple, settings.starting_values)
-    found, likelihood = search(simple, settings.seed, settings.n_starts, given), simple
-    null = found.optima[0]
+    searched, likelihood = search(simple, settings.seed, settings.n_starts, given), simple
+    null = searched.optima[0]
     if given and climb(simple, given[0]).value < null.value - SAME:
         journal.note("The search found a better optimum than the starting values lead to.")
     _doubt_states(simple, null, journal)
     if plain.size < structure.size:
         likelihood = Likelihood(structure, chain, journal.part(0.4, 0.8))
-        starts = [embedded(own.coefficients, plain, structure) for own in found.optima]
-        found = search(likelihood, settings.seed, settings.n_starts, starts)
+        starts = [embedded(optimum.coefficients, plain, structure) for optimum in searched.optima]
+        searched = search(likelihood, settings.seed, settings.n_starts, starts)
     likelihood.journal = journal.part(0.8, 0.9, "Measuring the uncertainty")
-    best = ordered(likelihood, calmed(likelihood, found.optima[0].coefficients))
+    best = ordered(likelihood, calmed(likelihood, searched.optima[0].coefficients))
     likeliest = uncertainty.finish(likelihood, best)
     start = embedded(ordered(simple, null.coefficients), plain, structure)
     fit = separation.with_finite_effects(likelihood, likeliest, start)
     if fit is not likeliest:
         journal.method(separation.METHOD)
-    (journal.warn if found.agreed < 2 < found.starts else journal.method)(
-        f"Of {found.starts} starts, {found.agreed} agreed on the best optimum; {found.unsound} "
-        "ended with an empty state, a spike or no optimum."
+    say = journal.warn if searched.agreed < 2 < searched.starts else journal.method
+    say(
+        f"Of {searched.starts} starts, {searched.agreed} agreed on the best optimum; "
+        f"{searched.unsound} ended with an empty state, a spike or no optimum."
     )
     tests = journal.part(0.82, 0.9)
     inference = infer(likelihood, fit, landscape, settings.seed, tests)
@@ -208,16 +209,16 @@ def fit_chain(
     return BehaviourResult(model, chain, tables, fit, inference)
 
 
-def _doubt_states(simple: Likelihood, found: Optimum, journal: Journal) -> None:
+def _doubt_states(simple: Likelihood, optimum: Optimum, journal: Journal) -> None:
     """Warn if merging two neighbouring states gives a better BIC."""
     count, chain = simple.structure.states, simple.chain
     if count < 2 or KNOWN in chain.table:
         return
     fewer = Likelihood(replace(simple.structure, states=count - 1), chain, journal.aside())
-    states = simple.smoothed(ordered(simple, found.coefficients)).states
+    states = simple.smoothed(ordered(simple, optimum.coefficients)).states
     merged = (np.add.reduceat(states, np.delete(np.arange(count), k)) for k in range(1, count))
     starts = [fewer.guess(weights, np.array(-2.0)) for weights in merged]
-    gain = found.value - climb(fewer, max(starts, key=lambda start: fewer(start)[0])).value
+    gain = optimum.value - climb(fewer, max(starts, key=lambda start: fewer(start)[0])).value
     if 2 * gain < (simple.structure.size - fewer.structure.size) * np.log(len(chain.real)):
         journal.warn(
             f"The data may not hold {count} states: by BIC, {count - 1} would do as well. The "
@@ -247,7 +248,11 @@ def _starting_values(likelihood: Likelihood, text: str) -> list[Array]:
     ranks = pd.Series(likelihood.chain.observed("step_length")).rank(pct=True).to_numpy()
     bands = np.ceil(ranks * structure.states) == np.arange(1, structure.states + 1)[:, None]
     start = likelihood.guess(bands + 0.05, np.array(-2.0))
-    links = {own.name: own.link for own in structure.predictors[:-1] if own.kind == "linear"}
+    links = {
+        predictor.name: predictor.link
+        for predictor in structure.predictors[:-1]
+        if predictor.kind == "linear"
+    }
     for name, written in given.items():
         (values,) = to_numbers(pd.Series(written.replace(",", " ").split()))
         valid = np.isfinite(values) & ((values > 0) | (links.get(name) in ("identity", "angle")))

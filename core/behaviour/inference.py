@@ -181,7 +181,7 @@ def _row_scores(
     """For each switch or state. A row whose covariates were filled in says nothing."""
     with np.errstate(all="ignore"):
         evaluated = likelihood.evaluate(coefficients)
-        _, states, switches, _ = engine.smooth(*evaluated[:4])
+        _, states, switches, _ = engine.smooth(*evaluated.for_engine)
     if predictor.name == TRANSITIONS:
         expected = switches.sum(axis=1, keepdims=True) * evaluated.transitions
         switch = ~np.eye(len(states), dtype=bool)

@@ -32,6 +32,10 @@ class Evaluated(NamedTuple):
     edges: Array
     slopes: dict[str, Array]
 
+    @property
+    def for_engine(self) -> tuple[Array, Array, Array, Array]:
+        return self.initial, self.transitions, self.log_emissions, self.edges
+
 
 class _Anchors(NamedTuple):
     """A few of a stream's values, whose scores mix linearly into the score of every row."""
@@ -126,7 +130,7 @@ class Likelihood:
 
     def smoothed(self, coefficients: Array) -> engine.Smoothed:
         with np.errstate(all="ignore"):
-            return engine.smooth(*self._evaluate(coefficients, self._anchors)[:4])
+            return engine.smooth(*self._evaluate(coefficients, self._anchors).for_engine)
 
     @cached_property
     def _parts(self) -> list[Likelihood]:
@@ -153,7 +157,7 @@ class Likelihood:
         slope = np.zeros(len(coefficients))
         with np.errstate(all="ignore"):
             evaluation = self._evaluate(coefficients, self._anchors)
-            value, states, switches, _ = forward_backward(*evaluation[:4])
+            value, states, switches, _ = forward_backward(*evaluation.for_engine)
             for stream in structure.streams:
                 if stream.name in self._anchors:
                     weights = states @ self._anchors[stream.name].mix.T
@@ -220,7 +224,9 @@ class Likelihood:
 
         with np.errstate(all="ignore"):
             evaluation = self.evaluate(coefficients)
-            states = np.nan_to_num(engine.smooth(*evaluation[:4]).states, nan=1 / structure.states)
+            states = np.nan_to_num(
+                engine.smooth(*evaluation.for_engine).states, nan=1 / structure.states
+            )
             rows = states.sum(axis=1) + 1
             for stream in structure.streams:
                 for predictor in stream.predictors:
@@ -239,7 +245,7 @@ class Likelihood:
         if self.choice is None:
             return
         for at, share in zip(self.structure.places[SELECTION], rows / rows.sum(), strict=True):
-            information = self.choice(coefficients[at])[2] + 0.01 * self.pooled.information
+            information = self.choice(coefficients[at]).information + 0.01 * self.pooled.information
             curvature[np.ix_(at, at)] = share * (information + 1e-9 * np.diag(np.diag(information)))
 
     def local_curvature(self, coefficients: Array) -> Array:
@@ -251,7 +257,7 @@ class Likelihood:
         curvature = np.zeros((structure.size,) * 2)
         with np.errstate(all="ignore"):
             evaluated = self.evaluate(coefficients)
-            _, states, switches, _ = forward_backward(*evaluated[:4])
+            _, states, switches, _ = forward_backward(*evaluated.for_engine)
             for stream in structure.streams:
                 self._fill_stream(curvature, coefficients, stream, evaluated.slopes, states)
             # Halfway between the switches that the model and the data expect, which keeps steps

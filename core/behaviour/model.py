@@ -83,8 +83,8 @@ class Predictor:
             matrix = np.vstack([matrix, ~known])
         if not self.varying or "animal" not in columns:
             return matrix
-        own = columns["animal"] == np.array(self.animals, object)[:, None]
-        return np.vstack([matrix, *(matrix[at] * own for at in self.varying)])
+        of_animal = columns["animal"] == np.array(self.animals, object)[:, None]
+        return np.vstack([matrix, *(matrix[at] * of_animal for at in self.varying)])
 
     def linked(self, coefficients: Array, matrix: Array) -> Array:
         values = coefficients[:, : len(matrix)] @ matrix
@@ -99,15 +99,17 @@ class Predictor:
         return by_row @ matrix.T
 
     def penalties(self, first: int, rows: int) -> list[Penalty]:
-        found = []
+        penalties = []
         for start in range(first, first + self.size * rows, self.size):
-            found += self.design.penalties(start + 1)
+            penalties += self.design.penalties(start + 1)
             for number in range(len(self.varying)):
-                own = start + len(self.labels) + number * len(self.animals)
-                found.append(
-                    Penalty(own + np.arange(len(self.animals)), [np.eye(len(self.animals))])
+                first_column = start + len(self.labels) + number * len(self.animals)
+                penalties.append(
+                    Penalty(
+                        first_column + np.arange(len(self.animals)), [np.eye(len(self.animals))]
+                    )
                 )
-        return found
+        return penalties
 
 
 @dataclass(frozen=True)
@@ -137,13 +139,15 @@ class Structure:
 
     @cached_property
     def predictors(self) -> list[Predictor]:
-        return [own for stream in self.streams for own in stream.predictors] + [self.transitions]
+        return [predictor for stream in self.streams for predictor in stream.predictors] + [
+            self.transitions
+        ]
 
     @cached_property
     def places(self) -> dict[str, Array]:
         """Where each part stands in the coefficient vector: (states or switches, columns)."""
         count = self.states
-        shapes = {own.name: (count, own.size) for own in self.predictors}
+        shapes = {predictor.name: (count, predictor.size) for predictor in self.predictors}
         shapes[TRANSITIONS] = (count * (count - 1), self.transitions.size)
         if self.selection is not None:
             shapes[SELECTION] = (count, len(self.selection.labels))
@@ -156,7 +160,7 @@ class Structure:
 
     @property
     def size(self) -> int:
-        return sum(own.size for own in self.places.values())
+        return sum(positions.size for positions in self.places.values())
 
     @property
     def switches(self) -> list[tuple[int, int]]:
@@ -164,7 +168,11 @@ class Structure:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for own in self.predictors for name in own.design.columns))
+        return list(
+            dict.fromkeys(
+                name for predictor in self.predictors for name in predictor.design.columns
+            )
+        )
 
     @cached_property
     def whole_design(self) -> Design:
@@ -183,34 +191,41 @@ class Structure:
 
     @property
     def pulls(self) -> list[str]:
-        return [name for own in self.predictors for name in own.pulls]
+        return [name for predictor in self.predictors for name in predictor.pulls]
 
     def penalties(self) -> list[Penalty]:
-        found = []
-        for own in self.predictors:
-            places = self.places[own.name]
-            found += own.penalties(places[0, 0], len(places)) if places.size else []
+        penalties = []
+        for predictor in self.predictors:
+            places = self.places[predictor.name]
+            penalties += predictor.penalties(places[0, 0], len(places)) if places.size else []
         if self.selection is not None:
-            found += [p for row in self.places[SELECTION] for p in self.selection.penalties(row[0])]
-        return found
+            penalties += [
+                p for row in self.places[SELECTION] for p in self.selection.penalties(row[0])
+            ]
+        return penalties
 
     def without_covariates(self) -> Structure:
-        def plain(own: Predictor) -> Predictor:
-            return replace(own, design=Design(), animals=[], gap_term=False)
+        def plain(predictor: Predictor) -> Predictor:
+            return replace(predictor, design=Design(), animals=[], gap_term=False)
 
         streams = [
-            replace(own, predictors=list(map(plain, own.predictors))) for own in self.streams
+            replace(stream, predictors=list(map(plain, stream.predictors)))
+            for stream in self.streams
         ]
         return replace(self, streams=streams, transitions=plain(self.transitions))
 
     def matrices(self, columns: Columns, count: int) -> dict[str, Array]:
-        return {own.name: own.matrix(columns, count) for own in self.predictors}
+        return {predictor.name: predictor.matrix(columns, count) for predictor in self.predictors}
 
     def natural(self, stream: Stream, coefficients: Array, matrices: Columns) -> list[Array]:
         """The stream's parameters, each (states, rows or 1)."""
         return [
-            LINKS[own.link][1](own.linked(coefficients[self.places[own.name]], matrices[own.name]))
-            for own in stream.predictors
+            LINKS[predictor.link][1](
+                predictor.linked(
+                    coefficients[self.places[predictor.name]], matrices[predictor.name]
+                )
+            )
+            for predictor in stream.predictors
         ]
 
     def switching(self, coefficients: Array, matrix: Array) -> Array:
@@ -230,11 +245,11 @@ class Structure:
         moved = coefficients.copy()
         rows = [self.switches.index((order[i], order[j])) for i, j in self.switches]
         for name, places in self.places.items():
-            own = coefficients[places]
+            block = coefficients[places]
             if name != INITIAL:
-                moved[places] = own[rows if name == TRANSITIONS else order]
+                moved[places] = block[rows if name == TRANSITIONS else order]
             elif places.size:
-                logits = np.append(0, own)[order]
+                logits = np.append(0, block)[order]
                 moved[places[:, 0]] = logits[1:] - logits[0]
         return moved
 

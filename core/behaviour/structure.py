@@ -139,7 +139,7 @@ def specify(
     written = formula_terms(fixes, settings, landscape, selection is not None)
     terms = {name: with_radii(part, radii or {}) for name, part in written.items()}
     fixes, formulas = checked_streams(fixes, families), [n for n in terms if n != TRANSITIONS]
-    names = designs.columns_of(term for own in terms.values() for term in own)
+    names = designs.columns_of(term for formula_terms in terms.values() for term in formula_terms)
     of_steps = [n for n in names if is_start(n) or landscape.depends_on(n, fixes) == "step"]
     if circular := [name for name in names if name in families or name in of_steps]:
         raise MoveHabError(
@@ -154,12 +154,12 @@ def specify(
     ]
     naming = class_naming(landscape, every, settings.reference_classes)
     streams = [
-        _stream(name, own, terms, naming, fixes, settings, landscape)
-        for name, own in families.items()
+        _stream(name, family, terms, naming, fixes, settings, landscape)
+        for name, family in families.items()
     ]
     transitions = predictor(TRANSITIONS, "identity", terms[TRANSITIONS], fixes, naming)
     structure = Structure(states, streams, transitions, settings.initial == "stationary", selection)
-    open_to = [own.name for own in structure.predictors if own.link != "angle"]
+    open_to = [predictor.name for predictor in structure.predictors if predictor.link != "angle"]
     if unknown := [name for name in formulas if name not in open_to[:-1]]:
         raise MoveHabError(
             f"OBSERVATION_FORMULAS names {listed(unknown)}. Choose from {listed(open_to[:-1], 30)}."
@@ -186,8 +186,8 @@ def with_inputs(
 def _pulls(settings: Behaviour, landscape: Landscape, families: dict[str, str]) -> list[str]:
     if "turn_angle" not in families:
         return []
-    pulls = [chain.CENTRE_ANGLE] * (landscape.centre is not None)
-    return pulls + chain.DIRECTION_PULLS * bool(settings.direction)
+    pulls = [] if landscape.centre is None else [chain.CENTRE_ANGLE]
+    return pulls + chain.DIRECTION_PULLS if settings.direction else pulls
 
 
 def _stream(
@@ -210,13 +210,13 @@ def _stream(
     zero_mass = len(informative) < len(values)
     predictors = []
     for parameter, link in (with_zero_mass(family) if zero_mass else family).parameters.items():
-        own, turning = f"{name}.{parameter}", name == "turn_angle" and link == "angle"
+        label, turning = f"{name}.{parameter}", name == "turn_angle" and link == "angle"
         if turning and (pulls := _pulls(settings, landscape, {name: distribution})):
-            predictors.append(Predictor(own, link, "biased", pulls=pulls))
+            predictors.append(Predictor(label, link, "biased", pulls=pulls))
         elif turning and settings.angle_mean == "zero":
-            predictors.append(Predictor(own, link, "zero"))
+            predictors.append(Predictor(label, link, "zero"))
         else:
-            predictors.append(predictor(own, link, terms.get(own, []), fixes, naming))
+            predictors.append(predictor(label, link, terms.get(label, []), fixes, naming))
     return Stream(name, distribution, zero_mass, predictors)
 
 
@@ -241,9 +241,8 @@ def state_names(fixes: pd.DataFrame, settings: Behaviour) -> list[str]:
 
 
 def with_known_states(fixes: pd.DataFrame, settings: Behaviour, journal: Journal) -> pd.DataFrame:
-    fixes = fixes.drop(
-        columns=[chain.KNOWN] * (settings.known_states != chain.KNOWN), errors="ignore"
-    )
+    if settings.known_states != chain.KNOWN:
+        fixes = fixes.drop(columns=chain.KNOWN, errors="ignore")
     if not settings.known_states:
         return fixes
     names, labels = state_names(fixes, settings), _labels(fixes, settings)

@@ -72,7 +72,8 @@ def annotated(
             f"{listed(clashing)} would name both a layer and another of the new fields. Rename "
             "that layer."
         )
-    names += [CENTRE_COS] * (steps and landscape.centre is not None)
+    if steps and landscape.centre is not None:
+        names.append(CENTRE_COS)
     columns = landscape.columns(names + (_SUN if with_sun else []), rows, journal)
     if with_sun and landscape.frame.to_lonlat is not None:
         lon, lat = landscape.frame.to_lonlat(rows["x" + start], rows["y" + start])
@@ -95,9 +96,9 @@ def annotated(
     terms = parse(recorded_covariates(table))
     if where != "start" or not steps:
         for name, layer in landscape.layers.items():
-            own = quoted(name + suffixes[0])
+            column = quoted(name + suffixes[0])
             if layer.in_default_formula:
-                terms += parse(f"factor({own})" if layer.categorical else own)
+                terms += parse(f"factor({column})" if layer.categorical else column)
     table = table.drop(columns=[f"{name}_input" for name in replaced], errors="ignore")
     table = table.rename(columns={name: f"{name}_input" for name in replaced})
     return table.assign(**columns, **{COVARIATES: written(merged(terms))})

@@ -69,24 +69,22 @@ class Design:
         for term in filter(lambda term: term.factors, self.terms):
             names, levels = [], []
             for factor in term.factors:
-                text, own = factor.text(quote=False), []
+                text, contrasts = factor.text(quote=False), []
                 if factor.kind == "factor":
                     # Without the rest of the term beside it, the reference needs a column too.
-                    classes, name = (
-                        self.classes[factor.values[0].column],
-                        factor.values[0].text(False),
-                    )
+                    classes = self.classes[factor.values[0].column]
+                    name = factor.values[0].text(False)
                     rest = Term(tuple(term.key - {factor}))
                     contrasted = rest.key in present or rest.columns <= set(self.absorbed)
-                    own = classes.levels[1:] if contrasted else classes.levels
-                    names.append([f"{name}={classes.name_of(level)}" for level in own])
+                    contrasts = classes.levels[1:] if contrasted else classes.levels
+                    names.append([f"{name}={classes.name_of(level)}" for level in contrasts])
                 elif factor.smooth:
                     count = self.smooths[factor.text()].reduction.shape[1]
                     names.append([text] * count)
                 else:
                     names.append([text])
-                levels.append(own)
-            sizes = [len(own) for own in names]
+                levels.append(contrasts)
+            sizes = [len(factor_names) for factor_names in names]
             limits.COEFFICIENTS.check(first + prod(sizes))
             labels = [":".join(parts) for parts in product(*names)]
             blocks.append(Block(term, slice(first, first + len(labels)), labels, levels, sizes))
@@ -109,19 +107,19 @@ class Design:
 
     def penalties(self, first: int = 0) -> list[Penalty]:
         """For a coefficient vector in which this design begins at `first`."""
-        found = []
+        penalties = []
         for block in self.blocks:
             matrices = []
             for position, factor in enumerate(block.term.factors):
-                for own in self.smooths[factor.text()].penalties if factor.smooth else []:
+                for matrix in self.smooths[factor.text()].penalties if factor.smooth else []:
                     before, after = block.sizes[:position], block.sizes[position + 1 :]
                     matrices.append(
-                        np.kron(np.kron(np.eye(prod(before)), own), np.eye(prod(after)))
+                        np.kron(np.kron(np.eye(prod(before)), matrix), np.eye(prod(after)))
                     )
             if matrices:
                 columns = np.arange(block.columns.start, block.columns.stop) + first
-                found.append(Penalty(columns, matrices))
-        return found
+                penalties.append(Penalty(columns, matrices))
+        return penalties
 
     def _factor(self, factor: Factor, levels: list[str], columns: Columns) -> Array:
         if factor.kind == "factor":
@@ -161,16 +159,18 @@ class Design:
         total = np.zeros(())
         with np.errstate(invalid="ignore"):
             for block in self.blocks if blocks is None else blocks:
-                values, own = self._block(block, columns), coefficients[block.columns]
+                values, slopes = self._block(block, columns), coefficients[block.columns]
                 total = total + (
-                    own[0] * values[0] if len(own) == 1 else np.tensordot(own, values, 1)
+                    slopes[0] * values[0] if len(slopes) == 1 else np.tensordot(slopes, values, 1)
                 )
         return total
 
     def typical(self) -> dict[str, Array]:
         """The median of the used values, and the reference class."""
-        found = {name: np.array(span.quantiles[2]) for name, span in self.spans.items()}
-        return found | {name: np.array(own.levels[0], object) for name, own in self.classes.items()}
+        typical = {name: np.array(span.quantiles[2]) for name, span in self.spans.items()}
+        return typical | {
+            name: np.array(classes.levels[0], object) for name, classes in self.classes.items()
+        }
 
     def held(self, columns: Columns, free: Collection[str] = ()) -> dict[str, Array]:
         """The columns, each within its fitted range unless it is `free`."""
@@ -187,9 +187,9 @@ class Design:
             for name, span in self.spans.items()
             if name not in self.classes
         ]
-        for name, own in self.classes.items():
+        for name, classes in self.classes.items():
             values = np.asarray(columns[name])
-            known = [is_level(values, level) for level in own.levels + own.unused]
+            known = [is_level(values, level) for level in classes.levels + classes.unused]
             marks.append(~reduce(np.logical_or, known, pd.isna(values)))
         return reduce(np.logical_or, marks, np.zeros((), bool))
 

@@ -42,13 +42,13 @@ class GroupModels:
 def encoded(value: Any) -> Any:
     """As JSON's own types. JSON has no NaN, so a missing number is null."""
     if is_dataclass(value):
-        return {own.name: encoded(getattr(value, own.name)) for own in fields(value)}
+        return {member.name: encoded(getattr(value, member.name)) for member in fields(value)}
     if isinstance(value, np.ndarray | np.generic):
         return encoded(value.tolist())
     if isinstance(value, dict):
-        return {key: encoded(own) for key, own in value.items()}
+        return {key: encoded(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [encoded(own) for own in value]
+        return [encoded(member) for member in value]
     return None if isinstance(value, float) and not isfinite(value) else value
 
 
@@ -69,9 +69,9 @@ def _decoded(value: Any, kind: Any) -> Any:
         ]
         return kind(**{name: _decoded(given[name], hints[name]) for name in wanted})
     if origin is dict:
-        return {key: _decoded(own, arguments[1]) for key, own in _expect(value, dict).items()}
+        return {key: _decoded(member, arguments[1]) for key, member in _expect(value, dict).items()}
     if origin is list:
-        return [_decoded(own, arguments[0]) for own in _expect(value, list)]
+        return [_decoded(member, arguments[0]) for member in _expect(value, list)]
     if origin is tuple:
         return tuple(_decoded(*pair) for pair in zip(_expect(value, list), arguments, strict=True))
     return _expect(value, str if origin is Literal else kind)
@@ -213,9 +213,9 @@ def _check(model: Model) -> None:
             stream.family.mean(*structure.natural(stream, model.coefficients, matrices))
         if len(model.names) != structure.states or structure.states < 1:
             raise ValueError("its states and their names do not match")
-    for own in steppers:
-        own.design.matrix(own.typical(), 1)
-        if own.freedom.shape != own.coefficients.shape:
+    for stepper in steppers:
+        stepper.design.matrix(stepper.typical(), 1)
+        if stepper.freedom.shape != stepper.coefficients.shape:
             raise ValueError("its degrees of freedom do not match its coefficients")
     if model.coefficients.shape != (size,) or model.covariance.shape != (size, size):
         raise ValueError("its coefficients do not match its formula")

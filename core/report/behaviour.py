@@ -66,7 +66,7 @@ def habitat_verdict(model: BehaviourModel) -> list[str]:
 
 
 def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
-    model, found = result.model, []
+    model, sentences = result.model, []
     for row in state_table(model, decoded).to_dict("records"):
         cosine = row.get("mean_cosine_of_turn", 0)
         manner = (
@@ -81,19 +81,19 @@ def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
             if "mean_step_m" in row
             else ""
         )
-        found.append(
+        sentences.append(
             f"{row['state'][:1].upper()}{row['state'][1:]} takes {row['share_of_fixes']:.0%} of "
             f"the fixes{steps}."
         )
-    return [*found, *habitat_verdict(model), *covariate_findings(model)]
+    return [*sentences, *habitat_verdict(model), *covariate_findings(model)]
 
 
 def methods(model: BehaviourModel) -> list[str]:
     structure = model.structure
     parts = [
-        f"{own.name} "
-        f"({_SPELLED.get(own.distribution, own.distribution)}{' with a zero mass' * own.zero_mass})"
-        for own in structure.streams
+        f"{stream.name} ({_SPELLED.get(stream.distribution, stream.distribution)}"
+        + (" with a zero mass)" if stream.zero_mass else ")")
+        for stream in structure.streams
     ]
     text = f"We fitted a {model.name} to {', '.join(parts)} (Langrock et al. 2012)."
     if structure.selection is not None:
@@ -102,7 +102,9 @@ def methods(model: BehaviourModel) -> list[str]:
             "(Klappstein et al. 2023)."
         )
     depends = [
-        f"{own.name} ~ {own.design.formula}" for own in structure.predictors if own.design.formula
+        f"{predictor.name} ~ {predictor.design.formula}"
+        for predictor in structure.predictors
+        if predictor.design.formula
     ]
     sentences = [
         text,
@@ -110,13 +112,12 @@ def methods(model: BehaviourModel) -> list[str]:
         if depends
         else "Transition probabilities were constant.",
     ]
-    sentences += ["Mean turns were fixed at zero."] * any(
-        own.kind == "zero" for own in structure.predictors
-    )
-    sentences += [f"Turns were biased by {', '.join(structure.pulls)}."] * bool(structure.pulls)
-    sentences += [
-        "Smoothness and variances were chosen by marginal likelihood (Wood 2017)."
-    ] * bool(structure.penalties())
+    if any(predictor.kind == "zero" for predictor in structure.predictors):
+        sentences.append("Mean turns were fixed at zero.")
+    if structure.pulls:
+        sentences.append(f"Turns were biased by {', '.join(structure.pulls)}.")
+    if structure.penalties():
+        sentences.append("Smoothness and variances were chosen by marginal likelihood (Wood 2017).")
     return [
         *sentences,
         "States were decoded by the Viterbi algorithm.",
@@ -228,7 +229,7 @@ def behaviour_page(
         _activity(model, decoded),
         Section(
             "Fit",
-            [warning] * ("states" in tables),
+            [warning] if "states" in tables else [],
             residuals,
             {f"by_{key}": tables[key] for key in ("covariates", "states") if key in tables},
         ),

@@ -64,11 +64,11 @@ def curves_of(model: Model, references: str = "") -> pd.DataFrame:
 
 def curve_charts(curves: pd.DataFrame, label: str = "", caption: str = "") -> list[Chart]:
     charts = []
-    for number, (quantity, own) in enumerate(curves.groupby("quantity", sort=False)):
+    for number, (quantity, rows) in enumerate(curves.groupby("quantity", sort=False)):
         title, text = _QUANTITIES.get(quantity, (with_unit(quantity), f"{quantity} in each state."))
         if quantity == "transition_probability":
-            own = own[[len(set(pair.split(" → "))) > 1 for pair in own.series]]
-        classes = set(own.covariate[own.level != ""])
+            rows = rows[[len(set(pair.split(" → "))) > 1 for pair in rows.series]]
+        classes = set(rows.covariate[rows.level != ""])
 
         def labels(
             name: str, up: str = label or title, classes: set[str] = classes
@@ -78,7 +78,7 @@ def curve_charts(curves: pd.DataFrame, label: str = "", caption: str = "") -> li
         zero = 0.0 if quantity == "log_rss" else None
         plot = Plot("value", "estimate", labels, "covariate", "series", "level", zero)
         name = quantity if quantity in _QUANTITIES else f"parameter_{number + 1}"
-        shown = own[~own.covariate.isin(["x", "y"])]
+        shown = rows[~rows.covariate.isin(["x", "y"])]
         charts += plot.chart(name, f"{caption or text} Bands and bars are 95 % intervals.", shown)
     return charts
 
@@ -104,8 +104,8 @@ def distribution_charts(
     middles = np.sqrt(edges[1:] * edges[:-1]) if logged else (edges[1:] + edges[:-1]) / 2
     shares = {OBSERVED: np.histogram(values, edges)[0] / len(values), **fitted}
     table = pd.concat(
-        pd.DataFrame({"stream": name, "series": series, "value": middles, "share": own})
-        for series, own in shares.items()
+        pd.DataFrame({"stream": name, "series": series, "value": middles, "share": heights})
+        for series, heights in shares.items()
     )
     across = {
         "step_length": "Step length (m)",

@@ -128,7 +128,8 @@ def _completed(page: Page, journal: Journal, hide: bool) -> Page:
 
 def methods_text(page: Page, entries: list[Entry], software: str) -> str:
     def said(entry: Entry) -> str:
-        return f"{entry.amount}{f' from the {entry.model}' * bool(entry.model)} ({entry.text})"
+        source = f" from the {entry.model}" if entry.model else ""
+        return f"{entry.amount}{source} ({entry.text})"
 
     dropped = [said(entry) for entry in losses.summed(entries)]
     versions = (

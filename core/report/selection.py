@@ -44,17 +44,22 @@ def methods(model: SelectionModel) -> list[str]:
     elif settings.kind.available == "grid":
         text += " by Poisson regression with one intercept."
     else:
-        turns = "uniform" if all(own.kappa == 0 for own in model.kernels.values()) else "von Mises"
+        turns = (
+            "uniform"
+            if all(kernel.kappa == 0 for kernel in model.kernels.values())
+            else "von Mises"
+        )
         text += " by conditional logistic regression."
         drawn = (
             f" Control steps came from each animal's own {settings.step_distribution} step "
             f"lengths and {turns} turns."
         )
-        text += drawn * bool(model.kernels)
+        if model.kernels:
+            text += drawn
     smooth = "Smoothness was chosen by marginal likelihood (Wood 2017)."
     return [
         text,
-        *[smooth] * bool(model.design.smooths),
+        *([smooth] if model.design.smooths else []),
         model.inference,
         f"The random seed was {settings.seed}.",
     ]
@@ -66,11 +71,11 @@ def map_section(surface: Surface | None, fixes: Array | None) -> Section:
     caption = f"{surface.title}."
     if surface.kind == "use":
         caption += " Colours compare each cell with the map's average, on a fixed scale."
+    if fixes is not None:
+        caption += " Dots are fixes."
     return Section(
         "Map",
-        charts=[
-            map_chart("map", caption + " Dots are fixes." * (fixes is not None), surface, fixes)
-        ],
+        charts=[map_chart("map", caption, surface, fixes)],
     )
 
 
@@ -79,12 +84,14 @@ def _individuals(model: SelectionModel) -> Section:
         return Section("Animals")
     terms = [row.term for row in habitat_rows(model) if np.isfinite(row.estimate)]
     rows = {**model.individuals, "All animals ": model.estimates}
-    table = pd.concat({name: as_table(own) for name, own in rows.items()}, names=["animal"])
+    table = pd.concat(
+        {name: as_table(estimates) for name, estimates in rows.items()}, names=["animal"]
+    )
     table = table.reset_index(level=0)[
         ["animal", "term", "estimate", "se", "lower", "upper", "note"]
     ]
     table = table[table.term.isin(terms)].sort_values(
-        "term", key=lambda own: own.map(terms.index), kind="stable"
+        "term", key=lambda column: column.map(terms.index), kind="stable"
     )
     table = table.assign(level=np.where(table.animal == "All animals ", "population", "one animal"))
     plot = Plot(
@@ -130,19 +137,19 @@ def _kernel_charts(result: SelectionResult) -> list[Chart]:
 
 
 def _improper(model: SelectionModel) -> list[str]:
-    kernel, found = movement.Movement(model), []
-    for name in {
-        n for t in model.design.terms if t.columns & MOVEMENT for n in t.columns
-    } - MOVEMENT:
+    kernel, sentences = movement.Movement(model), []
+    moving = [term for term in model.design.terms if term.columns & MOVEMENT]
+    for name in sorted({name for term in moving for name in term.columns} - MOVEMENT):
         values = range_of(model.design, name, 9)
         bad = [
             v for v in values if np.isnan(kernel.by_animal({name: np.array(v, values.dtype)})).any()
         ]
-        found += [
-            f"At {name} = {', '.join(map(number, bad))} the corrected kernel is no distribution, "
-            "so speeds there are not given."
-        ] * bool(bad)
-    return found
+        if bad:
+            sentences.append(
+                f"At {name} = {', '.join(map(number, bad))} the corrected kernel is no "
+                "distribution, so speeds there are not given."
+            )
+    return sentences
 
 
 def _movement(result: SelectionResult) -> Section:
@@ -150,10 +157,10 @@ def _movement(result: SelectionResult) -> Section:
     if not (model.kernels and "turn_angle" in result.used):
         return Section("Movement")
     rows = [
-        (animal, stage, own.family, own.shape, own.scale, own.kappa)
+        (animal, stage, kernel.family, kernel.shape, kernel.scale, kernel.kappa)
         for animal, tentative in model.kernels.items()
-        for stage, own in (("tentative", tentative), ("corrected", model.corrected.get(animal)))
-        if own is not None and own.family != "disc"
+        for stage, kernel in (("tentative", tentative), ("corrected", model.corrected.get(animal)))
+        if kernel is not None and kernel.family != "disc"
     ]
     table = pd.DataFrame(rows, columns=["animal", "kernel", "lengths", "shape", "scale_m", "kappa"])
     text = (
@@ -226,9 +233,10 @@ def selection_page(
     if np.allclose(table.se, table.naive_se, equal_nan=True, atol=0) and model.moves:
         table = table.drop(columns=["naive_se", "naive_p"])
     notes = [model.inference, f"Log-likelihood {model.log_likelihood:,.2f}; AIC {model.aic:,.2f}."]
-    notes += [
-        f"The naive columns assume independent {unit}, and are shown only for comparison."
-    ] * ("naive_p" in table)
+    if "naive_p" in table:
+        notes.append(
+            f"The naive columns assume independent {unit}, and are shown only for comparison."
+        )
     sections = [
         map_section(surface, fixes),
         Section("Coefficients", notes, tables={"coefficients": table}),

@@ -122,7 +122,7 @@ def _paths(smoothed: Smoothed, fixes: pd.DataFrame) -> Chart:
                 positions[["x", "y"]].mask(positions.burst.diff() > 0, axis=0).to_numpy().T / 1000
             )
             axes.plot(
-                x, y, color=COLOURS[number % 4], linewidth=1, label="smoothed" * (number == 0)
+                x, y, color=COLOURS[number % 4], linewidth=1, label="" if number else "smoothed"
             )
         axes.plot(
             outliers.x / 1000,

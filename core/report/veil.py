@@ -27,7 +27,7 @@ class Veil:
 
     def notice(self) -> list[str]:
         text = f"Results for {listed(self._positions)} are left out: their values give away places."
-        return [text] * bool(self._positions)
+        return [text] if self._positions else []
 
     def hides(self, sentence: str) -> bool:
         return bool(re.search(self._name, sentence) and re.search(r"\d", sentence))

@@ -37,6 +37,8 @@ from .sample import Sample, fitting
 
 MOST_NOISE = 0.05  # how far a new seed may move a habitat estimate, in standard errors
 _NOISE_ROWS = 100_000
+_DENSEST_POINTS = 4  # times the usual number
+_LARGEST_STRATUM = 4096  # a step and its controls
 _GRID_NODES = 15**2 - 1  # around the observed step
 _OWNER_KEY = ["animal", "time"]
 # Draws a sample from the marked fixes or steps, with a seed and so many times the usual density.
@@ -122,8 +124,8 @@ def drawer(
         schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, journal)
         fixes = schedules.resample(fixes, schedule, journal, strict=True)
     areas = ranges or home_ranges(fixes, settings, journal)
-    return fixes, lambda own, seed, more, journal: points.available_points(
-        own, areas, replace(settings, seed=seed), journal, more
+    return fixes, lambda used, seed, more, journal: points.available_points(
+        used, areas, replace(settings, seed=seed), journal, more
     )
 
 
@@ -151,8 +153,8 @@ def analyse(
         errors = np.array([result.inference.error(at) for at in noises])
         naive = np.sqrt(np.diag(pooled.fit.covariance))[list(noises)]
         noise = max(np.fromiter(noises.values(), float) * naive / errors, default=np.nan)
-        rows, densest = pooled.sample.count, 4 if rsf else 4096 // pooled.sample.sizes.max()
-        room = min(controls.MOST_ROWS / 3 / rows, densest / (more if rsf else 1))
+        denser = _DENSEST_POINTS / more if rsf else _LARGEST_STRATUM // pooled.sample.sizes.max()
+        room = min(controls.MOST_ROWS / 3 / pooled.sample.count, denser)
         if not (automatic and noise > MOST_NOISE and room >= 2):
             break
         # The noise of evenly spread points falls about as their number to the power -0.7.
@@ -231,7 +233,7 @@ def _seed_noise(
     stacked = pd.concat(scores)
     deviations: Array = (stacked - stacked.groupby(level=0).transform("mean")).to_numpy()
     spread = deviations.T @ deviations / (len(scores) - 1)
-    information = problem(fit.coefficients)[2] + fit.penalty / stride
+    information = problem(fit.coefficients).information + fit.penalty / stride
     covariance = inverse(information + 1e-6 * np.diag(np.diag(fit.information)) / stride)
     ratios = np.diag(covariance @ spread @ covariance) / np.diag(covariance)
     return {int(at): float(np.sqrt(ratios[at])) for at in np.flatnonzero(habitat)}

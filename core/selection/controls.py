@@ -56,13 +56,15 @@ def tentative_kernels(
 ) -> dict[str, Kernel]:
     return {
         str(animal): fit_kernel(
-            own.step_length.to_numpy(float),
-            own.turn_angle.to_numpy(float),
+            animal_steps.step_length.to_numpy(float),
+            animal_steps.turn_angle.to_numpy(float),
             settings.step_distribution,
             settings.turn_distribution == "uniform",
-            own.duration.to_numpy(float) if is_irregular(own) else None,
+            animal_steps.duration.to_numpy(float) if is_irregular(animal_steps) else None,
         )
-        for animal, own in steps[steps.animal.isin(usable.animal.unique())].groupby("animal")
+        for animal, animal_steps in steps[steps.animal.isin(usable.animal.unique())].groupby(
+            "animal"
+        )
     }
 
 
@@ -70,10 +72,12 @@ def recorded_kernels(owners: pd.DataFrame) -> dict[str, Kernel]:
     """The kernels that travel with a sample; none if it came from elsewhere."""
     if not set(KERNEL) <= set(owners.columns):
         return {}
-    own = owners.drop_duplicates("animal")[["animal", *KERNEL]]
-    if not own.sl_family.isin(LENGTHS).all() or own.isna().any(axis=None):
+    first_steps = owners.drop_duplicates("animal")[["animal", *KERNEL]]
+    if not first_steps.sl_family.isin(LENGTHS).all() or first_steps.isna().any(axis=None):
         raise MoveHabError(f"The fields {listed(KERNEL)} were changed. Draw new controls.")
-    return {row[0]: Kernel(row[1], *map(float, row[2:])) for row in own.itertuples(index=False)}
+    return {
+        row[0]: Kernel(row[1], *map(float, row[2:])) for row in first_steps.itertuples(index=False)
+    }
 
 
 def _sample(steps: pd.DataFrame, rows: dict[str, Array], kernels: dict[str, Kernel]) -> Sample:
@@ -84,7 +88,7 @@ def _sample(steps: pd.DataFrame, rows: dict[str, Array], kernels: dict[str, Kern
     flat = {name: values.ravel() for name, values in rows.items()}
     flat["case"] = np.tile(np.arange(size) == 0, count)
     flat["owner"] = np.repeat(np.arange(count, dtype=np.int32), size)
-    table = pd.DataFrame([vars(own).values() for own in kernels.values()], kernels, KERNEL)
+    table = pd.DataFrame([vars(kernel).values() for kernel in kernels.values()], kernels, KERNEL)
     steps = steps.rename(columns={"weight": "weight_input"})  # it would pass for an area
     owners = steps.drop(columns=[*PLACE, *KERNEL, *flat], errors="ignore")
     return Sample(flat, owners.join(table, on="animal"), steps=True)
@@ -116,15 +120,15 @@ def control_steps(
     durations = steps.duration.to_numpy(float) if is_irregular(steps) else np.ones(len(steps))
 
     def draw(group: tuple[str, Array]) -> None:
-        animal, own = group
+        animal, members = group
         kernel, rng = kernels[animal], generator(seed, "controls", animal)
         angles, cumulative = kernel.turn_table()
         length_at, turn_at = kernel.length_quantile(shares), np.interp(shares, cumulative, angles)
         cos_at, sin_at = np.cos(turn_at), np.sin(turn_at)
         height = max(1, 30_000 // (controls + 1))
-        for first in range(own[0], own[-1] + 1, height):
+        for first in range(members[0], members[-1] + 1, height):
             journal.tick(first / len(steps))
-            at = slice(first, min(first + height, own[-1] + 1))
+            at = slice(first, min(first + height, members[-1] + 1))
             growth = durations[at] ** kernel.stretch
             observed = (
                 kernel.length_cdf(lengths[at] / growth),

@@ -52,8 +52,8 @@ def rows_of(
 def _spread(model: SelectionModel, gradients: Array) -> tuple[Array, float]:
     """Standard errors of linear combinations, and how many of them make a 95 % band."""
     touched = np.abs(np.nan_to_num(gradients)).max(axis=1) > 1e-12
-    own = gradients[touched]
-    variance = np.sum(own * (model.covariance[np.ix_(touched, touched)] @ own), axis=0)
+    relevant = gradients[touched]
+    variance = np.sum(relevant * (model.covariance[np.ix_(touched, touched)] @ relevant), axis=0)
     return np.sqrt(np.maximum(variance, 0)), critical(model.freedom[touched].min(initial=np.inf))
 
 
@@ -120,7 +120,9 @@ def movement_curves(model: SelectionModel) -> list[pd.DataFrame]:
     measures = {"mean_step_m": (lengths, LENGTH), "directionality": (np.cos(turns), {"turn_angle"})}
     for name in names:
         values = range_of(design, name, 15)
-        shown = {key: own for key, (own, by) in measures.items() if name in _partners(design, by)}
+        shown = {
+            key: measure for key, (measure, by) in measures.items() if name in _partners(design, by)
+        }
         means: dict[str, list[float]] = {key: [] for key in shown}
         gradients: dict[str, list[Array]] = {key: [] for key in shown}
         for value in values:
@@ -129,9 +131,9 @@ def movement_curves(model: SelectionModel) -> list[pd.DataFrame]:
             matrix = design.matrix(design.typical() | at | steps, lengths.size)
             matrix -= matrix[:, :1].copy()
             for key, measure in shown.items():
-                own = np.sum(chances * measure, axis=(1, 2), keepdims=True)
-                means[key].append(own.mean())
-                gradients[key].append(matrix @ (chances * (measure - own)).mean(axis=0).ravel())
+                average = np.sum(chances * measure, axis=(1, 2), keepdims=True)
+                means[key].append(average.mean())
+                gradients[key].append(matrix @ (chances * (measure - average)).mean(axis=0).ravel())
         for key in shown:
             spread = _spread(model, np.array(gradients[key]).T)
             named = named_values(design, name, values)

@@ -149,15 +149,15 @@ def estimate(sample: Sample, settings: Selection, landscape: Landscape, journal:
     for number, option in enumerate(options):
         journal.tick(0.4 + 0.6 * number / len(options))
         try:
-            found = _fit_terms(sample, comparable(sample, option), naming, settings, journal)
+            candidate = _fit_terms(sample, comparable(sample, option), naming, settings, journal)
         except MoveHabError:
             if best is None:  # the first formula is part of all the others
                 raise
             ranking.append((written(option), np.nan, np.nan, np.nan))
             continue
-        fit = found.fit
+        fit = candidate.fit
         ranking.append((written(option), fit.freedom.sum(), fit.log_likelihood, fit.aic))
-        best = found if best is None or fit.aic < best.fit.aic else best
+        best = candidate if best is None or fit.aic < best.fit.aic else best
     if best is None or not best.design.labels:
         raise MoveHabError("There is nothing to select. Give COVARIATES or CATEGORICAL layers.")
     if len(options) > 1:
@@ -310,8 +310,12 @@ def support_of(design: Design, fit: Fit, inference: Inference) -> Support:
 
 
 def with_corrected(model: SelectionModel) -> SelectionModel:
-    updated = {animal: movement.corrected(model, own) for animal, own in model.kernels.items()}
-    return replace(model, corrected={animal: own for animal, own in updated.items() if own})
+    updated = {
+        animal: movement.corrected(model, kernel) for animal, kernel in model.kernels.items()
+    }
+    return replace(
+        model, corrected={animal: kernel for animal, kernel in updated.items() if kernel}
+    )
 
 
 def fit_selection(
@@ -356,10 +360,10 @@ def sweep(pooled: Pooled, journal: Journal) -> pd.DataFrame:
         if part.count < 2 * sample.case.sum():
             continue
         problem = Problem(part, design, journal, pooled.problem.form, pooled.problem.pulls)
-        found = maximise(problem, problem.start, design.penalties(), fit.strengths)
+        partial_fit = maximise(problem, problem.start, design.penalties(), fit.strengths)
         rows += [
-            (design.labels[at], np.count_nonzero(~part.case), found.coefficients[at])
+            (design.labels[at], np.count_nonzero(~part.case), partial_fit.coefficients[at])
             for at in linear
-            if not found.flat[at]
+            if not partial_fit.flat[at]
         ]
     return pd.DataFrame(rows, columns=["term", "available", "estimate"])

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -31,8 +32,15 @@ INTERCEPT = "(Intercept)"
 AVAILABLE_WEIGHT = 1000.0  # of the "weighted" form
 _CHUNK_CELLS = 80_000  # stays within the processor's cache
 _THREADED_CELLS = 3_000_000
+_Sums = tuple[float, Array, Array]  # the same as a Pass, over some of the rows
 
-Pass = tuple[float, Array, Array]
+
+class Pass(NamedTuple):
+    """One pass over the rows, at some coefficients."""
+
+    log_likelihood: float
+    score: Array  # (coefficients,)
+    information: Array  # (coefficients, coefficients)
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,7 @@ class Chunk:
         expected = np.add.reduceat(self.matrix * share, self.starts, axis=1)
         return coefficients @ used - self.totals * log_sums, used - expected
 
-    def softmax(self, coefficients: Array) -> Pass:
+    def softmax(self, coefficients: Array) -> _Sums:
         share, log_sums = self.shares(coefficients)
         weighted = self.matrix * share
         expected = np.add.reduceat(weighted, self.starts, axis=1)
@@ -85,18 +93,18 @@ class Chunk:
             weighted @ self.matrix.T - (expected / self.totals) @ expected.T,
         )
 
-    def logistic(self, coefficients: Array, available_weight: float) -> Pass:
+    def logistic(self, coefficients: Array, available_weight: float) -> _Sums:
         eta, trials = coefficients @ self.matrix, np.full(len(self.case), available_weight)
         trials[self.case] = self.used
         chance = expit(eta)
         mean = trials * chance
         return self._rowwise(coefficients, trials @ np.logaddexp(0, eta), mean, mean * (1 - chance))
 
-    def poisson(self, coefficients: Array) -> Pass:
+    def poisson(self, coefficients: Array) -> _Sums:
         mean = np.exp(coefficients @ self.matrix + (0 if self.offset is None else self.offset))
         return self._rowwise(coefficients, mean.sum(), mean, mean)
 
-    def _rowwise(self, coefficients: Array, cost: float, mean: Array, variance: Array) -> Pass:
+    def _rowwise(self, coefficients: Array, cost: float, mean: Array, variance: Array) -> _Sums:
         return (
             float(coefficients @ self.used_sum - cost),
             self.used_sum - self.matrix @ mean,
@@ -190,11 +198,11 @@ class Problem:
         start = np.zeros(len(self.labels))
         if self.form != "softmax":
             used = sum(chunk.totals.sum() for chunk in self.chunks)
-            expected = used - self(start)[1][-1]
+            expected = used - self(start).score[-1]
             start[-1] = np.log(used / expected / (1 if self.form == "poisson" else 2))
         return start
 
-    def _pass(self, chunk: Chunk, coefficients: Array) -> Pass:
+    def _pass(self, chunk: Chunk, coefficients: Array) -> _Sums:
         self._journal.tick()
         with np.errstate(all="ignore"):
             if self.form == "softmax":
@@ -210,7 +218,7 @@ class Problem:
         chunks = [chunk for chunk in self.chunks if wanted[chunk.animal]]
         groups = [chunks[first : first + 16] for first in range(0, len(chunks), 16)]
 
-        def work(group: list[Chunk]) -> list[Pass]:
+        def work(group: list[Chunk]) -> list[_Sums]:
             return [self._pass(chunk, each[chunk.animal]) for chunk in group]
 
         passes = run_all(work, groups) if self._threaded else map(work, groups)
@@ -230,7 +238,7 @@ class Problem:
 
     def __call__(self, coefficients: Array) -> Pass:
         values, scores, informations = self.by_animal(coefficients)
-        return float(values.sum()), scores.sum(axis=0), informations.sum(axis=0)
+        return Pass(float(values.sum()), scores.sum(axis=0), informations.sum(axis=0))
 
     def __copy__(self) -> Problem:
         twin = object.__new__(Problem)
@@ -287,6 +295,6 @@ class Problem:
         return np.concatenate([chunk.shares(each[chunk.animal])[0] for chunk in self.chunks])
 
 
-def added(passes: Iterable[Pass]) -> Pass:
+def added(passes: Iterable[_Sums]) -> _Sums:
     values, scores, informations = zip(*passes, strict=True)
     return float(sum(values)), np.sum(scores, axis=0), np.sum(informations, axis=0)

@@ -45,10 +45,10 @@ def available_points(
     journal.drop((~ranged).sum(), "fixes", "their animal has no home range")
     fixes = fixes[ranged]
     inside = np.zeros(len(fixes), bool)
-    for animal, own in fixes.groupby("animal").indices.items():
+    for animal, members in fixes.groupby("animal").indices.items():
         # Fixes on the outline belong to the range, whatever rounding did to it.
         reach = ranges[animal].buffer(0.01, quad_segs=1)
-        inside[own] = shapely.intersects_xy(reach, fixes.x.iloc[own], fixes.y.iloc[own])
+        inside[members] = shapely.intersects_xy(reach, fixes.x.iloc[members], fixes.y.iloc[members])
     journal.drop((~inside).sum(), "fixes", "outside the area that counts as available")
     if not inside.any():
         raise MoveHabError(
@@ -57,21 +57,23 @@ def available_points(
     fixes = fixes[inside].reset_index(drop=True)
     groups = fixes.groupby("animal").indices
     counts = {
-        animal: more * _count(len(own), len(fixes), ranges[animal].area, settings)
-        for animal, own in groups.items()
+        animal: more * _count(len(members), len(fixes), ranges[animal].area, settings)
+        for animal, members in groups.items()
     }
     limits.SAMPLE_ROWS.check(len(fixes) + sum(counts.values()))
     places = fixes[["x", "y"]].to_numpy().T
 
     def draw(animal: str) -> dict[str, Array]:
         journal.tick()
-        own, rng = groups[animal], generator(settings.seed, "points", animal)
+        members, rng = groups[animal], generator(settings.seed, "points", animal)
         points = points_within(ranges[animal], counts[animal], settings.layout, rng)
         count = points.shape[1]
-        x, y = np.hstack([places[:, own], points])
-        case = np.arange(len(own) + count) < len(own)
+        x, y = np.hstack([places[:, members], points])
+        case = np.arange(len(members) + count) < len(members)
         # In runs, since a run of the even sequence is itself even.
-        owner = np.append(own, own[np.arange(count) * len(own) // max(count, 1)]).astype(np.int32)
+        owner = np.append(
+            members, members[np.arange(count) * len(members) // max(count, 1)]
+        ).astype(np.int32)
         weight = np.where(case, 1.0, ranges[animal].area / max(count, 1))
         return {"case": case, "owner": owner, "x": x, "y": y, "weight": weight}
 
@@ -94,7 +96,7 @@ def points_within(
         return rng.permutation(points[:, shapely.contains_xy(polygon, *points)], axis=1)
     box = shapely.oriented_envelope(polygon)
     corner, one, _, other = shapely.get_coordinates(box)[:4, :, None]
-    found = np.empty((2, 0))
+    inside = np.empty((2, 0))
     candidates = int(1.05 * count * box.area / polygon.area) + 20
     if candidates > 10 * _MOST_CANDIDATES:
         raise MoveHabError(
@@ -102,8 +104,8 @@ def points_within(
             "it, or ask for fewer available points."
         )
     candidates = min(candidates, _MOST_CANDIDATES)
-    while found.shape[1] < count:
+    while inside.shape[1] < count:
         u, v = unit_square(candidates, rng) if layout == "even" else rng.random((2, candidates))
         points = corner + u * (one - corner) + v * (other - corner)
-        found = np.hstack([found, points[:, shapely.contains_xy(polygon, *points)]])
-    return found[:, :count]
+        inside = np.hstack([inside, points[:, shapely.contains_xy(polygon, *points)]])
+    return inside[:, :count]

@@ -17,7 +17,7 @@ from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.parallel import run_all
 from ..runtime.types import Array
-from .likelihood import Pass, Problem
+from .likelihood import Problem
 
 
 def _require_animals(problem: Problem, fewest: int, what: str) -> int:
@@ -82,7 +82,7 @@ def random_slopes(
     # Where each animal's deviations stand in the long vector: (animals, varying).
     places = size + np.arange(len(varying) * count).reshape(len(varying), count).T
 
-    def objective(coefficients: Array) -> Pass:
+    def objective(coefficients: Array) -> tuple[float, Array, Array]:
         each = np.tile(coefficients[:size], (count, 1))
         each[:, varying] += coefficients[places]
         values, scores, informations = problem.by_animal(each)

@@ -115,12 +115,12 @@ class Sample(Table):
         names = [n for n in names if n not in self.rows and landscape.covariate(n, self)]
         shared = [name for name in names if landscape.depends_on(name) in ("start", "time")]
         owners = self.owners.drop(columns=names, errors="ignore")
-        own = [name for name in names if name not in shared]
-        rows = self.rows | landscape.columns(own, Table(self.rows, owners), journal)
+        of_rows = [name for name in names if name not in shared]
+        rows = self.rows | landscape.columns(of_rows, Table(self.rows, owners), journal)
         if shared:
             owner, first = np.unique(self.rows["owner"], return_index=True)
-            found = landscape.columns(shared, Table(self.rows, owners).part(first), journal)
-            for name, values in found.items():
+            sampled = landscape.columns(shared, Table(self.rows, owners).part(first), journal)
+            for name, values in sampled.items():
                 owners[name] = pd.Series(values, owners.index[owner])
         if not self.steps and landscape.only(names).period(self.shared("time")).any():
             period = landscape.only(names).period(self.shared("time"))
@@ -131,8 +131,8 @@ class Sample(Table):
         limits.FIXES.check(self.count)
         owners = self.owners.drop(columns=list(self.rows), errors="ignore")
         table = owners.iloc[self.rows["owner"]].reset_index(drop=True)
-        own = {name: values for name, values in self.rows.items() if name != "owner"}
-        return table.assign(**own | {"case": self.case.astype("int64")})
+        of_rows = {name: values for name, values in self.rows.items() if name != "owner"}
+        return table.assign(**of_rows | {"case": self.case.astype("int64")})
 
 
 def _ordered(rows: dict[str, Array], owners: pd.DataFrame, steps: bool) -> Sample:

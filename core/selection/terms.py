@@ -59,7 +59,7 @@ def comparable(sample: Sample, terms: Sequence[Term]) -> list[Term]:
     shared = {name for name in columns_of(terms) if sample.source(name)}
     spatial = [term for term in terms if not term.columns <= shared]
     for term in terms:
-        if term.columns <= shared and not any(term.columns <= own.columns for own in spatial):
+        if term.columns <= shared and not any(term.columns <= other.columns for other in spatial):
             raise MoveHabError(
                 f"'{term.text()}' is constant: it is the same for a used place and its available "
                 "places, so it has no effect of its own. Remove it, or let it change another "

@@ -63,7 +63,10 @@ def _given_the_radii(
 ) -> Conclusion:
     if settings.lasso:
         inference, path = lasso_inference(pooled, journal)
-        value, count = pooled.problem(inference.coefficients)[0], inference.coefficients != 0
+        value, count = (
+            pooled.problem(inference.coefficients).log_likelihood,
+            inference.coefficients != 0,
+        )
         return Conclusion(inference, value, float(count.sum()), tables={"lasso": path})
     conclusion, unjudged = _among_animals(pooled, individuals, settings)
     inference = conclusion.inference
@@ -95,7 +98,7 @@ def _among_animals(
         return conclusion, dict.fromkeys(shared, "without re() it would take fixes as independent")
     if how == "two_step":
         inference, lone = population.two_step(problem, individuals)
-        plain = replace(plain, log_likelihood=problem(inference.coefficients)[0])
+        plain = replace(plain, log_likelihood=problem(inference.coefficients).log_likelihood)
     elif how.startswith("robust") or (how == "auto" and len(problem.animals) >= ENOUGH_ANIMALS):
         inference, lone = population.robust(problem, fit, corrected=how != "robust_uncorrected")
     elif pooled.sample.steps:

@@ -72,8 +72,8 @@ class Smoothed:
         """One of the tracks that the fixes allow."""
         rng = generator(seed, "draw", number)
         paths = [
-            own.walk.drawn(own.times, own.fixes, own.errors, rng)[own.wanted]
-            for own in self.animals
+            animal.walk.drawn(animal.times, animal.fixes, animal.errors, rng)[animal.wanted]
+            for animal in self.animals
         ]
         x, y = np.vstack(paths).T
         return self.track.assign(x=x, y=y)
@@ -106,11 +106,14 @@ def fit_walk(
             np.r_[memory, -0.5, [noise] * len(errors.scaled)]
             for memory, noise in ((0, 0), (2, noisy))
         ]
-    found = min(
-        (minimize(cost, own, method="L-BFGS-B", bounds=bounds, options=_SEARCH) for own in starts),
+    best = min(
+        (
+            minimize(cost, start, method="L-BFGS-B", bounds=bounds, options=_SEARCH)
+            for start in starts
+        ),
         key=lambda r: r.fun,
     )
-    return (*unpack(found.x), -found.fun * len(times), found.x)
+    return (*unpack(best.x), -best.fun * len(times), best.x)
 
 
 def _surprises(walk: Walk, times: Array, fixes: Array, errors: Array) -> Array:
@@ -133,9 +136,9 @@ def _fit_animal(
 ) -> Fitted:
     all_times, places, kept, start = seconds(table.time), table[["x", "y"]].to_numpy(), rows, None
     for number in range(_ROUNDS + 1):
-        times, fixes, own = all_times[kept], places[kept], errors.part(kept)
-        walk, scales, value, start = fit_walk(times, fixes, own, journal, start)
-        spread = own.total(scales)
+        times, fixes, kept_errors = all_times[kept], places[kept], errors.part(kept)
+        walk, scales, value, start = fit_walk(times, fixes, kept_errors, journal, start)
+        spread = kept_errors.total(scales)
         if not settings.remove_outliers or number == _ROUNDS:
             break
         bad = _surprises(walk, times, fixes, spread)
@@ -157,17 +160,18 @@ def _fit_animal(
     return Fitted(animal, walk, scales, value, outliers, union, all_fixes, all_errors, wanted)
 
 
-def _regular(own: Fitted, minutes: float) -> pd.DataFrame:
+def _regular(animal: Fitted, minutes: float) -> pd.DataFrame:
     means, covariances = (
-        part[own.wanted] for part in own.walk.smoothed(own.times, own.fixes, own.errors)
+        part[animal.wanted]
+        for part in animal.walk.smoothed(animal.times, animal.fixes, animal.errors)
     )
-    seen, times = own.times[np.isfinite(own.fixes[:, 0])], own.times[own.wanted]
+    seen, times = animal.times[np.isfinite(animal.fixes[:, 0])], animal.times[animal.wanted]
     near = np.searchsorted(seen, times + minutes * 30, "right") - np.searchsorted(
         seen, times - minutes * 30
     )
     x_se, y_se = np.sqrt(covariances[:, 0, 0]), np.sqrt(covariances[:, 1, 1])
     return pd.DataFrame(
-        {"animal": own.animal, "time": stamps(times), "x": means[:, 0], "y": means[:, 1]}
+        {"animal": animal.animal, "time": stamps(times), "x": means[:, 0], "y": means[:, 1]}
         | {"x_se": x_se, "y_se": y_se, "xy_corr": covariances[:, 0, 1] / (x_se * y_se)}
         | {"interpolated": (near == 0).astype("int64")}
     )
@@ -221,11 +225,11 @@ def smooth_track(
         lambda group: _fit_animal(*group, table, errors, minutes, settings, journal.aside()),
         groups.items(),
     )
-    outliers = fixes.iloc[np.concatenate([own.outliers for own in animals])]
+    outliers = fixes.iloc[np.concatenate([animal.outliers for animal in animals])]
     reason = "outlier (too far from where the other fixes put the animal)"
     journal.drop(len(outliers), "fixes", reason)
     journal.attach(Outliers(outliers.assign(reason=reason)))
-    track = pd.concat([_regular(own, minutes) for own in animals], ignore_index=True)
+    track = pd.concat([_regular(animal, minutes) for animal in animals], ignore_index=True)
     if len(track) < 2:
         raise MoveHabError("No regular track is left. Shorten INTERVAL or lengthen MAX_GAP.")
     track = _with_other_fields(track, fixes.drop(index=outliers.index))
@@ -237,14 +241,14 @@ def smooth_track(
     )
     rows = [
         (
-            own.animal,
-            own.walk.tau / 3600,
-            own.walk.speed * 3.6,
-            np.append(own.scales, np.nan)[0],
-            own.log_likelihood,
-            len(own.outliers),
+            animal.animal,
+            animal.walk.tau / 3600,
+            animal.walk.speed * 3.6,
+            np.append(animal.scales, np.nan)[0],
+            animal.log_likelihood,
+            len(animal.outliers),
         )
-        for own in animals
+        for animal in animals
     ]
     names = [
         "animal",

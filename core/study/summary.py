@@ -13,7 +13,6 @@ from ..runtime.journal import Journal
 from ..runtime.parallel import generator
 from ..runtime.types import Array
 from ..selection import lasso
-from ..selection.likelihood import Pass
 from .world import Scenario
 
 _CELL = ["focal", "method", "dummies", "effect"]
@@ -51,7 +50,7 @@ def run_times(tests: pd.DataFrame) -> pd.DataFrame:
     return tests.groupby(["method", "dummies"], sort=False).seconds.mean().reset_index()
 
 
-def _logistic(matrix: Array, outcome: Array, coefficients: Array) -> Pass:
+def _logistic(matrix: Array, outcome: Array, coefficients: Array) -> tuple[float, Array, Array]:
     eta = matrix @ coefficients
     chance = special.expit(eta)
     value = float(outcome @ eta - np.logaddexp(0, eta).sum())

@@ -96,7 +96,7 @@ def clean(
     kept, animals = kept.drop(columns="reason").reset_index(drop=True), kept.animal.nunique()
     journal.data(
         f"Of {len(fixes):,} rows, {len(kept):,} were usable fixes of {animals:,} "
-        f"animal{'s' * (animals > 1)}, from {kept.time.min():%Y-%m-%d} to "
+        f"animal{'s' if animals > 1 else ''}, from {kept.time.min():%Y-%m-%d} to "
         f"{kept.time.max():%Y-%m-%d}.",
         len(fixes),
         "rows",
