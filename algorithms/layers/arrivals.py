@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import Any, ClassVar
 
 from qgis.core import (
     QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
+    QgsProcessingLayerPostProcessorInterface,
     QgsProcessingUtils,
     QgsRasterLayer,
 )
+from qgis.PyQt import sip
 
 from ...core.maps.surface import Contents
 from ...core.runtime.types import Array
@@ -70,6 +72,22 @@ class Arrivals:
                 _layer_for_each_group(identity, layer, self.maps[name], context)
 
 
+class _Folded(QgsProcessingLayerPostProcessorInterface):
+    """Folds a legend that repeats the first group's."""
+
+    _waiting: ClassVar[list[_Folded]] = []  # QGIS keeps no hold on the Python half
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._waiting[:] = [*(one for one in self._waiting if not sip.isdeleted(one)), self]
+
+    def postProcessLayer(
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: Any
+    ) -> None:
+        if layer.project() and (node := layer.project().layerTreeRoot().findLayer(layer)):
+            node.setExpanded(False)
+
+
 def _level(layer: QgsMapLayer) -> int:
     if isinstance(layer, QgsRasterLayer):
         return _RASTERS
@@ -106,5 +124,7 @@ def _layer_for_each_group(
         )
         details.forceName, details.groupName = True, whole.groupName
         details.layerSortKey = whole.layerSortKey - band
+        if band > 1:
+            details.setPostProcessor(_Folded())
         loads[layer.id()] = details
     context.setLayersToLoadOnCompletion(loads)
