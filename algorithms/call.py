@@ -39,7 +39,7 @@ def _literal(run: Run, definition: Any, hide: bool) -> str:
             else f"QgsRasterLayer({raster.uri!r}, {raster.name!r})"
             for raster in rasters
         ]
-        return f"[{', '.join(each)}]"
+        return f"[{', '.join(each)}]" if definition.type() == "multilayer" else each[0]
     if vectors and vectors[0].features is None:
         return repr(str(vectors[0].path))
     if definition.type() in ("string", "field", "enum", "number", "boolean"):

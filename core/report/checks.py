@@ -132,7 +132,7 @@ def ranking_page(table: pd.DataFrame) -> Page:
         summary.append(f"Within 2 units, and so about as good: {', '.join(close)}.")
     if (naive := table.model[table.AIC.idxmin()]) != best.model:
         summary.append(f"AIC, which takes every fix as independent, would prefer '{naive}'.")
-    text = ["The best of these may still be a poor model; 'Validate model' tests that."]
+    text = ["The best of these may still be a poor model; 'Check model' tests that."]
     methods = [
         f"We ranked {len(table)} models of the same data by quasi-AIC (Burnham & Anderson 2002), "
         "in which each term costs its variance over the naive one: "

@@ -38,6 +38,7 @@ def with_season(table: pd.DataFrame, grouping: Grouping, journal: Journal) -> pd
     """With the field `season`, if SEASONS defines it."""
     if not grouping.seasons.strip():
         return table
+    _require_times(table, "SEASONS")
     season = Seasons.parse(grouping.seasons).of(table.time)
     if pd.isna(season).all():
         raise MoveHabError(
@@ -49,6 +50,12 @@ def with_season(table: pd.DataFrame, grouping: Grouping, journal: Journal) -> pd
     if earlier:
         journal.note("SEASONS takes the place of the field 'season'.")
     return table.drop(columns=earlier).assign(season=pd.Series(season, table.index, object))
+
+
+def _require_times(table: pd.DataFrame, setting: str) -> None:
+    """A sample from another program may have none."""
+    if table.time.isna().any():
+        raise MoveHabError(f"{setting} needs a time in every row. Add the field 'time'.")
 
 
 def groups_of(table: pd.DataFrame, frame: Frame, grouping: Grouping) -> list[Group]:
@@ -97,6 +104,7 @@ def _factor(
         return _of_field(name, table)
     if name == "season":
         raise MoveHabError(f"BY has 'season', so give SEASONS too, such as '{EXAMPLE}'.")
+    _require_times(table, f"BY={name}")
     if name == "month":
         return pd.Categorical.from_codes(table.time.dt.month.to_numpy() - 1, pd.Index(_MONTHS))
     if name == "year":

@@ -208,7 +208,7 @@ def _sizes(data: Data, groups: dict[str, Group]) -> pd.DataFrame:
     rows = []
     for label, group in groups.items():
         members = _rows(data)[["animal", "time"]][group.rows]
-        first, last = (f"{time:%Y-%m-%d}" for time in (members.time.min(), members.time.max()))
+        first, last = (str(time)[:10] for time in (members.time.min(), members.time.max()))
         rows.append((label, members.animal.nunique(), len(members), first, last))
     return pd.DataFrame(rows, columns=["group", "animals", "fixes", "first", "last"])
 

@@ -55,7 +55,7 @@ class AvailableArea:
 class MapRequest:
     """What to map and where. `area` and `start` are in the plane of the landscape.
 
-    Without an `area`, a step model's map reaches over `covering`, such as all groups' tracks.
+    Without an `area`, a map that would follow the tracks reaches over `covering`.
     """
 
     settings: Mapping = Mapping()
@@ -72,6 +72,8 @@ class MapRequest:
     ) -> Scene:
         time, area = map_time(self.settings, journal), self.area
         walks = model.moves if isinstance(model, SelectionModel) else bool(model.state_models())
-        if area is None and self.covering and walks and self.settings.map_type != "habitat_weight":
+        walked = walks and self.settings.map_type != "habitat_weight"
+        no_raster = not any(layer.grids for layer in landscape.layers.values())
+        if area is None and self.covering and (walked or no_raster):
             area = shapely.box(*with_margin(self.covering))
         return scene_for(model, landscape, time, area, self.start, columns)

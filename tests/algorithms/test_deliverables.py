@@ -1,5 +1,8 @@
 """The tutorial's job: the herd by sex and season, its core areas, and the printed map."""
 
+from html import unescape
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shapely
@@ -136,6 +139,16 @@ def test_core_areas_are_ground_areas_in_any_crs(qgis, tmp_path):
     (circle,) = polygons(results["OUTPUT"])
     assert circle.area / 1e6 == pytest.approx(-2 * np.pi * np.log(0.05), rel=0.01)
     assert qgis.table(results["CLASSES"]).area_km2[0] == pytest.approx(circle.area / 1e6, rel=0.002)
+
+
+def test_the_reports_call_repeats_the_run_and_an_empty_core_is_explained(qgis, tmp_path):
+    islands = np.full((40, 40), np.nan)
+    islands[::10, ::10] = np.arange(1, 17).reshape(4, 4)
+    path = qgis.write_raster(tmp_path / "use.tif", islands)
+    results = qgis.run("core_areas", MAP=path, MIN_AREA=0.03)
+    assert results["OUTPUT"].featureCount() == 0
+    assert "lies in patches below MIN_AREA" in results.warnings[0]
+    assert f"'MAP': {path!r}," in unescape(Path(results["REPORT"]).read_text("utf-8"))
 
 
 def test_what_has_no_core_is_refused(qgis, use, tmp_path):
