@@ -17,6 +17,7 @@ from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsApplication,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
@@ -136,6 +137,8 @@ class Algorithm(QgsProcessingAlgorithm):
         feedback: QgsProcessingFeedback,
     ) -> bool:
         """QGIS gives a script no text of an error raised here, so it is kept for the run."""
+        # When an idle thread ends, QGIS damages each CRS that was built in it, also an output's.
+        QgsApplication.taskManager().threadPool().setExpiryTimeout(-1)
         self._run: Run | QgsProcessingException
         try:
             with self._explained(feedback):

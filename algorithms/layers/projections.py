@@ -38,6 +38,8 @@ class Projections(projections.Projections):
         """One text for one CRS, however its layers spell it."""
         if not crs.isValid():
             return ""
+        if crs.authid() and not crs.toWkt():  # another tool built it, in a thread that has ended
+            crs = QgsCoordinateReferenceSystem(crs.authid())
         same = [key for key, known in self._known.items() if _same(known, crs)]
         key = same[0] if same else crs.toWkt(Qgis.CrsWktVariant.Preferred)
         self._known.setdefault(key, crs)

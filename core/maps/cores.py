@@ -16,6 +16,7 @@ from ..runtime.types import Array
 
 _USUAL_SMALLEST = 0.01  # of the area of the cells that hold the share
 _FEWEST_CELLS = 4
+_LEVEL = 0.475  # of the area; a level map needs at least so much for half of its use
 _CLOSE_ENOUGH = 0.0005  # of all use
 
 
@@ -30,10 +31,18 @@ class UseGrid:
 
     def usual_smallest(self, share: float) -> float:
         """The minimum area that is used unless the user gives one, to two digits."""
-        order = np.argsort(-self._density, axis=None)
-        count = np.searchsorted(self.use.ravel()[order].cumsum(), share) + 1
-        area = _USUAL_SMALLEST * self.mapped_km2.ravel()[order[:count]].sum()
+        area = _USUAL_SMALLEST * self._area_holding(share)
         return float(f"{max(area, _FEWEST_CELLS * self.cell_km2.mean()):.2g}")
+
+    @property
+    def is_level(self) -> bool:
+        """Whether use is so even that a contour would follow differences that mean nothing."""
+        return bool(self._area_holding(0.5) > _LEVEL * self.mapped_km2.sum())
+
+    def _area_holding(self, share: float) -> float:
+        """Of the most used cells."""
+        count = np.searchsorted(self.use.ravel()[self._ranked].cumsum(), share) + 1
+        return float(self.mapped_km2.ravel()[self._ranked[:count]].sum())
 
     def use_in(self, shapes: Array) -> Array:
         return _sums(self.grid, self._running_use, shapes)
@@ -70,8 +79,8 @@ class UseGrid:
         return cores
 
     @cached_property
-    def _density(self) -> Array:
-        return self.use / np.where(self.mapped_km2 > 0, self.mapped_km2, 1)
+    def _ranked(self) -> Array:
+        return np.argsort(-self.use / np.where(self.mapped_km2 > 0, self.mapped_km2, 1), axis=None)
 
     @cached_property
     def _running_use(self) -> Array:

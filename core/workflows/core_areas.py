@@ -56,6 +56,7 @@ def core_areas(
         label: _use_grid(source.name, band, frame, projections, journal)
         for label, band in bands.items()
     }
+    uses = _without_level_maps(source.name, uses, journal)
     smallest = settings.min_area
     if smallest is None:
         smallest = min(use.usual_smallest(percents[0] / 100) for use in uses.values())
@@ -84,7 +85,7 @@ def core_areas(
         "percent",
         {percent: f"{percent:g} % of use" for percent in percents},
         OUTLINES,
-        groups=tuple(filter(None, bands)),
+        groups=tuple(filter(None, uses)),
         outline=True,
     )
     polygons = VectorLayer(patch_table.drop(columns="geometry"), frame.crs, colouring, shapes)
@@ -111,6 +112,20 @@ def _chosen_bands(source: MapFile, settings: CoreAreas, journal: Journal) -> dic
     if count > 1:
         journal.note(f"Band {band} of the map's {count} was used. BAND chooses another.")
     return {groups[band - 1] if band <= len(groups) else "": source.bands[band - 1]}
+
+
+def _without_level_maps(
+    name: str, uses: dict[str, UseGrid], journal: Journal
+) -> dict[str, UseGrid]:
+    kept = {label: use for label, use in uses.items() if not use.is_level}
+    if not kept:
+        raise MoveHabError(
+            f"MAP is '{name}', whose cells are nearly all alike, so no part of it is a core. If it "
+            "comes from a model, the model found no clear selection."
+        )
+    for label in (label for label in uses if label not in kept):
+        journal.warn(f"'{label}' has no core areas: the cells of its map are nearly all alike.")
+    return kept
 
 
 def _plane(grid: Grid, projections: Projections, journal: Journal) -> Frame:
@@ -144,12 +159,8 @@ def _use_grid(
             total[row : row + height] = np.add.reduceat(
                 by_row, np.arange(0, fine.columns, factor), 1
             )
-    per_cell = use[known > 0] / known[known > 0]
-    if not per_cell.size or np.ptp(per_cell) <= 1e-6 * per_cell.max():
-        raise MoveHabError(
-            f"MAP is '{name}', whose cells are all alike or empty, so no part of it is a core. If "
-            "it comes from a model, the model found no clear selection."
-        )
+    if not use.any():
+        raise MoveHabError(f"MAP is '{name}', which has a band without any use. Choose another.")
     if abs(use.sum() - 1) > 0.01:
         journal.note("The map's cells do not sum to 1, so use was taken as proportional to them.")
     cell_km2 = _cell_areas(grid, frame, projections)

@@ -152,7 +152,7 @@ def test_the_reports_call_repeats_the_run_and_an_empty_core_is_explained(qgis, t
 
 
 def test_what_has_no_core_is_refused(qgis, use, tmp_path):
-    flat = qgis.write_raster(tmp_path / "flat.tif", np.ones((9, 9)))
+    flat = qgis.write_raster(tmp_path / "flat.tif", 1 + np.arange(81).reshape(9, 9) / 1000)
     for parameters, message in (
         ({"MAP": flat}, "all alike"),
         ({"MAP": INPUTS / "forage.tif"}, "negative values"),
@@ -238,3 +238,24 @@ def test_a_failed_print_leaves_nothing(qgis, project, use, tmp_path):
         with pytest.raises(qgis.Refusal, match=message):
             qgis.run("print_map", **{"MAP": use, "OUTPUT": tmp_path / "map.pdf"} | change)
     assert (list(tmp_path.iterdir()), len(project.layoutManager().layouts())) == ([], before)
+
+
+def test_an_output_keeps_its_crs_after_the_dialogs_thread_has_idled(qgis, tmp_path):
+    """In a CRS that no other test builds, since QGIS keeps the first of each."""
+    from qgis.core import QgsProcessingAlgRunnerTask, QgsProcessingContext, QgsProcessingFeedback
+    from qgis.PyQt.QtTest import QTest
+
+    rows = [f"2024-01-01 0{hour}:00,{-68 + hour / 100},-30" for hour in range(9)]
+    (tmp_path / "fixes.csv").write_text("\n".join(["time,lon,lat", *rows]))
+    tasks, finished = qgis.application.taskManager(), []
+    tasks.threadPool().setExpiryTimeout(20)
+    context, feedback = QgsProcessingContext(), QgsProcessingFeedback()
+    tool = qgis.application.processingRegistry().algorithmById("movehab:resample_track")
+    parameters = {"INPUT": str(tmp_path / "fixes.csv"), "OUTPUT": "memory:"}
+    task = QgsProcessingAlgRunnerTask(tool, parameters, context, feedback)
+    task.executed.connect(lambda _, results: finished.append(results))
+    tasks.addTask(task)
+    while not finished:
+        QTest.qWait(50)
+    QTest.qWait(500)
+    assert "UTM zone 19S" in context.getMapLayer(finished[0]["OUTPUT"]).crs().toWkt()
