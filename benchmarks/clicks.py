@@ -19,7 +19,7 @@ def clicked(tool, parameters, repeats=1, threads=None, cache=None, without=()):
     sys.modules.update(dict.fromkeys(without))
     import toolbox
 
-    runs = [timed(lambda: toolbox.run(tool, **parameters)) for _ in range(repeats)]
+    runs = [timed(lambda: toolbox.run_with_some(tool, **parameters)) for _ in range(repeats)]
     return [seconds for seconds, _ in runs], runs[0][1].get("LOG_LIKELIHOOD"), runs[0][1].log
 
 

@@ -17,7 +17,7 @@ def cpu_seconds(tool, parameters):
 
     toolbox.run("example_data", FIXES=20)  # loads the scientific packages
     began = time.process_time()
-    toolbox.run(tool, **parameters)
+    toolbox.run_with_some(tool, **parameters)
     return time.process_time() - began
 
 

@@ -42,7 +42,9 @@ def write_inputs(folder, steps, animals):
     rasters = {"COVARIATES": [toolbox.write_raster(stem / "forage.tif", forage, CORNER, cell)]}
 
     def saved(tool, source, **options):
-        return toolbox.run(tool, INPUT=source, OUTPUT=stem / f"{tool}.gpkg", **options)["OUTPUT"]
+        return toolbox.run_with_some(tool, INPUT=source, OUTPUT=stem / f"{tool}.gpkg", **options)[
+            "OUTPUT"
+        ]
 
     track = saved("build_track", stem / "track.csv", CRS="EPSG:32633")
     sample = saved("available_steps", track, N_CONTROLS=CONTROLS)
@@ -71,7 +73,7 @@ def time_tools(inputs, missing):
                 parameters = track | {"INPUT": source, "N_STATES": states}
                 if tool != "map_behaviour":  # maps and figures would hide the fit's own ratio
                     parameters |= {"MAP": None, "REPORT": None}
-                seconds, fit = cpu_seconds(toolbox.run, tool, **parameters)
+                seconds, fit = cpu_seconds(toolbox.run_with_some, tool, **parameters)
                 yield tool, states, seconds
             seconds, _ = cpu_seconds(toolbox.run, "decode_states", **track, MODEL=fit["MODEL"])
             yield "decode_states", states, seconds

@@ -81,7 +81,7 @@ def outputs(folder):
 def test_shipped_chains_equal_the_one_dialog_tools(qgis, qgis_process, chain, tool, tmp_path):
     inputs = {"INPUT": INPUTS / "track_movebank.csv", "COVARIATES": [INPUTS / "forage.tif"]}
     chained = qgis_process(f"model:movehab_{chain}", **inputs, **outputs(tmp_path))
-    whole = qgis.run(tool, **inputs, N_CONTROLS=127, REPORT=None)
+    whole = qgis.run_with_some(tool, **inputs, N_CONTROLS=127, REPORT=None)
     ours, theirs = (
         qgis.table(own)[["estimate", "se"]].astype(float)
         for own in (chained["coefficients"], whole["COEFFICIENTS"])

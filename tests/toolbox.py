@@ -60,25 +60,41 @@ class Results(dict):
 
 
 def plain(value):
-    return (
-        [plain(own) for own in value]
-        if isinstance(value, list)
-        else str(value)
-        if isinstance(value, Path)
-        else value
+    if isinstance(value, list):
+        return [plain(member) for member in value]
+    return str(value) if isinstance(value, Path) else value
+
+
+def _algorithm(name):
+    return application.processingRegistry().algorithmById(
+        name if ":" in name else f"movehab:{name}"
     )
 
 
 def run(name, feedback=None, **parameters):
-    feedback = feedback or Log()
-    name = name if ":" in name else f"movehab:{name}"
-    results = Results(
-        processing.run(
-            name, {key: plain(own) for key, own in parameters.items()}, feedback=feedback
-        )
-    )
+    """Processing ignores a parameter that it does not know, which would hide a renamed one."""
+    feedback, algorithm = feedback or Log(), _algorithm(name)
+    if unknown := [key for key in parameters if not algorithm.parameterDefinition(key)]:
+        raise TypeError(f"{name} has no parameter {', '.join(unknown)}")
+    given = {key: plain(value) for key, value in parameters.items()}
+    results = Results(processing.run(algorithm.id(), given, feedback=feedback))
     results.log, results.warnings = "\n".join(feedback.lines), feedback.warnings
     return results
+
+
+def run_with_some(name, feedback=None, **parameters):
+    """For parameters that are meant for several tools: only those of other tools are left out."""
+    tools, algorithm = (
+        application.processingRegistry().providerById("movehab").algorithms(),
+        _algorithm(name),
+    )
+    of_others = {
+        key
+        for key in parameters
+        if not algorithm.parameterDefinition(key)
+        and any(tool.parameterDefinition(key) for tool in tools)
+    }
+    return run(name, feedback, **{key: parameters[key] for key in parameters.keys() - of_others})
 
 
 def layer(output):
@@ -133,13 +149,13 @@ def write_raster(
 def shapes(kind, *wkts, crs="EPSG:32633", name="shapes", field="", values=()):
     from qgis.core import QgsFeature, QgsGeometry
 
-    made = QgsVectorLayer(f"{kind}?crs={crs}" + f"&field={field}" * bool(field), name, "memory")
+    scratch = QgsVectorLayer(f"{kind}?crs={crs}" + f"&field={field}" * bool(field), name, "memory")
     for number, wkt in enumerate(wkts):
-        feature = QgsFeature(made.fields())
+        feature = QgsFeature(scratch.fields())
         feature.setGeometry(QgsGeometry.fromWkt(wkt))
         feature.setAttributes(list(values[number : number + 1]))
-        made.dataProvider().addFeature(feature)
-    return made
+        scratch.dataProvider().addFeature(feature)
+    return scratch
 
 
 def extent_of(path):

@@ -53,7 +53,9 @@ def through(qgis, study):
                 )
             output = "COEFFICIENTS" if tool.startswith("fit") else "OUTPUT"
             settings[output] = destination(f"step_{number}")
-            layer = (results := qgis.run(tool, INPUT=layer, REPORT=None, **settings))[output]
+            layer = (results := qgis.run_with_some(tool, INPUT=layer, REPORT=None, **settings))[
+                output
+            ]
         model = load_model(results["MODEL"])
         assert model.origin.animals == ["007", "=Björn"]
         estimates = [row.estimate for row in model.estimates]

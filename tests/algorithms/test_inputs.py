@@ -153,7 +153,7 @@ def test_a_field_with_one_of_our_names_changes_nothing(qgis, tmp_path):
     for step in ("available_steps", "available_points"):
         found = []
         for path in (INPUTS / "track_clean.csv", tmp_path / "own.csv"):
-            sample = qgis.run(step, INPUT=path, N_CONTROLS=7, N_AVAILABLE=500)["OUTPUT"]
+            sample = qgis.run_with_some(step, INPUT=path, N_CONTROLS=7, N_AVAILABLE=500)["OUTPUT"]
             rasters = [INPUTS / "forage.tif"]
             found.append(
                 qgis.run("fit_selection", INPUT=sample, COVARIATES=rasters, REPORT=None)["AIC"]
@@ -315,7 +315,7 @@ def test_steps_on_nodata_go_with_their_controls(qgis):
 def test_a_class_that_is_never_used(qgis, tool):
     classes = INPUTS / "landcover_unused_class.tif"
     whole = {"EXTENT": qgis.extent_of(classes)}
-    results = qgis.run(
+    results = qgis.run_with_some(
         tool,
         INPUT=INPUTS / "track_clean.csv",
         CATEGORICAL=[classes],
@@ -334,7 +334,7 @@ def test_a_class_that_is_never_used(qgis, tool):
 
 def test_zero_steps_fit_everywhere(qgis):
     for tool in ("map_space_use", "map_behaviour"):
-        results = qgis.run(
+        results = qgis.run_with_some(
             tool, INPUT=INPUTS / "track_zero_steps.csv", COVARIATES=[INPUTS / "forage.tif"]
         )
         assert "6 steps have zero length" in results.log and np.isfinite(results["AIC"])

@@ -131,3 +131,10 @@ def test_an_old_python_gets_a_plain_message(qgis, monkeypatch, capsys):
         plugin = movehab.classFactory(None)
     plugin.initGui()
     assert "needs Python 3.10 or later, and this QGIS has 3.9" in capsys.readouterr().err
+
+
+def test_the_test_helper_refuses_an_unknown_parameter(qgis):
+    with pytest.raises(TypeError, match="no parameter N_STATES"):
+        qgis.run("example_data", N_STATES=2)
+    with pytest.raises(TypeError, match="no parameter FIXEZ"):
+        qgis.run_with_some("example_data", N_STATES=2, FIXEZ=20)

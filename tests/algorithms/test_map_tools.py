@@ -14,7 +14,7 @@ SQUARE = "POLYGON((493000 6656000, 499000 6656000, 499000 6662000, 493000 666200
 def results(qgis, example, tmp_path_factory):
     folder = tmp_path_factory.mktemp("maps")
     return {
-        tool: qgis.run(
+        tool: qgis.run_with_some(
             tool,
             **example,
             MAP=folder / f"{tool}.tif",
@@ -153,7 +153,7 @@ def test_distances_dated_rasters_smooths_and_an_area(qgis, example, tool, tmp_pa
         "Polygon", "POLYGON((493000 6656000, 499000 6656000, 493000 6662000, 493000 6656000))"
     )
     formula = "s(forage, k=5) + snow + log(dist_road + 100)"
-    made = qgis.run(
+    made = qgis.run_with_some(
         tool,
         **example,
         DATED=dated,
@@ -276,7 +276,7 @@ def test_bad_input_gets_its_cause(qgis, example, tool, tmp_path):
     ]
     for change, message in cases:
         with pytest.raises(qgis.Refusal, match=message):
-            qgis.run(
+            qgis.run_with_some(
                 tool, **example | change, MAP=tmp_path / "map.tif", MODEL=tmp_path / "model.json"
             )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["far.tif", "flat.tif", "twice.tif"]

@@ -39,7 +39,9 @@ def test_the_methods_say_what_ran_and_the_call_repeats_it(qgis, tool, options):
     from qgis.core import Qgis, QgsRasterLayer
 
     raster = QgsRasterLayer(str(INPUTS / "forage.tif"), "food it's")
-    first = qgis.run(tool, INPUT=INPUTS / "track_movebank.csv", COVARIATES=[raster], **options)
+    first = qgis.run_with_some(
+        tool, INPUT=INPUTS / "track_movebank.csv", COVARIATES=[raster], **options
+    )
     methods = part(first["REPORT"], "methods")
     for words in (
         "Of 200 rows, 193",
@@ -77,7 +79,9 @@ def test_hostile_names_stay_text(qgis, tool, tmp_path):
         "COEFFICIENTS": tmp_path / "figures.csv",
         "STATES": tmp_path / "states.csv",
     }
-    made = qgis.run(tool, INPUT=tmp_path / "track.csv", COVARIATES=[raster], N_STARTS=2, **outputs)
+    made = qgis.run_with_some(
+        tool, INPUT=tmp_path / "track.csv", COVARIATES=[raster], N_STARTS=2, **outputs
+    )
     assert "script" not in {tag for tag, _ in tags(made["REPORT"])}
     assert "&lt;script&gt;" in Path(made["REPORT"]).read_text("utf-8")
     files = [path for path in tmp_path.rglob("*.csv") if path.name != "track.csv"]
@@ -111,7 +115,7 @@ def test_locations_can_be_left_out(qgis, tool, tmp_path):
         "EXTENT": "490000,510000,6650000,6660000 [EPSG:32633]",
     }
     shown, hidden = (
-        qgis.run(tool, **common, HIDE_LOCATIONS=hide, FIGURES=tmp_path / str(hide))
+        qgis.run_with_some(tool, **common, HIDE_LOCATIONS=hide, FIGURES=tmp_path / str(hide))
         for hide in (False, True)
     )
     names = [{path.stem for path in (tmp_path / str(hide)).glob("*.png")} for hide in (False, True)]
@@ -155,7 +159,9 @@ def test_places_are_hidden_whatever_they_are_called(qgis, placed, tool, formula,
         values = np.concatenate([t.select_dtypes("number").to_numpy().ravel() for t in tables])
         return (np.abs(values - 115) < 0.1).sum() + (np.abs(values - 6_655_000) < 5000).sum()
 
-    results = qgis.run(tool, **placed, FORMULA=formula, HIDE_LOCATIONS=True, FIGURES=tmp_path)
+    results = qgis.run_with_some(
+        tool, **placed, FORMULA=formula, HIDE_LOCATIONS=True, FIGURES=tmp_path
+    )
     tables = [pd.read_csv(path) for path in tmp_path.glob("*.csv")]
     report = Path(results["REPORT"]).read_text("utf-8")
     assert places_in([*tables, pd.DataFrame(written_numbers(report))]) == 0

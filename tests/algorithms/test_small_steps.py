@@ -27,7 +27,7 @@ def disturbed(qgis, layer):
 
 def chain(qgis, layer, *steps):
     for name, parameters in steps:
-        made = qgis.run(name, **parameters | {"INPUT": disturbed(qgis, layer)}, **QUIET)
+        made = qgis.run_with_some(name, **parameters | {"INPUT": disturbed(qgis, layer)}, **QUIET)
         layer = made.get("OUTPUT")
     return made
 
@@ -70,7 +70,7 @@ def sample(qgis, example, tmp_path_factory):
 def test_a_chain_gives_the_numbers_of_the_one_dialog_tool(
     qgis, example, tool, options, middle, fit
 ):
-    whole = qgis.run(tool, **example, **options, MAP=None, **QUIET)
+    whole = qgis.run_with_some(tool, **example, **options, MAP=None, **QUIET)
     last = options | example | {"METHOD": "issf"}
     steps = [
         ("build_track", {}),
@@ -273,7 +273,7 @@ def test_a_model_decodes_new_animals_and_simulates_and_plots(qgis, example):
     assert len(states) == 600 and (states.state == states.true_state).mean() > 0.9
     with pytest.raises(qgis.Refusal, match="needs 'forage', 'landcover'"):
         qgis.run("decode_states", INPUT=new, MODEL=model)
-    paths = qgis.run(
+    paths = qgis.run_with_some(
         "simulate_paths",
         MODEL=model,
         **example,

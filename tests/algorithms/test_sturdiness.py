@@ -44,11 +44,11 @@ def test_cancelling_at_every_stage_keeps_the_earlier_outputs(qgis, tool, tmp_pat
                 self.cancel()
 
     counting = Canceller(0)
-    qgis.run(tool, counting, **SMALL, **into(tmp_path))
+    qgis.run_with_some(tool, counting, **SMALL, **into(tmp_path))
     before = contents(tmp_path)
     assert counting.seen >= 5
     for stage in range(1, counting.seen + 1):
-        assert qgis.run(tool, Canceller(stage), **SMALL, **into(tmp_path), SEED=2) == {}
+        assert qgis.run_with_some(tool, Canceller(stage), **SMALL, **into(tmp_path), SEED=2) == {}
         assert contents(tmp_path) == before
 
 
@@ -82,13 +82,13 @@ def in_background(qgis, *runs, meanwhile=lambda: None):
 def test_two_tools_at_once_and_a_layer_removed_meanwhile(qgis):
     from qgis.core import QgsProject, QgsRasterLayer
 
-    track = qgis.run("build_track", **SMALL, REPORT=None)["OUTPUT"]
+    track = qgis.run_with_some("build_track", **SMALL, REPORT=None)["OUTPUT"]
     raster = QgsRasterLayer(str(INPUTS / "forage_wgs84.tif"), "forage")
     tools, parameters = (
         ("map_space_use", "map_behaviour"),
         SMALL | {"INPUT": track, "COVARIATES": [raster]},
     )
-    alone = [qgis.run(tool, **parameters)["AIC"] for tool in tools]
+    alone = [qgis.run_with_some(tool, **parameters)["AIC"] for tool in tools]
     QgsProject.instance().addMapLayers([track, raster])
     parameters |= {"INPUT": track.id(), "COVARIATES": [raster.id()]}
     together = in_background(
@@ -149,7 +149,9 @@ def test_bad_destinations_are_refused_before_any_work(qgis, tmp_path):
 
 
 def test_a_second_layer_may_join_the_inputs_geopackage(qgis, tmp_path):
-    path = qgis.run("build_track", **SMALL, OUTPUT=tmp_path / "study.gpkg", REPORT=None)["OUTPUT"]
+    path = qgis.run_with_some("build_track", **SMALL, OUTPUT=tmp_path / "study.gpkg", REPORT=None)[
+        "OUTPUT"
+    ]
     for source in (path, f"{path}|layername=study"):
         with pytest.raises(qgis.Refusal, match="overwrite an input"):
             qgis.run(
@@ -165,7 +167,7 @@ def test_accents_spaces_and_a_decimal_comma(qgis, tmp_path):
     from qgis.PyQt.QtCore import QLocale
 
     expected, folder = (
-        qgis.run("map_space_use", **SMALL, INTERVAL=120.5)["AIC"],
+        qgis.run_with_some("map_space_use", **SMALL, INTERVAL=120.5)["AIC"],
         tmp_path / "Élan d'été 鹿",
     )
     shutil.copytree(INPUTS, folder)
@@ -200,7 +202,7 @@ def test_unloading_and_loading_again(qgis):
     qgis.plugin.unload()
     assert ours() == []
     qgis.plugin.initGui()
-    assert ours() == before and qgis.run("build_steps", **SMALL)["N_STEPS"] == 198
+    assert ours() == before and qgis.run_with_some("build_steps", **SMALL)["N_STEPS"] == 198
 
 
 def in_fresh_qgis(code, **environment):
@@ -241,9 +243,9 @@ def test_the_tools_agree_without_numba_and_with_nowhere_to_cache(qgis):
         ("map_selection", "map_space_use", "map_behaviour"),
         {key: qgis.plain(own) for key, own in SMALL.items()},
     )
-    expected = [qgis.run(tool, **SMALL, REPORT=None)["AIC"] for tool in tools]
+    expected = [qgis.run_with_some(tool, **SMALL, REPORT=None)["AIC"] for tool in tools]
     code = (
-        f"import toolbox\nfor tool in {tools}: print(toolbox.run(tool, **{small}, "
+        f"import toolbox\nfor tool in {tools}: print(toolbox.run_with_some(tool, **{small}, "
         "REPORT=None)['AIC'])"
     )
     setups = ["sys.modules.update(numba=None, statsmodels=None)\n"]
@@ -259,7 +261,7 @@ LIMITS = """
 import resource, toolbox
 from osgeo import gdal
 small, folder = {small}, {folder!r}
-model = toolbox.run('map_space_use', **small, REPORT=None, MAP=None)['MODEL']
+model = toolbox.run_with_some('map_space_use', **small, REPORT=None, MAP=None)['MODEL']
 vrt = folder + '/forage.vrt'
 gdal.Translate(vrt, small['COVARIATES'][0], width=40_000, height=40_000).Close()
 open(folder + '/big.csv', 'w').truncate(3_000_000_000)
@@ -283,7 +285,7 @@ for tool, change in [
     ('simulate_paths', dict(MODEL=model, N_PATHS=10**6)),
     ('simulation_study', dict(LANDSCAPES=10**6)),
 ]:
-    try: print('ran', toolbox.run(tool, **small | change))
+    try: print('ran', toolbox.run_with_some(tool, **small | change))
     except toolbox.Refusal as error: print(str(error).strip())
 """
 
