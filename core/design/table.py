@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..formats.schema import COVARIATES, START
 from ..landscape.recipes import is_start, without_start
-from ..runtime.errors import MoveHabError
 from ..runtime.types import Array
 from ..tracks.times import seconds
 from .formula import parse
@@ -30,15 +29,7 @@ def text_columns(frame: pd.DataFrame) -> set[str]:
 
 
 def recorded_covariates(frame: pd.DataFrame) -> str:
-    """Empty unless the column holds a formula of the table's columns, and so is no user's own."""
-    if COVARIATES not in frame:
-        return ""
-    text = str(next(iter(frame[COVARIATES].dropna()), ""))
-    try:
-        names = [value.name for term in parse(text) for value in term.values]
-    except MoveHabError:
-        return ""
-    return text if any(name in frame for name in names) else ""
+    return str(next(iter(frame[COVARIATES].dropna()), "")) if COVARIATES in frame else ""
 
 
 def recorded_names(frame: pd.DataFrame) -> set[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeVar
+from typing import Literal, SupportsInt, TypeVar
 
 from .errors import Cancelled
 
@@ -52,10 +52,15 @@ class Journal:
     _shared: _Shared = field(default_factory=_Shared)
     _start: float = 0.0
     _span: float = 1.0
+    _stages: list[Entry] | None = None  # where a draft announces its stages
 
     @property
     def done(self) -> float:
         return self._shared.done
+
+    @property
+    def _stage_list(self) -> list[Entry]:
+        return self.entries if self._stages is None else self._stages
 
     def __reduce__(self) -> tuple[type[Journal], tuple[()]]:
         """A worker in another process gets a blank one."""
@@ -74,7 +79,7 @@ class Journal:
         """The same journal, for work that spans the given fractions of this one."""
         self.tick(start)
         if stage:
-            self.entries.append(Entry("stage", stage))
+            self._stage_list.append(Entry("stage", stage))
         return replace(
             self, _start=self._start + self._span * start, _span=self._span * (end - start)
         )
@@ -101,17 +106,17 @@ class Journal:
     def warn(self, text: str, private: bool = False) -> None:
         self._record(Entry("warning", text, private=private))
 
-    def drop(self, count: int, unit: str, reason: str) -> None:
-        if count:
+    def drop(self, count: SupportsInt, unit: str, reason: str) -> None:
+        if int(count):
             self._record(Entry("dropped", reason, int(count), unit))
 
     def draft(self) -> Journal:
         """For an attempt that may be repeated: it shares progress but records separately."""
-        return replace(self, entries=[], attachments=[])
+        return replace(self, entries=[], attachments=[], _stages=self._stage_list)
 
     def aside(self) -> Journal:
         """For repeated inner work: it can be cancelled, but records and reports nothing."""
-        return replace(self, entries=[], attachments=[], _span=0.0)
+        return replace(self, entries=[], attachments=[], _span=0.0, _stages=None)
 
     def adopt(self, draft: Journal, model: str = "") -> None:
         self.attachments.extend(draft.attachments)

@@ -15,6 +15,7 @@ from . import argos, columns, marks, zones
 from .animals import choose_animal
 from .coordinates import choose_coordinates, signed
 from .numbers import to_numbers, typed
+from .prepared import without_false_record
 from .text import stripped
 from .time_fields import time_column
 from .times import DAY, in_utc, read_clocks, stamps, to_utc
@@ -32,7 +33,7 @@ def read_fixes(
     limits.FIXES.check(len(table))
     if table.empty:
         raise MoveHabError("The input has no rows. Check its filter and selection.")
-    table = table.reset_index(drop=True).rename(columns=str)
+    table = without_false_record(table.reset_index(drop=True).rename(columns=str))
     ours = {"animal", "time", "burst"} <= set(table.columns)
     fixes = pd.DataFrame({"reason": pd.Series("", table.index, dtype=object)})
     reject(fixes, marks.hidden_rows(table), marks.HIDDEN)

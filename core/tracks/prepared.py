@@ -1,12 +1,13 @@
 """A table that an earlier tool wrote, as it was before a file format got hold of it."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..formats import shapefiles
-from ..formats.schema import COVARIATES, LONG_NAMES, NUMERIC, START
+from ..formats.schema import COVARIATES, LONG_NAMES, NUMERIC, START, set_aside
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from .columns import BLANKS
@@ -21,11 +22,12 @@ def restored(table: pd.DataFrame, journal: Journal, names_only: bool = False) ->
     """Shapefiles cut names short and hold times as text; CSV files hold everything as text."""
     whole = shapefiles.with_whole_names(table)
     table = _with_guessed_names(table) if whole is None else whole
+    table = without_false_record(table)
     if names_only:
         return table
     continuous = [name for name, classes in _covariates(table).items() if not classes]
     numeric = {*NUMERIC, *continuous, *(name + START for name in continuous)}
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in table.columns:
         journal.tick()
         column = pd.Series(table[name].array, name=name, copy=False)
@@ -38,6 +40,18 @@ def restored(table: pd.DataFrame, journal: Journal, names_only: bool = False) ->
         else:
             columns[name] = _numbers(column) if name in numeric else in_utc(typed(column))
     return pd.DataFrame(columns, copy=False)
+
+
+def without_false_record(table: pd.DataFrame) -> pd.DataFrame:
+    """A column `covariates` that is no formula of the table's columns is the user's own."""
+    if COVARIATES not in table:
+        return table
+    text = str(next(iter(table[COVARIATES].head(100).dropna()), ""))
+    prose = re.search(r"\w \w", re.sub("`[^`]*`", "", text))
+    if not text or (not prose and any(name in table for name in _covariates(table))):
+        return table
+    (name,) = set_aside([COVARIATES], [str(name).lower() for name in table.columns])
+    return table.rename(columns={COVARIATES: name})
 
 
 def _numbers(column: pd.Series) -> pd.Series:
@@ -57,7 +71,9 @@ def _numbers(column: pd.Series) -> pd.Series:
 
 def _covariates(table: pd.DataFrame) -> dict[str, bool]:
     """The names in the recorded formula, and whether each holds classes."""
-    recorded = table[COVARIATES].head(100).dropna() if COVARIATES in table else []
+    if COVARIATES not in table:
+        return {}
+    recorded = table[COVARIATES].head(100).dropna()
     return {
         plain or quoted.replace("``", "`"): bool(factor)
         for factor, quoted, plain in _TERM.findall(str(next(iter(recorded), "")))

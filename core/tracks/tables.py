@@ -8,6 +8,7 @@ import pandas as pd
 from ..formats.schema import FIX, RESERVED, STEP, set_aside
 from ..runtime.errors import MoveHabError, listed
 from .ground import Frame
+from .prepared import without_false_record
 from .text import stripped
 from .times import in_utc
 from .track import Track
@@ -38,7 +39,7 @@ def checked_track(table: pd.DataFrame, frame: Frame) -> Track:
         raise MoveHabError(f"The track has no column {listed(lacking)}. {remedy}")
     if table.time.dtype.kind != "M" or not {table.x.dtype.kind, table.y.dtype.kind} <= set("fiu"):
         raise MoveHabError(f"The track's time must hold dates, and x and y numbers. {remedy}")
-    table = table.reset_index(drop=True).astype({"x": float, "y": float})
+    table = without_false_record(table).reset_index(drop=True).astype({"x": float, "y": float})
     if table.empty or table[FIX].isna().any(axis=None) or not np.isfinite(table.x + table.y).all():
         raise MoveHabError(f"The track is empty, or some fixes lack a value. {remedy}")
     others = [name for name in table.columns if name not in (*FIX, "burst")]

@@ -47,6 +47,12 @@ def test_a_field_called_period_can_be_used():
     assert "forage:period=rut" in fit.model.design.labels
 
 
+def test_a_true_record_of_covariates_is_still_the_default_formula():
+    sample = api.tools.available_steps(DATA.fixes, n_controls=3)["output"]
+    sample = api.tools.add_covariates(sample, covariates=RASTERS)["output"]
+    assert api.tools.fit_selection(sample).model.design.labels[0] == "forage"
+
+
 def test_a_name_that_is_taken_gets_a_suffix():
     names = schema.set_aside(["Weight", "weight_input", "sex"], schema.RESERVED)
     assert names == ["Weight_input", "weight_input_input", "sex"]

@@ -29,6 +29,13 @@ def test_a_draft_counts_only_once_it_is_adopted_and_keeps_its_label():
     assert list(map(str, journal.entries)) == ["winter: Few fixes.", "summer: Few fixes."]
 
 
+def test_a_draft_shows_its_stages_at_once_and_an_aside_never():
+    journal = Journal()
+    journal.draft().draft().part(0, 1, "Fitting")
+    journal.draft().aside().part(0, 1, "Trying again")
+    assert [entry.text for entry in journal.entries] == ["Fitting"]
+
+
 def test_progress_nests_and_never_falls():
     journal = Journal()
     journal.part(0.2, 0.6).part(0.5, 1).tick(0.5)
