@@ -15,6 +15,7 @@ from ..fitting.estimates import critical
 from ..landscape.recipe_reader import recipe_named
 from ..landscape.recipes import without_start
 from ..maps.ranges import detour_weights, range_use
+from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.parallel import stream
 from ..runtime.types import Array
@@ -184,6 +185,11 @@ class Comparison:
         radius, add in squares on each side."""
         model = self._sides[0].walk.model
         states = self.states(model.coefficients)
+        if not any(state.conductance for state in states):
+            raise MoveHabError(
+                "No path joins the places, before or after the change: barriers or NoData lie all "
+                "the way between, or the places overlap. Widen AREA, or leave FROM and TO empty."
+            )
         middle, shifts = self._log_ratios(states), list(shifts_of(model, changed))
 
         def deviation(comparison: Comparison, shift: Array | float = 0.0) -> Array:
@@ -215,11 +221,12 @@ class Comparison:
             today.maps["habitat"], weights=today.maps["use" if at_home else "potential_use"]
         )
         scales = {"habitat": grid.dx * grid.dy / 1e6 / in_use, "travel_time": 1.0}
-        scales["connectivity"] = 100 / max(today.maps["connectivity"].sum(), 1e-300)
+        joined = today if today.conductance else states[1]  # the change may open the only way
+        scales["connectivity"] = 100 / joined.maps["connectivity"].sum()
         rows = [(zone, measure) for measure in today.maps for zone in self._zones]
         rows.append((self._zones[0], "travel_time"))
         scale = np.array([scales.get(measure, 100.0) for _, measure in rows])
-        scale[rows.index((self._zones[0], "connectivity"))] = 100 / today.conductance
+        scale[rows.index((self._zones[0], "connectivity"))] = 100 / joined.conductance
         table = pd.DataFrame(
             [
                 (zone.name, zone.from_m, zone.to_m, measure, UNITS[measure])

@@ -154,6 +154,8 @@ def _impact_in_words(row: pd.Series) -> str:
         return f"{subject} does not change."
     if np.isnan(row.after):
         return f"{subject} has no end, since no path is left."
+    if not row.before:
+        return f"{subject} rises from none."
     sizes = f"from {number(row.before)} to {number(row.after)} {row.unit}"
     if row.verdict == UNTESTED:
         return f"{subject} goes {sizes}; the model gives no interval for the changed term."
@@ -167,7 +169,7 @@ def scenario_page(
     walk: Walk, surface: Surface, changed: Changed, places: Places, table: pd.DataFrame
 ) -> Page:
     def outline_change(axes: Axes) -> None:
-        _draw_lines(axes, Lines.of(np.array(changed.shapes, object)), COLOURS[2], 1.2)
+        _draw_lines(axes, Lines.of(np.array(changed.shapes, object)), "black", 1.5)
 
     nearest = (table.from_m == 0) & table.measure.str.endswith("use")
     summary = [f"In this scenario {'; '.join(changed.words)}."]
@@ -194,7 +196,7 @@ def scenario_page(
         "The intervals hold the uncertainty of the coefficients. They assume that animals treat "
         "the new features as they treat today's.",
     ]
-    caption = f"{surface.bands[0]}." + " The change is drawn in green." * bool(changed.shapes)
+    caption = f"{surface.bands[0]}." + " The thick line marks the change." * bool(changed.shapes)
     return Page(
         "Scenario",
         summary,

@@ -195,10 +195,19 @@ def test_a_fence_that_cuts_the_way_and_a_value_beyond_the_fit_are_named():
     assert "leaves the fitted range" in beyond.warnings[0]
 
 
+def test_a_gate_in_a_fence_opens_the_way():
+    gate = shapely.box(1900, 1000, 2100, 1400)
+    opened = compare(PLAIN, barriers=NEW_ROAD, remove=gate, from_=WEST, to=EAST)
+    row = rows(opened).loc["connectivity", "whole map"]
+    assert (row.before, row.verdict) == (0, "gain") and row.after == pytest.approx(100)
+    assert "Connectivity rises from none." in opened.summary
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
         ({}, "changes nothing"),
+        ({"remove": ROAD, "barriers": NEW_ROAD, "from_": WEST, "to": EAST}, "before or after"),
         ({"add": [NEW_ROAD], "add_to": "rivers"}, "does not depend"),
         ({"add": [NEW_ROAD], "barriers": GAP}, "not clear which layer"),
         ({"add": [WEST]}, "holds points"),
