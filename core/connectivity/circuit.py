@@ -97,7 +97,7 @@ class Circuit:
             if before is not None:
                 direction -= (direction @ before[1] / before[2]) * before[0]
             response = self.currents(direction)
-            curvature, slope = direction @ response, direction @ rest
+            curvature, slope = float(direction @ response), float(direction @ rest)
             if not curvature > 0:
                 return potentials, True
             potentials += slope / curvature * direction

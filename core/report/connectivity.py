@@ -88,7 +88,7 @@ def _walk_in_words(walk: Walk) -> str:
 
 
 def _link_in_words(link: pd.Series) -> str:
-    way = f"From {link['from']} to {link.to} ({number(link.distance_km)} km)"
+    way = f"From '{link['from']}' to '{link.to}' ({number(link.distance_km)} km)"
     if np.isnan(link.mean_days):
         return f"{way} there is no path."
     chance = f"{100 * link.chance:.2g} %" if link.chance >= 0.001 else "under 0.1 %"
