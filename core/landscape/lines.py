@@ -15,10 +15,11 @@ from scipy import ndimage
 from ..runtime.types import Array, Bounds
 from .grid import bounds_of, widened
 
-_FEWEST_CELLS, _MOST_CELLS, _CELLS_PER_SEGMENT = 40_000, 2_000_000, 40
+_FEWEST_CELLS, _MOST_CELLS, _CELLS_PER_SEGMENT = 40_000, 1_000_000, 40
+_EVERYWHERE = (-np.inf, -np.inf, np.inf, np.inf)
 _LEAST_SIDE = 5000.0  # metres
-_BATCH = 30_000  # steps, which stay within the processor's cache
-_MOST_PAIRS = 1_000_000  # of a step and a segment at once, which bounds the memory
+_BATCH = 125_000  # steps at once, which bounds the memory
+_MOST_PAIRS = 1_000_000  # of a step and a segment, likewise
 _COVER = 0.75  # in cells: all segments so near to any place in a cell are listed for it
 # Metres. Steps between round coordinates would else touch lines, and be on neither side.
 _NUDGE = 1e-6 * (0.6180339887 + 0.3819660113j * np.sqrt(2))
@@ -70,11 +71,13 @@ class Lines:
 
     def _around(self, *places: Array) -> _Index | None:
         """None if no line is near. Threads may widen it at once, but every index is right."""
+        ready = self._ready
+        if ready is not None and ready[0] == _EVERYWHERE:
+            return ready[1]
         known = [some[np.isfinite(some)] for some in places]
         corners = [bounds_of(some.real, some.imag) for some in known if some.size]
         if not (self and corners):
             return None
-        ready = self._ready
         asked = bounds_of(*np.reshape([*corners, *(ready[:1] if ready else [])], (-1, 2)).T)
         if ready is None or asked != ready[0]:
             side = max(asked[2] - asked[0], asked[3] - asked[1], _LEAST_SIDE)
@@ -82,7 +85,7 @@ class Lines:
             both = np.array([self.starts, self.ends])
             near = (both.real.max(axis=0) >= west) & (both.real.min(axis=0) <= east)
             near &= (both.imag.max(axis=0) >= south) & (both.imag.min(axis=0) <= north)
-            bounds = (-np.inf, -np.inf, np.inf, np.inf) if near.all() else bounds
+            bounds = _EVERYWHERE if near.all() else bounds
             ready = self._ready = bounds, _Index(*both[:, near]) if near.any() else None
         return ready[1]
 
@@ -149,11 +152,17 @@ class _Index:
 
     def _near(self, places: Array) -> tuple[Array, Array]:
         """Each place's cell, and the radius within which no segment is left off the cell's list."""
-        cell, (across, up) = self._cell_of(places), self._shape
+        (across, up), x, y = self._shape, places.real.copy(), places.imag.copy()
+        off_grid = np.flatnonzero((x < 0) | (x >= across) | (y < 0) | (y >= up))
+        cell = x.astype(np.intp) * up + y.astype(np.intp)
+        outside = places.ravel()[off_grid]
+        cell.flat[off_grid] = self._cell_of(outside)
+        clear = self._clear[cell]
         beyond = np.maximum(
-            np.abs(places.real - across / 2) - across / 2, np.abs(places.imag - up / 2) - up / 2
+            np.abs(outside.real - across / 2) - across / 2, np.abs(outside.imag - up / 2) - up / 2
         )
-        return cell, np.maximum(self._clear[cell], beyond)
+        clear.flat[off_grid] = np.maximum(clear.flat[off_grid], beyond)
+        return cell, clear
 
     def _hits(self, starts: Array, moves: Array, cells: Array) -> Iterator[tuple[Array, Array]]:
         """The steps that cross a segment listed for their cell, and how far along them (0 to 1)."""
@@ -176,10 +185,11 @@ class _Index:
             yield step[astride[within]], share[within]
 
     def traced(self, starts: Array, ends: Array) -> Array:
-        starts, moves = (starts - self._corner) / self._cell, (ends - starts) / self._cell
-        lengths, shares = np.abs(moves), np.full(len(starts), np.nan)
-        step = np.flatnonzero(lengths > 0)  # which also leaves out NaN
-        cells, clear = self._near(starts[step] + moves[step] / 2)
+        scale = 1 / self._cell  # dividing complex numbers is slow
+        starts, moves = (starts - self._corner) * scale, (ends - starts) * scale
+        lengths, shares = np.sqrt(moves.real**2 + moves.imag**2), np.full(len(starts), np.nan)
+        step = np.flatnonzero((lengths > 0) & (lengths < np.inf))  # which also leaves out NaN
+        cells, clear = self._near(starts[step] + moves[step] * 0.5)
         step = step[(2 * clear < lengths[step]) | (self._counts[cells] > 0)]
         gone = np.minimum(lengths[step] / 2, _COVER)
         while len(step):
