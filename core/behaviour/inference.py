@@ -31,6 +31,7 @@ from .search import climb, whitening
 from .uncertainty import information_at
 
 _UNIDENTIFIED = "unidentified: the likelihood is flat here, as when a switch never happens"
+_CHANCE_INFLATION = 1.25  # under a right model the moved scores' spread is 1 ± 0.2
 _NEAR_ENOUGH = 0.02  # squared standard errors from a refit's optimum
 
 # Residuals and their variances, each (channels, rows), at some coefficients.
@@ -67,14 +68,21 @@ def _judged(
 ) -> Inference:
     """The moved tracks decide, unless the animals differ by more than these allow for.
 
-    A score test is more powerful than the Wald test here, so the likelihood sets no floor.
+    The likelihood sets no floor: with few switches, its errors are often too wide.
     """
-    verdicts: list[Verdict] = [verdict for result in results for verdict in result.terms]
+    verdicts = [_beyond_chance(verdict) for result in results for verdict in result.terms]
     inference, binding = inference.beside(fit, verdicts)
     inference = inference.judged(fit, verdicts, curves, binding)
     joint = np.fmin.reduce([result.joint_p for result in results]) * len(results)
     method = f"{moved_test.METHOD} {inference.method}"
     return replace(inference, method=method, joint_p=float(np.minimum(joint, 1.0)))
+
+
+def _beyond_chance(verdict: Verdict) -> Verdict:
+    """A widening that a right model often shows by chance is undone, so that it keeps its power."""
+    if len(verdict.coefficients) > 1 or not 1 < verdict.inflation < _CHANCE_INFLATION:
+        return verdict
+    return replace(verdict, moved=verdict.moved / verdict.inflation, inflation=1.0)
 
 
 def _among_animals(likelihood: Likelihood, fit: Fit) -> Inference:

@@ -40,15 +40,19 @@ def jackknife(fit: Fit, scores: Array, informations: Array) -> tuple[Inference, 
 
 
 def differ(fit: Fit, scores: Array, informations: Array, at: Array) -> bool:
-    """A score test of whether these coefficients are the same for all animals."""
-    at, statistic, dof = at[~fit.flat[at]], 0.0, -np.count_nonzero(~fit.flat[at])
-    scale = np.sqrt(np.abs(np.diag(fit.information)[at])) + 1e-300
-    for score, information in zip(scores, informations, strict=True):
-        sizes, axes = np.linalg.eigh(information[np.ix_(at, at)] / np.outer(scale, scale))
-        informed = sizes > 1e-6
-        statistic += np.sum(((score[at] / scale) @ axes[:, informed]) ** 2 / sizes[informed])
-        dof += np.count_nonzero(informed)
-    return bool(dof > 0 and chdtrc(dof, statistic) < 0.05)
+    """A score test of whether these coefficients are the same for all animals.
+
+    One animal's information is too noisy to invert, so each gets its share of the whole.
+    """
+    at = at[~fit.flat[at]]
+    if not len(at):
+        return False
+    parts = informations[:, at[:, None], at]
+    spread = inverse(parts.sum(axis=0) + fit.penalty[np.ix_(at, at)])
+    shares = np.einsum("ij,aji->a", spread, parts) / len(at)
+    deviations = scores[:, at] - np.outer(shares, scores[:, at].sum(axis=0))
+    statistic = np.sum(np.sum(deviations @ spread * deviations, axis=1) / shares.clip(1e-9))
+    return bool(chdtrc((len(scores) - 1) * len(at), statistic) < 0.05)
 
 
 def only_these(count: int) -> str:
