@@ -194,7 +194,8 @@ def test_unloading_and_loading_again(qgis):
     registry = qgis.application.processingRegistry()
 
     def ours():
-        return sorted(own.id() for own in registry.algorithms() if "movehab" in own.id())
+        ids = (algorithm.id() for algorithm in registry.algorithms())
+        return sorted(name for name in ids if name.startswith(("movehab:", "model:")))
 
     before = ours()
     registry.providerById("model").refreshAlgorithms()
