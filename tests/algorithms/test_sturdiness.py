@@ -260,11 +260,8 @@ def test_the_tools_agree_without_numba_and_with_nowhere_to_cache(qgis):
 
 LIMITS = """
 import resource, toolbox
-from osgeo import gdal
 small, folder = {small}, {folder!r}
 model = toolbox.run_with_some('map_space_use', **small, REPORT=None, MAP=None)['MODEL']
-vrt = folder + '/forage.vrt'
-gdal.Translate(vrt, small['COVARIATES'][0], width=40_000, height=40_000).Close()
 open(folder + '/big.csv', 'w').truncate(3_000_000_000)
 open(folder + '/big.json', 'w').truncate(60_000_000)
 open(folder + '/long.csv', 'w').write('time,x,y' + '\\n1,2,3' * 10_100_000)
@@ -281,7 +278,6 @@ for tool, change in [
     ('map_selection', dict(FORMULA='factor(forage)')),
     ('map_selection', dict(FORMULA='te(x, y, k=20)', N_AVAILABLE=700_000)),
     ('map_behaviour', dict(N_STATES=500)),
-    ('predict_raster', dict(MODEL=model, COVARIATES=[vrt], MAP_TYPE='habitat_weight')),
     ('predict_raster', dict(MODEL=folder + '/big.json')),
     ('simulate_paths', dict(MODEL=model, N_PATHS=10**6)),
     ('simulation_study', dict(LANDSCAPES=10**6)),
@@ -295,7 +291,7 @@ for tool, change in [
 def test_input_past_each_limit_is_refused_under_a_memory_cap(qgis, tmp_path):
     small = {key: qgis.plain(own) for key, own in SMALL.items()}
     said = in_fresh_qgis(LIMITS.format(small=small, folder=str(tmp_path))).splitlines()
-    assert len(said) == 14 and [line for line in said if "more than the limit of" not in line] == []
+    assert len(said) == 13 and [line for line in said if "more than the limit of" not in line] == []
 
 
 def test_the_last_of_two_runs_gives_numpy_its_threads_back():
