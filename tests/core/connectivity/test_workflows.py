@@ -58,6 +58,7 @@ def test_a_straight_walk_is_simulated_for_its_times_and_the_map_needs_no_seed():
     links = pd.concat([one["links"].table, other["links"].table])
     assert (links.method == "simulated").all() and links.mean_days.nunique() == 2
     assert links.mean_days.to_numpy() == pytest.approx(one["map"].array()[1, 15, 4], rel=0.25)
+    assert "keep their heading" in one.warnings[0]
     assert (connect()["links"].table.method == "solved").all()
 
 
