@@ -137,7 +137,7 @@ def _walk(
         ends[:, 0] = place
         row, column = (np.floor(axis).astype(int) for axis in grid.position(ends.real, ends.imag))
         inside = (row >= 0) & (row < grid.rows) & (column >= 0) & (column < grid.columns)
-        habitat = weights[summer][everyone[:, None], row % grid.rows, column % grid.columns]
+        habitat = weights[bool(summer)][everyone[:, None], row % grid.rows, column % grid.columns]
         pull = -0.5 * (np.abs(ends - homes[:, None]) / _RANGE_SD) ** 2
         utility = np.where(inside, habitat + pull, -np.inf) + rng.gumbel(size=ends.shape)
         place = ends[everyone, utility.argmax(axis=1)]

@@ -43,7 +43,7 @@ def read_layer(run: Run, source: VectorSource, keep_shapes: bool = False) -> Vec
     def valid(batch: Batch, shapes: Array) -> Array:
         nonlocal skipped
         chosen = _valid(source, batch, shapes)
-        skipped += np.count_nonzero(~chosen)
+        skipped += int(np.count_nonzero(~chosen))
         return chosen
 
     expected = 0 if source.partial else source.count
@@ -76,7 +76,7 @@ def read_table(run: Run, source: VectorSource) -> VectorData:
         ids = (lines if source.provider == "delimitedtext" else ranks - (not headless))[table.index]
         extra = shown.table.reindex(columns=source.added).set_axis(shown.ids[-len(shown.table) :])
         table = table.assign(
-            **{name: column.reindex(ids).to_numpy() for name, column in extra.items()}
+            **{str(name): column.reindex(ids).to_numpy() for name, column in extra.items()}
         )
         table = table[np.isin(ids, shown.ids)] if source.partial else table
     return VectorData(table)

@@ -69,10 +69,10 @@ def _attributes(column: pd.Series) -> list[Any]:
         codes, times = pd.factorize(column)
         moments = [
             QDateTime.fromMSecsSinceEpoch(round(time * 1000), Qt.TimeSpec.UTC)
-            for time in seconds(times).tolist()
+            for time in seconds(pd.Series(times)).tolist()
         ]
         return np.array([*moments, None], object)[codes].tolist()
-    return np.where(column.isna(), None, cells(column)).tolist()
+    return np.where(column.isna(), np.array(None), cells(column)).tolist()
 
 
 def to_temporary_file(rows: Rows, crs: QgsCoordinateReferenceSystem, name: str, run: Run) -> str:

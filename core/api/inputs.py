@@ -260,7 +260,7 @@ class PythonInputs(Inputs):
 def _from_layer(layer: VectorLayer, keep_shapes: bool) -> VectorData:
     """As it would come back from a file."""
     rows = Rows.of(layer.table.reset_index(drop=True), CrsText(), layer.shapes)
-    times = [name for name, dtype in rows.table.dtypes.items() if dtype.kind == "M"]
+    times = [str(name) for name, dtype in rows.table.dtypes.items() if dtype.kind == "M"]
     table = rows.table.assign(**{name: rows.table[name].dt.tz_localize("UTC") for name in times})
     if keep_shapes or rows.shapes is None or rows.shapes.ndim == 1:
         return VectorData.of_shapes(table, layer.geometries(), "", "")

@@ -56,7 +56,7 @@ class _CleanInputs(PythonInputs):
         table = self.value(name)
         if not isinstance(table, pd.DataFrame) or is_geodataframe(table):
             return super().track(name, frame)
-        systems = table[CRS_FIELD].unique() if CRS_FIELD in table else []
+        systems = table[CRS_FIELD].unique().tolist() if CRS_FIELD in table else []
         if len(systems) > 1:
             raise MoveHabError("The track joins fixes in several CRSs. Read them together.")
         track = checked_track(table.drop(columns=CRS_FIELD, errors="ignore"), Frame())
@@ -178,7 +178,12 @@ def fit_with_error(
     **keywords: Any,
 ) -> Model:
     """An "hmm", "rsf", "issf" or "ssf", pooled over tracks that are drawn from the smoother."""
-    given = {"input": track, "method": method, "interval": interval, "n_draws": n_draws}
+    given: dict[str, Any] = {
+        "input": track,
+        "method": method,
+        "interval": interval,
+        "n_draws": n_draws,
+    }
     given = checked("fit_with_error", given, fit.fit_with_error.arguments)
     given |= keywords | {"covariates": rasters}
     return cast(Model, _run(fit.fit_with_error, given, (), executor).model)

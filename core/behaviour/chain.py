@@ -109,5 +109,5 @@ def with_pulls(
 ) -> pd.DataFrame:
     if not pulls:
         return fixes
-    heading = np.arctan2(fixes.y.diff(), fixes.x.diff()).to_numpy()
+    heading = np.arctan2(fixes.y.diff().to_numpy(), fixes.x.diff().to_numpy())
     return fixes.assign(**pull_angles(pulls, heading, Table.of(fixes), direction, landscape))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from typing import cast
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -38,8 +39,8 @@ def chain_for(
         sample = fitting(sample, structure.selection, journal)
         fixes = steps_as_fixes(sample)
     else:
-        data = model.origin.with_clock_free(data)
-        fixes = regular_fixes(data, landscape, schedule.interval, schedule.tolerance, journal)
+        fixes = model.origin.with_clock_free(cast(pd.DataFrame, data))
+        fixes = regular_fixes(fixes, landscape, schedule.interval, schedule.tolerance, journal)
     fixes = checked_streams(
         fixes, {stream.name: stream.distribution for stream in structure.streams}
     )
@@ -85,7 +86,7 @@ def decode(model: BehaviourModel, chain: Chain, journal: Journal) -> pd.DataFram
     for name, values in pseudo_residuals(likelihood, model.coefficients, smoothed.forecast).items():
         columns[name + RESIDUAL] = values[chain.real]
     fixes = chain.fixes
-    kept = {name: f"{name}_input" for name in fixes if name.lower() in columns}
+    kept = {name: f"{name}_input" for name in fixes.columns if name.lower() in columns}
     return (
         fixes.drop(columns=list(kept.values()), errors="ignore")
         .rename(columns=kept)
@@ -96,7 +97,7 @@ def decode(model: BehaviourModel, chain: Chain, journal: Journal) -> pd.DataFram
 def _shares(model: BehaviourModel, decoded: pd.DataFrame, by: pd.Series) -> pd.DataFrame:
     names = {f"p_state_{number + 1}": name for number, name in enumerate(model.names)}
     shares = decoded[list(names)].groupby(by).mean()
-    table = shares.reset_index().melt(by.name, var_name="state", value_name="share")
+    table = shares.reset_index().melt([by.name], var_name="state", value_name="share")
     return table.assign(state=table.state.map(names))
 
 

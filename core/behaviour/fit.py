@@ -95,7 +95,7 @@ def steps_as_fixes(sample: Sample) -> pd.DataFrame:
     steps = sample.used.assign(
         **movement, x_end=sample["x"][sample.case], y_end=sample["y"][sample.case]
     )
-    ends = {without_start(name).removesuffix(START) for name in steps}
+    ends = {without_start(name).removesuffix(START) for name in steps.columns}
     sources = {name: sample.source(at_start(name)) for name in sorted(ends)}
     starts = {name: steps[source] for name, source in sources.items() if source and source != name}
     return steps.assign(**{"x": np.nan, "y": np.nan} | starts).reset_index(drop=True)
@@ -141,7 +141,8 @@ def fit_chain(
     journal: Journal,
     profiles: Sequence[Profile] = (),
 ) -> BehaviourResult:
-    plain, tables = structure.without_covariates(), {}
+    plain = structure.without_covariates()
+    tables: dict[str, pd.DataFrame] = {}
     simple = Likelihood(plain, chain, journal.part(0, 0.4, "Searching for the best fit"))
     if simple.choice is not None:
         simple.pooled.checked(simple.choice.labels)

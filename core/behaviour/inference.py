@@ -140,7 +140,7 @@ class _Refits:
         start = values.copy()
         for _ in range(8):
             value, slope = likelihood(values)
-            value -= values @ fit.penalty @ values / 2
+            value -= float(values @ fit.penalty @ values) / 2
             if not value > best:
                 break
             start, best, slope = values.copy(), value, (slope - fit.penalty @ values)[free]

@@ -26,7 +26,7 @@ def block_mean(
 ) -> tuple[Array, Array, int]:
     """The mean over the last axis, its standard error from whole blocks, and degrees of freedom."""
     codes, weights = pd.factorize(blocks)[0], weights / np.mean(weights)
-    count, mean = codes.max() + 1, np.mean(values * weights, axis=-1)
+    count, mean = int(codes.max()) + 1, np.mean(values * weights, axis=-1)
     deviations = (values - mean[..., None]) * weights
     sums = np.apply_along_axis(lambda row: np.bincount(codes, row), -1, deviations)
     variance = np.sum(sums**2, axis=-1) * count / max(count - 1, 1)

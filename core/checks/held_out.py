@@ -30,7 +30,7 @@ def _percentiles(values: Array, weights: Array, groups: Array) -> Array:
 
 def _spearman(one: Array, other: Array) -> float:
     ranks = [pd.Series(values).rank().to_numpy() for values in (one, other)]
-    return float(np.corrcoef(*ranks)[0, 1]) if len(one) > 1 and np.ptp(ranks, axis=1).all() else 0.0
+    return float(np.corrcoef(ranks)[0, 1]) if len(one) > 1 and np.ptp(ranks, axis=1).all() else 0.0
 
 
 def ranking_checks(predictions: Predictions, judged: Array, blocks: Array) -> list[Check]:
@@ -120,7 +120,7 @@ def calibration_check(
     table = pd.concat(tables, ignore_index=True)
     reach = float(special.stdtrit(freedom, 1 - 0.025 / len(table)))
     misfit = (table.used - table.predicted).abs() / table.se
-    worst = table.covariate[misfit.idxmax()]
+    worst = table.covariate.to_dict()[misfit.idxmax()]
     return Check(
         "Used-habitat calibration",
         "largest misfit (SE)",

@@ -25,6 +25,7 @@ from ..selection.analysis import analyse
 from ..selection.curves import selection_curves
 from ..selection.fit import SelectionResult
 from ..settings import Behaviour, Mapping, Selection
+from ..tracks.rows import split_by
 
 Result = SelectionResult | BehaviourResult
 
@@ -55,7 +56,7 @@ class Comparison:
             table = table[
                 (table.quantity == "stationary_probability") & (table.series == model.names[0])
             ]
-            for covariate, curve in table.groupby("covariate", sort=False):
+            for covariate, curve in split_by(table, "covariate"):
                 odds = logit(curve[["estimate", "lower", "upper"]].clip(1e-3, 1 - 1e-3))
                 typical = odds.estimate.iloc[0]
                 if curve.value.notna().all():

@@ -73,7 +73,8 @@ def between_places(
         journal.tick(0.8 * number / len(routes))
         journeys = Journeys(network, marked(shape, cells[end]), journal)
         shares = [starting_shares(network, journeys, cells[start]) for start in starts]
-        sources = np.bincount(*map(np.concatenate, zip(*shares, strict=True)), network.use.size)
+        origins, weights = map(np.concatenate, zip(*shares, strict=True))
+        sources = np.bincount(origins, weights, network.use.size)
         if sources.any():
             flows += np.abs(journeys.flow(sources.reshape(shape) / sources.sum()))
             travelled += 1
@@ -144,7 +145,7 @@ def _with_simulated(
     short = steps[steps.cumsum() * _WALKERS <= _MOST_STEPS]
     for number, (row, solved) in enumerate(short.items()):
         journal.tick(number / len(short))
-        start, goal = (marked(network.use.shape, cells[links.at[row, n]]) for n in ("from", "to"))
+        start, goal = (marked(network.use.shape, cells[str(links.at[row, n])]) for n in ("from", "to"))
         start &= np.isin(network.islands, network.islands[goal])
         rng, longest = generator(settings.seed, "journeys", row), int(_LONGEST * solved) + 100
         times = simulated_times(walk, network.use * start, goal, longest, rng, journal)

@@ -8,6 +8,7 @@ width.
 
 from __future__ import annotations
 
+from typing import Any
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -146,8 +147,12 @@ class Journeys:
         def arrived(kept: Array) -> Array:
             return -np.expm1(-_SHIFT * (1 / kept - 1)) / (1 - kept)
 
-        first, *weights = chebyshev.chebinterpolate(lambda x: arrived((x + 1) / 2), _DEGREE)
-        before, now = 0.0, circuit.solve(self._arrivals.ravel(), self._journal, 1e-4)
+
+        def on_unit_span(x: Any) -> Any:
+            return arrived((x + 1) / 2)
+
+        first, *weights = chebyshev.chebinterpolate(on_unit_span, _DEGREE)
+        before, now = np.zeros(()), circuit.solve(self._arrivals.ravel(), self._journal, 1e-4)
         total = first * now
         for number, weight in enumerate(weights):
             stepped = 2 * circuit.solve(waiting * now, self._journal, 1e-4) - now

@@ -105,7 +105,7 @@ def class_naming(landscape: Landscape, terms: Iterable[Term], references: str) -
         for column in columns
         if (layer := landscape.covariate(column))
     }
-    chosen = {}
+    chosen: dict[str, str] = {}
     pairs = entries(references, "=", "REFERENCE_CLASSES", "landcover = Forest")
     for name, reference in pairs.items():
         meant = [column for column in columns if without_start(column).lower() == name.lower()]

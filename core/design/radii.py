@@ -72,7 +72,7 @@ def best_radii(profiles: Iterable[Profile]) -> Radii:
 def range_radius(x: Array, y: Array, animal: Array) -> float:
     """The median over animals of the root-mean-square distance from their centroid."""
     counts = np.bincount(animal)
-    spread = 0.0
+    spread = np.zeros(len(counts))
     for axis in (x - x.mean(), y - y.mean()):
         spread += np.bincount(animal, axis**2) / counts - (np.bincount(animal, axis) / counts) ** 2
     return float(np.sqrt(np.median(spread).clip(1)))

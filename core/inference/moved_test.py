@@ -74,7 +74,8 @@ def moved_track_test(
     """`places` is (channels, design columns): where each coefficient stands in the `fit`."""
     every = np.flatnonzero(rows.design.mask(rows.blocks))
     tested = list(_tested_columns(rows.blocks, by_column=len(places) == 1))
-    hypotheses, naive_spreads = [], []
+    hypotheses: list[Hypothesis] = []
+    naive_spreads = []
     for columns, block in tested:
         journal.tick(0.2 * len(hypotheses) / len(tested))
         directions, spreads = _directions(rows.design, block, fit, places[:, columns])
@@ -84,7 +85,7 @@ def moved_track_test(
     if len(hypotheses) > 1:
         hypotheses.append(_joined(hypotheses, every, residuals_without(every)))
     scores = moved_scores(rows, hypotheses, landscape, seed, journal.part(0.2, 1))
-    verdicts = []
+    verdicts: list[Verdict] = []
     for (columns, block), term_scores, spreads in zip(tested, scores, naive_spreads, strict=False):
         at, ratios = places[:, columns], term_scores / spreads
         if block.term.smooth:

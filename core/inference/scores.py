@@ -218,9 +218,8 @@ class _Animal:
         return self._sums(self._real[:, None])
 
     def moved_sums(self, rotations: Array, shifts: Array) -> _Sums:
-        columns = self._fixed | self._spread_alike(
-            self._group.columns(self._table, rotations, shifts)
-        )
+        moved = self._group.columns(self._table, rotations, shifts)
+        columns = {**self._fixed, **self._spread_alike(moved)}
         shape = len(rotations), self._table.count
         moved = self._rows.design.matrix(columns, shape[0] * shape[1], self._rows.blocks)
         moved -= self._means[:, None]

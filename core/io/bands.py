@@ -150,7 +150,7 @@ def _is_alpha(bands: dict[int, gdal.Band], file: RasterFile, grid: Grid) -> bool
     if last < 2 or bands[last].GetColorInterpretation() != gdal.GCI_AlphaBand:
         return False
     values = np.nan_to_num(survey(partial(file.read, last), grid))
-    return last != 4 or np.isin(values, (0, 255, 65535)).mean() > 0.9
+    return last != 4 or bool(np.isin(values, (0, 255, 65535)).mean() > 0.9)
 
 
 class _Axes:

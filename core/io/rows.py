@@ -140,7 +140,7 @@ def iso_times(column: pd.Series) -> Array:
     for place, milliseconds in _CLOCK_DIGITS.items():
         letters[:, place] += clock // milliseconds
         clock %= milliseconds
-    return np.where(np.isnat(times), None, texts.astype(object))
+    return np.where(np.isnat(times), np.array(None), texts.astype(object))
 
 
 def cells(column: pd.Series) -> Array:

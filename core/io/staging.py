@@ -98,7 +98,7 @@ def _old_files(final: Path) -> list[Path]:
 
 def _set_aside(files: list[Path], folder: Path) -> bool:
     """Move all of the files that exist into the folder, or none if one of them is locked."""
-    moved = {}
+    moved: dict[Path, Path] = {}
     try:
         for file in filter(Path.is_file, files):
             moved[file] = file.replace(folder / f"old-{len(moved)}")

@@ -83,7 +83,7 @@ def _common_offsets(
     if not names or dataset.GetDriver().ShortName != "GPKG":
         return {}
     table, *fields = ('"' + name.replace('"', '""') + '"' for name in (layer.GetName(), *names))
-    offsets = {}
+    offsets: dict[str, float] = {}
     for offset, exception in (
         (0, "substr({}, -1) != 'Z'"),
         (np.nan, "{} GLOB '??????????*[-+Z]*'"),
@@ -149,4 +149,6 @@ def _array(values: Array, offset: float) -> Array:
         for head in set(heads)
     }
     decoded = np.array([texts[head] for head in heads], object)
-    return np.where(missing, None, np.repeat(decoded, np.diff(firsts, append=len(values))))
+    return np.where(
+        missing, np.array(None), np.repeat(decoded, np.diff(firsts, append=len(values)))
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -135,7 +136,9 @@ def _column(values: Array) -> pd.Series:
     wall, offset = values.T
     local, instants = np.isnan(offset), wall - np.nan_to_num(offset)
     # Beyond the years 1700 to 2250, older versions of pandas hold no time.
-    times = pd.Series(stamps(np.where(np.abs(instants) < 8.8e12, instants, np.nan) / 1000))
+    times: pd.Series[Any] = pd.Series(
+        stamps(np.where(np.abs(instants) < 8.8e12, instants, np.nan) / 1000)
+    )
     if not local.any():
         return times.dt.tz_localize("UTC")
     if (local | np.isnan(wall)).all():

@@ -62,7 +62,7 @@ def _fitted_to(kind: Format, rows: Rows, journal: Journal) -> Rows:
     rows = rows if kind.geometry else rows.without_geometry()
     table = as_text(rows.table) if kind.runs_formulas else rows.table
     if not kind.times:
-        times = [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
+        times = [str(name) for name, dtype in table.dtypes.items() if dtype.kind == "M"]
         table = table.assign(**{name: iso_times(table[name]) for name in times})
     if kind is SHAPEFILE:
         names, record = shapefiles.shortened(list(table.columns), recorded_covariates(table))
@@ -75,7 +75,7 @@ def _fitted_to(kind: Format, rows: Rows, journal: Journal) -> Rows:
 
 
 def _text_bytes(column: pd.Series) -> int:
-    texts = [] if column.dtype.kind in _TYPES else column.dropna().unique()
+    texts = [] if column.dtype.kind in _TYPES else column.dropna().unique().tolist()
     return max((len(str(text).encode()) for text in texts), default=0)
 
 
@@ -116,7 +116,7 @@ def _write_geopackage(rows: Rows, path: Path, poll: Callable[[], None], indexed:
         title = f"_{path.stem}" if path.stem.lower().startswith("gpkg") else path.stem
         layer = dataset.CreateLayer(title, _system(rows), rows.kind, ["SPATIAL_INDEX=NO"])
         for name, column in rows.table.items():
-            layer.CreateField(_field(name, column, GEOPACKAGE))
+            layer.CreateField(_field(str(name), column, GEOPACKAGE))
         title = layer.GetName()
     try:
         with closing(sqlite3.connect(path, cached_statements=2 * _LONGEST_RUN)) as database:
@@ -148,7 +148,7 @@ def _fill(database: sqlite3.Connection, title: str, rows: Rows, poll: Callable[[
         header = struct.pack("<2sBBi", b"GP", 0, 1, system)
     for batch in rows.batches():
         poll()
-        columns = {name: cells(column) for name, column in rows.table.iloc[batch].items()}
+        columns = {str(name): cells(column) for name, column in rows.table.iloc[batch].items()}
         if rows.shapes is not None:
             columns["geom"] = rows.wkb(batch, header)
         _insert(database, title, columns)
@@ -167,7 +167,8 @@ def _insert(database: sqlite3.Connection, title: str, columns: dict[str, Array])
     A step's controls share most of their fields. SQLite stores NaN as NULL.
     """
     size = len(next(iter(columns.values())))
-    changes, shared = np.zeros(size - 1, bool), []
+    changes = np.zeros(size - 1, bool)
+    shared: list[str] = []
     for name, values in list(columns.items())[:-1]:
         bits = values.view(np.int64) if values.dtype == float else values  # so NaN equals NaN
         differs = bits[1:] != bits[:-1]
@@ -217,7 +218,7 @@ def _copy(rows: Rows, source: Path, path: Path, kind: Format, poll: Callable[[],
         with _create(path, kind) as dataset:
             layer = dataset.CreateLayer(path.stem, system, geometry, list(kind.layer_options))
             for name, column in rows.table.items():
-                layer.CreateField(_field(name, column, kind))
+                layer.CreateField(_field(str(name), column, kind))
             gdal.VectorTranslate(
                 dataset,
                 str(source),

@@ -35,7 +35,7 @@ class Places(Protocol):
     def time(self, at_end: bool = False) -> Array:
         """Seconds since 1970."""
 
-    def values(self, covariate: Covariate) -> Array:
+    def values_of(self, covariate: Covariate) -> Array:
         """Another covariate here, evaluated only once however many others need it."""
 
     def moved_to(self, x: Array, y: Array) -> Places:

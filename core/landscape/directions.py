@@ -84,7 +84,7 @@ def _full_turn(name: str, survey: Array) -> float:
     jumps = np.abs(np.concatenate([np.diff(survey, axis=axis).ravel() for axis in (0, 1)]))
     across_north, opposite = (jumps > 320).sum(), (np.abs(jumps - 180) < 20).sum()
     all_round = np.histogram(values, 12, (0, 360))[0].min() > 0.01 * values.size
-    wraps = across_north > max(2 * opposite, 0.002 * values.size)
+    wraps = across_north > max(2.0 * float(opposite), 0.002 * values.size)
     return 360 if low >= _FLAT and high > 355 and all_round and wraps else 0
 
 

@@ -193,7 +193,7 @@ class Landscape:
         def piece(first: int) -> list[Array]:
             journal.tick(first / max(count, 1))
             here = self.at(places.part(slice(first, first + _PIECE)))
-            return [here.values(covariate) for covariate in covariates]
+            return [here.values_of(covariate) for covariate in covariates]
 
         pieces = run_all(piece, range(0, max(count, 1), _PIECE)) if names else []
         return {name: np.concatenate([values.pop(0) for values in pieces]) for name in names}
@@ -313,9 +313,9 @@ class Surroundings(Mapping[str, Array]):
             return self.end()["xy".index(name)]
         if name in self._known:
             return self._known[name]
-        return self.values(self._landscape.covariate(name) or _absent(name))
+        return self.values_of(self._landscape.covariate(name) or _absent(name))
 
-    def values(self, covariate: Covariate) -> Array:
+    def values_of(self, covariate: Covariate) -> Array:
         if covariate not in self._values:
             self._values[covariate] = covariate.evaluate(self)
         return self._values[covariate]

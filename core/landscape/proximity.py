@@ -31,7 +31,7 @@ class _OfDistance(Layer):
         return self._of(self._metres.sample(x, y, time, mirror))
 
     def evaluate(self, here: Places) -> Array:
-        return self._of(here.values(self._metres))
+        return self._of(here.values_of(self._metres))
 
     def on_cells(self, ground: Ground) -> Layer:
         return _OfDistance(self._metres.on_cells(ground), self._radius)

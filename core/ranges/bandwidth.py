@@ -99,7 +99,7 @@ def _excess(correlation: Array, h: float) -> Array:
 
 def _best_h(pairs: Array, correlation: Array) -> float:
     def error(h: float) -> float:
-        return pairs @ _excess(correlation, h) + 1 / (2 + 2 * h * h) - 2 / (2 + h * h)
+        return float(pairs @ _excess(correlation, h)) + 1 / (2 + 2 * h * h) - 2 / (2 + h * h)
 
     return float(minimize_scalar(error, bounds=(0.02, sqrt(2)), method="bounded").x)
 

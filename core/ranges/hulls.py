@@ -45,7 +45,7 @@ def local_hulls(
         journal.tick()
         distances, nearest = tree.query(place, count)
         if reach:
-            nearest = nearest[: max(np.searchsorted(distances.cumsum(), reach, "right"), 3)]
+            nearest = nearest[: max(int(np.searchsorted(distances.cumsum(), reach, "right")), 3)]
         members.append(nearest.astype(np.int16))
         hulls.append(shapely.linestrings(places[nearest]).convex_hull)
     areas = shapely.area(hulls)

@@ -43,7 +43,7 @@ def timescale_interval(tau: float, dof: float) -> Interval:
     return Interval(tau * min(lower, 1 / upper), tau, tau * max(upper, 1 / max(lower, 1e-300)))
 
 
-def gradient(function: Callable[[Array], float], at: Array) -> Array:
+def gradient(function: Callable[[Array], Array | float], at: Array) -> Array:
     steps = _STEP * np.eye(len(at))
     return np.array([function(at + step) - function(at - step) for step in steps]) / (2 * _STEP)
 

@@ -15,6 +15,7 @@ from ..runtime.types import Array
 from ..settings import Outline
 from ..settings.methods import RANGE_METHODS
 from ..tracks.ground import Frame
+from ..tracks.rows import rows_by_animal
 from ..tracks.times import seconds
 from .akde import fit_range, stated_errors
 from .barriers import Barriers, polygons_of
@@ -53,7 +54,7 @@ def home_ranges(
     outline = _OUTLINERS[settings.home_range](fixes, percent, clip, journal)
     ranges: Ranges = {}
     left_out, reasons = [], []
-    for animal, rows in fixes.groupby("animal", sort=False).indices.items():
+    for animal, rows in rows_by_animal(fixes, sort=False).items():
         journal.tick(len(ranges) / 1e3)
         try:
             polygon = outline(rows)

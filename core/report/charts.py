@@ -129,7 +129,7 @@ class Plot:
     def _points(
         self, axes: Axes, rows: pd.DataFrame, levels: Array, shift: float, colour: str
     ) -> Any:
-        places = pd.Index(levels).get_indexer(rows[self.level]) + shift
+        places = pd.Index(levels).get_indexer(pd.Index(rows[self.level])) + shift
         if "lower" in rows:
             axes.hlines(places, rows.lower.astype(float), rows.upper.astype(float), colour)
         axes.set_yticks(range(len(levels)), [plain(level, 30) for level in levels])

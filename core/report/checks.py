@@ -130,7 +130,7 @@ def ranking_page(table: pd.DataFrame) -> Page:
     ]
     if close:
         summary.append(f"Within 2 units, and so about as good: {', '.join(close)}.")
-    if (naive := table.model[table.AIC.idxmin()]) != best.model:
+    if (naive := table.model.iloc[table.AIC.argmin()]) != best.model:
         summary.append(f"AIC, which takes every fix as independent, would prefer '{naive}'.")
     text = ["The best of these may still be a poor model; 'Check model' tests that."]
     methods = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..tracks.rows import records
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -104,7 +105,7 @@ def connectivity_page(
     walk: Walk, surface: Surface, places: Places, links: pd.DataFrame, pinches: pd.DataFrame
 ) -> Page:
     def number_pinches(axes: Axes) -> None:
-        for row in pinches.head(_MOST_LABELS).itertuples():
+        for row in records(pinches.head(_MOST_LABELS)):
             at = row.x / 1000, row.y / 1000
             axes.plot(*at, "o", markerfacecolor="none", markeredgecolor="red", markersize=8)
             axes.annotate(

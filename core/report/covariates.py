@@ -78,7 +78,7 @@ def covariates_section(tables: dict[str, pd.DataFrame], steps: bool) -> Section:
     )
     plot, charts = Plot("value", "share", labels, "covariate", "series", "level"), []
     page = pd.factorize(shares.covariate)[0] // _PANELS
-    for number, part in shares.groupby(page):
+    for number, (_, part) in enumerate(shares.groupby(page)):
         charts += plot.chart("availability" + (f"_{number + 1}" if number else ""), caption, part)
     text = []
     if len(pairs) and not (pairs.correlation.abs() >= COLLINEAR).any():

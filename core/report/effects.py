@@ -17,6 +17,7 @@ from ..runtime.types import Array
 from ..selection.curves import selection_curves
 from ..settings.pairs import entries
 from ..tracks.numbers import to_numbers
+from ..tracks.rows import split_by
 from .charts import OBSERVED, Chart, Plot
 
 _QUANTITIES = {
@@ -64,7 +65,7 @@ def curves_of(model: Model, references: str = "") -> pd.DataFrame:
 
 def curve_charts(curves: pd.DataFrame, label: str = "", caption: str = "") -> list[Chart]:
     charts = []
-    for number, (quantity, rows) in enumerate(curves.groupby("quantity", sort=False)):
+    for number, (quantity, rows) in enumerate(split_by(curves, "quantity")):
         title, text = _QUANTITIES.get(quantity, (with_unit(quantity), f"{quantity} in each state."))
         if quantity == "transition_probability":
             rows = rows[[len(set(pair.split(" → "))) > 1 for pair in rows.series]]

@@ -15,6 +15,7 @@ from ..landscape.recipes import is_start, without_start
 from ..runtime.types import Columns
 from ..selection.curves import conditions_of, log_rss, movement_curves, range_of
 from ..selection.model import DURATION, MOVEMENT, SelectionModel, crossing_columns, is_movement
+from ..tracks.rows import records
 from .crossings import crossing_finding
 from .effects import p_value
 from .page import number
@@ -178,7 +179,7 @@ def _classes(model: SelectionModel, name: str, rows: list[Estimate]) -> Iterator
 
 def _bends(model: SelectionModel, name: str, at: Columns) -> tuple[float, bool] | None:
     """Where the curve turns within the used values, and whether that is a peak."""
-    values = np.linspace(*model.design.spans[name].quantiles[::4], 61)
+    values = np.linspace(*np.array(model.design.spans[name].quantiles)[::4], num=61)
     curve = log_rss(model, name, values, None, at).estimate.to_numpy()
     ends = curve[[0, -1]]
     above, below = curve.max() - ends.max(), ends.min() - curve.min()
@@ -222,7 +223,7 @@ def _interaction(model: SelectionModel, name: str, blocks: list[Block]) -> tuple
     for condition, at in conditions_of(design, name):
         if name in design.classes:
             contrasts = log_rss(model, name, range_of(design, name), None, at)
-            reference, others = contrasts.level.iloc[0], list(contrasts.iloc[1:].itertuples())
+            reference, others = contrasts.level.iloc[0], list(records(contrasts.iloc[1:]))
             shown |= any(map(_excludes_zero, others))
             ratios = [f"{row.level} {_times(row.estimate)} ({_interval(row)})" for row in others]
             clauses.append(f"At {condition}, against 1 for {reference}: {', '.join(ratios)}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..tracks.rows import records
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +30,7 @@ def _area_in_words(area: float, lower: float, upper: float) -> str:
 
 
 def _summary(ranges: list[Range], mean_area: pd.DataFrame, percent: float) -> list[str]:
-    mean = mean_area.set_index("percent").loc[percent]
+    (mean,) = records(mean_area[mean_area.percent == percent])
     animals = int(mean.animals)
     sentences = [f"{counted(len(ranges), 'range')} of {counted(animals, 'animal')}."]
     for home in ranges if len(ranges) <= _MOST_SENTENCES else []:
@@ -41,13 +42,13 @@ def _summary(ranges: list[Range], mean_area: pd.DataFrame, percent: float) -> li
             "independent ones."
         )
     if animals > 1:
-        area = _area_in_words(mean.area_km2, mean.lower_km2, mean.upper_km2)
+        mean_words = _area_in_words(mean.area_km2, mean.lower_km2, mean.upper_km2)
         seasonal = "" if all(home.stay.whole for home in ranges) else " of a settled period"
         if mean.variation:
             caveat = f"Animals differ by {100 * mean.variation:.0f} % (coefficient of variation)."
         else:
             caveat = "That takes the animals as alike: these data cannot show how they differ."
-        sentences.append(f"The mean {percent:g} % range{seasonal} is {area}. {caveat}")
+        sentences.append(f"The mean {percent:g} % range{seasonal} is {mean_words}. {caveat}")
     return sentences
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from ..settings import Power, Study
 from ..study import summary
 from ..study.power import AS_TRACKED, QUICK_TEST, PowerResult
+from ..tracks.rows import records
 from .charts import Plot, axes_named
 from .page import Page, Section
 
@@ -90,7 +91,7 @@ def power_page(settings: Power, power: PowerResult) -> Page:
     sentences = [
         f"Effects are log-RSS for one standard deviation of {power.covariate} ({power.unit:.3g})."
     ]
-    for row in power.detectable[power.detectable.design == AS_TRACKED].itertuples():
+    for row in records(power.detectable[power.detectable.design == AS_TRACKED]):
         reach = (
             f"it detects an effect of {row.detectable_effect:.2g} in 80 % of studies"
             if np.isfinite(row.detectable_effect)

@@ -40,7 +40,7 @@ class Veil:
         return re.sub(rf"({self._name}`?\s*=\s*)[^;'\"]+", r"\1...", call)
 
     def table(self, table: pd.DataFrame) -> pd.DataFrame:
-        for name in table.columns.intersection(_NAMING):
+        for name in table.columns.intersection(list(_NAMING)):
             table = table[~table[name].astype(str).str.contains(self._name)]
         return table
 

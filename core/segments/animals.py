@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..runtime.types import Array
+from ..tracks.rows import rows_by_animal
 from ..tracks.text import stripped
 from .periods import Period, seconds_of
 from .trips import Place
@@ -36,7 +37,7 @@ class Animal:
 def animals_of(fixes: pd.DataFrame) -> list[Animal]:
     """For fixes in time order within each animal."""
     times, xy = seconds_of(fixes), fixes[["x", "y"]].to_numpy(float)
-    groups = fixes.groupby("animal", sort=False).indices
+    groups = rows_by_animal(fixes, sort=False)
     return [Animal(str(name), rows, times[rows], xy[rows]) for name, rows in groups.items()]
 
 

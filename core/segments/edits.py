@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..tracks.rows import records
 from dataclasses import replace
 
 import numpy as np
@@ -58,7 +59,7 @@ def apply_edits(animal: Animal, rows: pd.DataFrame, into: str, journal: Journal)
     stays = rows[(rows.kind == STAYS[into]) & rows.edited].drop_duplicates("segment")
     stays = stays.dropna(subset="segment").set_index("segment")
     journeys: list[Period] = []
-    for row in rows[rows.kind == JOURNEYS[into]].sort_values("start").itertuples():
+    for row in records(rows[rows.kind == JOURNEYS[into]].sort_values("start")):
         start = int(np.searchsorted(animal.times, row.start - 0.001))
         stop = int(np.searchsorted(animal.times, row.end + 0.001))
         if not row.edited and row.segment - 1 in stays.index:

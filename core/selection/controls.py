@@ -14,6 +14,7 @@ from ..runtime.parallel import generator, run_all
 from ..runtime.types import Array
 from ..settings import Controls
 from ..tracks.ground import Frame, wrap
+from ..tracks.rows import rows_by_animal
 from .kernel import LENGTHS, Kernel, fit_kernel
 from .sample import FEWEST_USED, Sample
 
@@ -88,7 +89,9 @@ def _sample(steps: pd.DataFrame, rows: dict[str, Array], kernels: dict[str, Kern
     flat = {name: values.ravel() for name, values in rows.items()}
     flat["case"] = np.tile(np.arange(size) == 0, count)
     flat["owner"] = np.repeat(np.arange(count, dtype=np.int32), size)
-    table = pd.DataFrame([vars(kernel).values() for kernel in kernels.values()], kernels, KERNEL)
+    table = pd.DataFrame(
+        [list(vars(kernel).values()) for kernel in kernels.values()], list(kernels), list(KERNEL)
+    )
     steps = steps.rename(columns={"weight": "weight_input"})  # it would pass for an area
     owners = steps.drop(columns=[*PLACE, *KERNEL, *flat], errors="ignore")
     return Sample(flat, owners.join(table, on="animal"), steps=True)
@@ -144,7 +147,7 @@ def control_steps(
             rows["y"][at] = y + ahead * np.sin(heading) + left * np.cos(heading)
             rows["step_length"][at], rows["turn_angle"][at] = length, turn_at[other]
 
-    run_all(draw, steps.groupby("animal").indices.items())
+    run_all(draw, rows_by_animal(steps).items())
     return _sample(steps, rows, kernels)
 
 

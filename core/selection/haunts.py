@@ -37,10 +37,10 @@ class Haunts:
         counts, parts = np.bincount(animal), []
         most = int(np.clip(_KERNELS // len(counts), _FEWEST_KERNELS, _MOST_KERNELS))
         for number, (first, count) in enumerate(zip(counts.cumsum() - counts, counts, strict=True)):
-            kernels = min(count, most)
+            kernels = min(int(count), most)
             rows = first + ((np.arange(kernels) + 0.5) * count / kernels).astype(int)
             x, y = places[:, rows]
-            share = (min(count, _FULL_ANIMAL) if alike else count) / kernels
+            share = (min(int(count), _FULL_ANIMAL) if alike else count) / kernels
             constants = np.full((2, kernels), [[share], [number]])
             parts.append(np.vstack([x, y, _widths(x + 1j * y), constants, condition[rows]]))
         x, y, sd, share, animals, conditions = np.hstack(parts)

@@ -248,7 +248,7 @@ class Problem:
     @property
     def pulls(self) -> Pulls:
         """As fitted in the last call."""
-        fitted = self._profile.pulls if self._profile else []
+        fitted = self._profile.pulls if self._profile else np.empty(0)
         return {
             name: replace(self._pulls[name], coefficients=coefficients)
             for name, coefficients in zip(self.animals, fitted, strict=False)
@@ -266,7 +266,7 @@ class Problem:
         alone.animals = [self.animals[animal]]
         alone.chunks = [replace(chunk, animal=0) for chunk in self.chunks if chunk.animal == animal]
         if self._profile is not None:
-            alone._profile = Profile(self._profile.pulls[[animal]], len(self.labels))
+            alone._profile = Profile([self._profile.pulls[animal]], len(self.labels))
         return alone
 
     def _with_pulls(self, coefficients: Array) -> Array:

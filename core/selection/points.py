@@ -12,6 +12,7 @@ from ..runtime.journal import Journal
 from ..runtime.parallel import generator, run_all
 from ..runtime.types import Array
 from ..settings import Points
+from ..tracks.rows import rows_by_animal
 from .sample import Sample
 
 _USUAL_POINTS, _USUAL_RATIO = 20_000, 10
@@ -45,7 +46,7 @@ def available_points(
     journal.drop((~ranged).sum(), "fixes", "their animal has no home range")
     fixes = fixes[ranged]
     inside = np.zeros(len(fixes), bool)
-    for animal, members in fixes.groupby("animal").indices.items():
+    for animal, members in rows_by_animal(fixes).items():
         # Fixes on the outline belong to the range, whatever rounding did to it.
         reach = ranges[animal].buffer(0.01, quad_segs=1)
         inside[members] = shapely.intersects_xy(reach, fixes.x.iloc[members], fixes.y.iloc[members])
@@ -55,7 +56,7 @@ def available_points(
             "No fix lies within the available area. Check the polygons and their CRS."
         )
     fixes = fixes[inside].reset_index(drop=True)
-    groups = fixes.groupby("animal").indices
+    groups = rows_by_animal(fixes)
     counts = {
         animal: more * _count(len(members), len(fixes), ranges[animal].area, settings)
         for animal, members in groups.items()

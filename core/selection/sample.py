@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..tracks.numbers import to_numbers
+from ..tracks.rows import rows_by_animal
 from ..tracks.text import stripped
 
 FEWEST_USED = 10
@@ -93,7 +95,7 @@ class Sample(Table):
         """Each animal's used rows, in the order of time."""
         rows, used = np.flatnonzero(self.case), self.used
         order = np.argsort(used.time.to_numpy(), kind="stable")
-        groups = used.iloc[order].groupby("animal").indices
+        groups = rows_by_animal(used.iloc[order])
         return {animal: rows[order[members]] for animal, members in groups.items()}
 
     def with_weights(self, weights: Array) -> Sample:
@@ -160,7 +162,13 @@ def from_table(table: pd.DataFrame, journal: Journal) -> Sample:
             "used places and 0 for available ones."
         )
     case = case[codes]
-    defaults = {"animal": "1", "stratum": 1, "time": pd.NaT, "x": np.nan, "y": np.nan}
+    defaults: dict[str, Any] = {
+        "animal": "1",
+        "stratum": 1,
+        "time": pd.NaT,
+        "x": np.nan,
+        "y": np.nan,
+    }
     table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
     table = table.assign(animal=stripped(table.animal))
     strata = table.groupby(["animal", "stratum"], dropna=False).ngroup().to_numpy()

@@ -48,8 +48,8 @@ def fewer_points(sample: Sample, pulls: Pulls) -> Sample:
             picked, stands_for = systematic(mass, count)
             kept[part[picked]] = True
             weights[part[picked]] *= stands_for
-    rows = sample.rows | {"weight": weights, USED_WEIGHT: weights}
-    return Sample(rows, sample.owners, steps=False).take(kept)
+    columns = sample.rows | {"weight": weights, USED_WEIGHT: weights}
+    return Sample(columns, sample.owners, steps=False).take(kept)
 
 
 def _in_strips(x: Array, y: Array, count: int) -> Array:

@@ -19,6 +19,7 @@ from ..runtime.journal import Journal
 from ..runtime.parallel import run_all
 from ..runtime.types import Array
 from ..tracks.ground import Frame
+from ..tracks.rows import rows_by_animal
 from ..tracks.steps import displacement
 from ..tracks.times import seconds
 
@@ -97,7 +98,7 @@ def move_persistence(
     arriving = np.pad(moves, ((0, 0), (2, 0)), constant_values=np.nan)
     paired = np.isfinite(arriving[0, 1:] + arriving[0, :-1])
     steps, before = np.where(paired, arriving[:, 1:], 0), np.where(paired, arriving[:, :-1], 0)
-    groups = fixes.groupby("animal").indices
+    groups = rows_by_animal(fixes)
     few = [
         name for name, rows in groups.items() if np.count_nonzero(steps[0, rows]) < _FEWEST_STEPS
     ]

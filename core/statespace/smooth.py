@@ -19,6 +19,7 @@ from ..tracks import argos, columns
 from ..tracks import schedule as schedules
 from ..tracks.ground import Frame
 from ..tracks.numbers import to_numbers
+from ..tracks.rows import rows_by_animal
 from ..tracks.times import seconds, stamps
 from .contrasts import squares
 from .errors import Errors, recognise
@@ -198,8 +199,8 @@ def _with_other_fields(track: pd.DataFrame, fixes: pd.DataFrame) -> pd.DataFrame
         and not (columns.roles_among([name.removesuffix("_input")]) & _ROLES_OF_A_FIX)
     ]
     fix_times, times = seconds(fixes.time), seconds(track.time)
-    nearest, fixes_by_animal = np.zeros(len(track), int), fixes.groupby("animal").indices
-    for animal, positions in track.groupby("animal").indices.items():
+    nearest, fixes_by_animal = np.zeros(len(track), int), rows_by_animal(fixes)
+    for animal, positions in rows_by_animal(track).items():
         rows = fixes_by_animal[animal]
         midpoints = (fix_times[rows[1:]] + fix_times[rows[:-1]]) / 2
         nearest[positions] = rows[np.searchsorted(midpoints, times[positions])]
@@ -209,7 +210,7 @@ def _with_other_fields(track: pd.DataFrame, fixes: pd.DataFrame) -> pd.DataFrame
 def smooth_track(
     fixes: pd.DataFrame, frame: Frame, settings: Smoothing, journal: Journal
 ) -> Smoothed:
-    groups = fixes.groupby("animal").indices
+    groups = rows_by_animal(fixes)
     few = [animal for animal, rows in groups.items() if len(rows) < _FEWEST_FIXES]
     if len(few) == len(groups):
         raise MoveHabError(f"Too few fixes: no animal has {_FEWEST_FIXES}. Check ID_FIELD.")
@@ -268,7 +269,7 @@ def swamping_error(track: pd.DataFrame) -> str:
     if not {"x_se", "y_se"} <= set(track.columns):
         return ""
     same = track.animal == track.animal.shift()
-    step = np.hypot(track.x.diff(), track.y.diff())[same].median()
+    step = pd.Series(np.hypot(track.x.diff(), track.y.diff()))[same].median()
     error = np.median(to_numbers(track.x_se, track.y_se))
     if not step < _LEAST_SIGNAL * error:
         return ""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from inspect import Parameter
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import shapely
@@ -20,12 +20,14 @@ from .inputs import Inputs
 
 REQUIRED = Parameter.empty
 # The types that the API accepts. A DataFrame may be a GeoDataFrame.
-File = str | PathLike
-Table = pd.DataFrame | VectorLayer | File
-Shapes = Table | shapely.Geometry
-ManyShapes = Sequence[Shapes] | dict[str, Shapes]
-Rasters = Sequence[Raster | Surface | File] | dict[str, Raster | Surface | File]
-Place = tuple[float, float] | tuple[float, float, str | int]  # x, y and perhaps their CRS
+File: TypeAlias = str | PathLike
+Table: TypeAlias = pd.DataFrame | VectorLayer | File
+Shapes: TypeAlias = Table | shapely.Geometry
+ManyShapes: TypeAlias = Sequence[Shapes] | dict[str, Shapes]
+Rasters: TypeAlias = Sequence[Raster | Surface | File] | dict[str, Raster | Surface | File]
+Place: TypeAlias = (
+    tuple[float, float] | tuple[float, float, str | int]
+)  # x, y and perhaps their CRS
 _TYPE_NAMES = {
     File: "File",
     Table: "Table",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..runtime.errors import MoveHabError
+from ..runtime.types import Array
 from ..settings import Annotation
 from ..tracks.prepared import restored
 from ..workflows import prepare
@@ -17,16 +18,17 @@ def add_covariates(inputs: Inputs) -> Result:
     features, settings = inputs.features(), inputs.settings(Annotation)
     prepared = {"animal", "time"} <= set(features.table.columns)
     needs_times = settings.sun or inputs.given("DATED")
+    places: dict[str, Array] = {}
     if features.ends is None or (needs_times and not prepared):
         track = inputs.track()
-        layer, frame, places = VectorLayer(track.fixes, track.frame.crs), track.frame, {}
+        layer, frame = VectorLayer(track.fixes, track.frame.crs), track.frame
     elif features.dimension > 1:
         raise MoveHabError(f"'{features.name}' holds polygons. Give points or steps.")
     else:  # the rows and their geometries stay as they are
         table = inputs.wait(restored, features.table, inputs.journal, names_only=not prepared)
         places, frame = inputs.places(features, features.ends)
         vertices = 1 + features.dimension
-        shapes = features.ends[: 2 * vertices].T
+        shapes: Array | None = features.ends[: 2 * vertices].T
         if features.most_vertices > vertices:
             shapes = next(inputs.vector_layers("INPUT")).shapes
         layer = VectorLayer(table, features.crs, shapes=shapes)

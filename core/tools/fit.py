@@ -87,13 +87,17 @@ def move_persistence(inputs: Inputs) -> Result:
 def fit_with_error(inputs: Inputs) -> Result:
     """Fit a model to several tracks drawn from the smoother, and pool them by Rubin's rules."""
     track = inputs.track()
-    record = Behaviour if inputs.value("METHOD") == "hmm" else Selection
+    settings: Behaviour | Selection
+    if inputs.value("METHOD") == "hmm":
+        settings = inputs.settings(Behaviour, interval=None)  # INTERVAL is the smoother's
+    else:
+        settings = inputs.settings(Selection, interval=None)
     return inputs.run(
         fit.fit_with_error,
         track,
         landscape=inputs.landscape(track.frame),
         smoothing=inputs.settings(Smoothing),
-        settings=inputs.settings(record, interval=None),  # INTERVAL is the smoother's
+        settings=settings,
         request=inputs.map_request(track.frame),
         wanted=inputs.wanted,
     )

@@ -187,7 +187,7 @@ class Inputs(Sources):
             x, y = self.projections.reproject(
                 frame.crs, self.source_crs, fixes.x.to_numpy(), fixes.y.to_numpy()
             )
-            rows = pd.concat(filter(len, (rows, fixes.assign(x=x, y=y))))
+            rows = pd.concat([part for part in (rows, fixes.assign(x=x, y=y)) if len(part)])
         return VectorLayer(rows, self.source_crs, Colouring.by("reason", rows.reason.unique()))
 
     def placement(self, crs: str, frame: Frame | None) -> Placement:

@@ -106,5 +106,9 @@ def error_ranks(fixes: pd.DataFrame) -> Array | None:
     classes, major = classes_of(fixes), _major_axes(fixes)
     if classes is None and np.isnan(major).all():
         return None
-    order = np.zeros(len(fixes)) if classes is None else pd.Index(CLASSES).get_indexer(classes)
+    order = (
+        np.zeros(len(fixes))
+        if classes is None
+        else pd.Index(CLASSES).get_indexer(pd.Index(classes))
+    )
     return order % (len(CLASSES) + 1) * 1e9 + np.nan_to_num(major, nan=1e8)

@@ -127,7 +127,7 @@ def choose_coordinates(table: pd.DataFrame, x_field: str, y_field: str) -> dict[
 
 
 def _hemisphere_column(axis: str, field: str, table: pd.DataFrame) -> str | None:
-    position, letters = table.columns.get_loc(field), "|".join(_HEMISPHERES[axis])
+    position, letters = list(table.columns).index(field), "|".join(_HEMISPHERES[axis])
     for number, name in enumerate(table.columns):
         if number == position + 1 or _HEMISPHERE_HEADING.search(columns.key(name)):
             texts = sample_texts(table[name])

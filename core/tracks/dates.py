@@ -82,8 +82,8 @@ def _split(text: str) -> tuple[Parts, bool]:
     numbers = [int(token) for token in digits]
     if words:
         named = [words[0].startswith(tuple(month.split())) for month in _MONTHS]
-        year, day = numbers if len(digits[0]) == 4 else numbers[::-1]
-        return (year, named.index(True) + 1 if any(named) else 0, day), True
+        year, of_month = numbers if len(digits[0]) == 4 else numbers[::-1]
+        return (year, named.index(True) + 1 if any(named) else 0, of_month), True
     if len(digits[0]) == 4:
         return (numbers[0], numbers[1], numbers[2]), True
     return (numbers[2], numbers[0], numbers[1]), False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -97,7 +98,7 @@ def _names(by: str, table: pd.DataFrame) -> list[str]:
 
 def _factor(
     name: str, table: pd.DataFrame, frame: Frame, seasons: Seasons | None, by_season: bool
-) -> pd.Categorical:
+) -> pd.Categorical[Any]:
     if name == "season" and seasons is not None:
         return pd.Categorical(seasons.of(table.time), seasons.names)
     if name in table:
@@ -117,7 +118,7 @@ def _factor(
     return pd.Categorical.from_codes(night.astype(int), pd.Index(["day", "night"]))
 
 
-def _of_field(name: str, table: pd.DataFrame) -> pd.Categorical:
+def _of_field(name: str, table: pd.DataFrame) -> pd.Categorical[Any]:
     values = table[name]
     if name == "state" and "state_name" in table:
         named = table[["state", "state_name"]].dropna().drop_duplicates().sort_values("state")

@@ -91,7 +91,7 @@ def _excursion(movement: Movement, anchor: int, way: int) -> Array:
     run = beyond[: back[0] + 1]
     # Between two wild fixes, a good one is out and back too; but it is where the others are.
     reach = 2 * len(run) + 5
-    home = np.median(places[max(0, run.min() - reach) : run.max() + reach + 1], axis=0)
+    home = np.median(places[max(0, int(run.min() - reach)) : run.max() + reach + 1], axis=0)
     at_home = lengths(places[anchor] - home) < 0.3 * lengths(places[run] - home).min()
     return run if at_home else run[:0]
 
@@ -115,7 +115,7 @@ def _wild_jumps(movement: Movement) -> Array:
     excursions: dict[int, tuple[Array, float]] = {}
     for step in np.flatnonzero(fast):
         for anchor, way in ((step, 1), (step + 1, -1)):
-            run = _excursion(movement, anchor, way)
+            run = _excursion(movement, int(anchor), way)
             if len(run) == 0:
                 continue
             trip = _is_trip(movement.places[run] - movement.places[anchor])

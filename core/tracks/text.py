@@ -75,7 +75,7 @@ class TextTable:
 
     def _layout(self) -> tuple[str, int, int]:
         """The separator, the header's record and the number of columns."""
-        options = []
+        options: list[tuple[Any, int, str, int, int]] = []
         for separator in layout.SEPARATORS:
             # Spaces also occur within names, so they separate only when nothing else does.
             if separator == " " and max(options)[0][2] > 2:

@@ -57,7 +57,7 @@ def _kind(column: pd.Series) -> str:
 class _Columns:
     def __init__(self, table: pd.DataFrame, journal: Journal) -> None:
         self.table, self.journal = table, journal
-        self.kind = cache(lambda name: _kind(table[name]))
+        self.kind = cache(lambda name: _kind(table[str(name)]))
         self.rows = np.unique(np.linspace(0, len(table) - 1, 200).astype(int))
 
     def of_kind(self, kind: str) -> list[str]:
@@ -93,7 +93,7 @@ class _Columns:
                 name for name in columns.all_of(role, self.table) if self.kind(name) == COUNT
             ]
         twin = columns.key(field).replace(other, role)
-        position = self.table.columns.get_loc(field) + (-1 if kind == DATE else 1)
+        position = list(self.table.columns).index(field) + (-1 if kind == DATE else 1)
         for likely in (
             [name for name in options if columns.key(name) == twin],
             *([name for name in tier if name in options] for tier in self.tiers(role)),
@@ -149,8 +149,8 @@ class _Columns:
             joined = hour + ":" + minute + ":" + second
             return pd.Series(joined).rename(", ".join(filter(None, parts)))
         for name in columns.all_of("time", self.table):
-            if name != day and (clocks := _clock_of_numbers(self.table[name])) is not None:
-                return clocks
+            if name != day and (times := _clock_of_numbers(self.table[name])) is not None:
+                return times
         ordinal = None if day else self.part("day of year")
         fractional = ordinal and _has_fractions(self.table[ordinal])
         return _clock_of_shares(self.table[ordinal], 1) if fractional else None
@@ -158,8 +158,8 @@ class _Columns:
     def _count(self, name: str) -> pd.Series:
         """As text, with 7.0 as '7'."""
         codes, texts = distinct_texts(self.table[name])
-        texts = texts.str.replace(r"[.,]0+$", "", regex=True).to_numpy(object)
-        return pd.Series(texts[codes], self.table.index, object)
+        whole = texts.str.replace(r"[.,]0+$", "", regex=True).to_numpy(object)
+        return pd.Series(whole[codes], self.table.index, object)
 
     def _repeats(self, day: str) -> bool:
         return not self.table[day].is_unique
@@ -221,8 +221,8 @@ class _Columns:
             names = [n for n in names if not _OTHER_MOMENTS.search(columns.key(n))] or names
             if names := [name for name in names if re.search("utc|gmt", name.lower())] or names:
                 yield self.one_of(names)
-        if len(clocks := self.of_kind(TIME_OF_DAY)) == 1:  # all fixes are of one day
-            yield self.whole(clocks[0])
+        if len(fields := self.of_kind(TIME_OF_DAY)) == 1:  # all fixes are of one day
+            yield self.whole(fields[0])
 
 
 def _joined(dates: pd.Series, clocks: pd.Series) -> pd.Series:
@@ -241,7 +241,7 @@ def _clock_of_shares(column: pd.Series, per_day: int) -> pd.Series:
     """Decimal hours or days as times of day."""
     seconds = np.minimum(np.round(to_numbers(column)[0] / per_day % 1 * DAY), DAY - 1)
     clocks = pd.Series(pd.to_datetime(seconds, unit="s"), column.index).dt.strftime("%H:%M:%S")
-    return clocks.astype(object).fillna("").rename(column.name)
+    return clocks.astype(object).fillna("").rename(str(column.name))
 
 
 def _clock_of_numbers(column: pd.Series) -> pd.Series | None:
@@ -266,7 +266,7 @@ def _clock_of_numbers(column: pd.Series) -> pd.Series | None:
         return None
     return pd.Series(
         clocks.where(valid, texts).to_numpy(object)[codes], column.index, object
-    ).rename(column.name)
+    ).rename(str(column.name))
 
 
 def time_column(table: pd.DataFrame, given: str, journal: Journal) -> pd.Series:

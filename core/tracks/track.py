@@ -101,8 +101,8 @@ def clean(
         len(fixes),
         "rows",
     )
-    for reason, count in rejected.reason.value_counts(sort=False).items():
-        journal.drop(count, "rows", str(reason))
+    for cause, count in rejected.reason.value_counts(sort=False).items():
+        journal.drop(count, "rows", str(cause))
     if frame.scale_error > ground.MOST_SCALE_ERROR:
         journal.note(
             f"The fixes span so much of the globe that a flat map is up to {frame.scale_error:.0%} "
@@ -179,8 +179,8 @@ def _reject_duplicates(fixes: pd.DataFrame) -> None:
     ranks = argos.error_ranks(fixes)
     reason = "duplicate time (conflict with an earlier row's position)"
     if ranks is not None:
-        ranks = pd.Series(ranks, fixes.index)[usable.index]
-        usable = usable.loc[ranks.sort_values(kind="stable").index]
+        ranked = pd.Series(ranks, fixes.index)[usable.index]
+        usable = usable.loc[ranked.sort_values(kind="stable").index]
         reason = "duplicate time (another fix of that time is as good or better)"
     repeats = usable.duplicated()
     conflicts = usable.duplicated(["animal", "time"]) & ~repeats

@@ -74,7 +74,7 @@ def hinted(name: str, table: pd.DataFrame, journal: Journal) -> str:
 def _offset_column(name: str, table: pd.DataFrame) -> str | None:
     """Beside a time that is not called local, an offset may be no more than a remark."""
     names = [c for c in table if re.fullmatch("(utc|gmt|tz|timezone)offset", columns.key(c))]
-    return names[0] if names and _LOCAL & set(columns.words(name)) else None
+    return str(names[0]) if names and _LOCAL & set(columns.words(name)) else None
 
 
 def offsets(name: str, table: pd.DataFrame, journal: Journal) -> Array:

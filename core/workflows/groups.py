@@ -164,10 +164,10 @@ def _groups(
 
 def _job(group: Group, data: Data, named: dict[str, Any], grouping: Grouping) -> _Job:
     if isinstance(data, Sample):
-        rows = data.of_owners(group.rows).rows
-        owner = (np.cumsum(group.rows) - 1)[rows["owner"]]
+        columns = data.of_owners(group.rows).rows
+        owner = (np.cumsum(group.rows) - 1)[columns["owner"]]
         owners = data.owners[group.rows].reset_index(drop=True)
-        return _Job(group.label, Sample(rows | {"owner": owner}, owners, data.steps), named)
+        return _Job(group.label, Sample(columns | {"owner": owner}, owners, data.steps), named)
     for name, value in named.items():
         if isinstance(value, Track):  # separate fixes to test on
             members = {g.label: g.rows for g in groups_of(value.fixes, value.frame, grouping)}
@@ -230,8 +230,8 @@ def _run_all(
             except MoveHabError as failure:
                 failures[job.label] = failure
     if not outcomes:
-        label, failure = next(iter(failures.items()))
-        raise MoveHabError(f"No group gave a result. In the largest, '{label}': {failure}")
+        label, reason = next(iter(failures.items()))
+        raise MoveHabError(f"No group gave a result. In the largest, '{label}': {reason}")
     outcomes |= _on_one_schedule(workflow, outcomes, journal.part(1, 1))
     for label in (job.label for job in jobs if job.label not in outcomes):
         journal.warn(f"The group '{label}' was left out. {failures[label]}")

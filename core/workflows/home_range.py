@@ -26,6 +26,7 @@ from ..segments.choice import advise_trips
 from ..segments.periods import label_periods, shortest_stay
 from ..segments.shifts import settled_rows
 from ..settings.ranges import HomeRange
+from ..tracks.rows import rows_by_animal
 from ..tracks.times import seconds
 from .range_habitat import finest_cell, habitat_suitability
 from .range_map import range_map
@@ -133,7 +134,7 @@ def _stays(
     journal.drop(central.sum(), "fixes", "at the central place")
     stays, movers, travelling, straying = [], [], 0, 0
     places = fixes[["x", "y"]].to_numpy()
-    for animal, every in fixes.groupby("animal", sort=False).indices.items():
+    for animal, every in rows_by_animal(fixes, sort=False).items():
         rows = every[~central[every]]
         if not len(rows):
             journal.warn(f"No range for '{animal}': it never left the central place.")
@@ -209,4 +210,4 @@ def _reported(stays: list[Stay], outcomes: list[Range | str], journal: Journal) 
 
 def _crosses_walls(home: Range) -> bool:
     walls, places = home.utilisation.walls, home.fit.places
-    return walls is not None and walls.crossed(places[:-1], places[1:]).mean() > 0.01
+    return walls is not None and bool(walls.crossed(places[:-1], places[1:]).mean() > 0.01)
