@@ -24,6 +24,8 @@ dependencies:
   - hypothesis
   - ruff=0.16
   - mypy=1.20
+  - pandas-stubs
+  - geopandas-base
   - pip
   - setuptools
   - git

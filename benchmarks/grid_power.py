@@ -18,7 +18,7 @@ from movehab.core.runtime.parallel import generator
 from movehab.core.selection import controls
 from movehab.core.selection.analysis import steps_of
 from movehab.core.selection.pooled import fit_design
-from movehab.core.selection.sample import designed
+from movehab.core.selection.sample import build_design
 from movehab.core.study import methods, run, world
 
 ADDITIVE = "habitat + s(log(step_length)) + s(cos(turn_angle))"
@@ -41,7 +41,7 @@ def variants(number):
             ["habitat"], landscape, journal
         )
         return methods.first_term(
-            fit_design(*designed(sample, parse(formula), journal), form, journal)
+            fit_design(*build_design(sample, parse(formula), journal), form, journal)
         )
 
     side = controls.grid_side(1.0)

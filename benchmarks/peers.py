@@ -29,10 +29,10 @@ from movehab.core.maps.paths import simulate
 from movehab.core.maps.surface import scene_for
 from movehab.core.runtime.journal import Journal
 from movehab.core.selection import population
-from movehab.core.selection.analysis import analyse, drawer
+from movehab.core.selection.analysis import analyse, prepare_sampling
 from movehab.core.selection.fit import estimate
 from movehab.core.selection.pooled import fit_design
-from movehab.core.selection.sample import designed
+from movehab.core.selection.sample import build_design
 from movehab.core.settings import Selection, Smoothing
 from movehab.core.statespace.smooth import smooth_track
 from movehab.core.tracks.ground import Frame
@@ -47,7 +47,7 @@ def track():
 
 
 def sample(fixes, settings=ISSF):
-    used, draw = drawer(fixes, Frame(), settings, Journal())
+    used, draw = prepare_sampling(fixes, Frame(), settings, Journal())
     return draw(used, 1, 1, Journal()).with_columns(["a"], LANDSCAPE, Journal())
 
 
@@ -74,7 +74,7 @@ def one_pass():
 def point_process():
     rows, terms = grid(), parse("a + s(log(step_length)) + s(cos(turn_angle))")
     return lambda: fit_design(
-        *designed(rows, terms, Journal()), "poisson", Journal()
+        *build_design(rows, terms, Journal()), "poisson", Journal()
     ).fit.coefficients[0]
 
 
@@ -83,7 +83,7 @@ def random_slopes():
     terms = parse("re(elev) + popden + sl_km + log_sl + re(cos_ta)")
 
     def work():
-        pooled = fit_design(*designed(rows, terms, Journal()), "softmax", Journal())
+        pooled = fit_design(*build_design(rows, terms, Journal()), "softmax", Journal())
         return population.random_slopes(pooled.problem, pooled.design, pooled.fit, True)[
             1
         ].coefficients[0]

@@ -83,7 +83,7 @@ def model_of(terms, size, kappa=0.0):
         design=Design(" + ".join(terms), spans),
         coefficients=np.array(list(terms.values()), float),
         covariance=0.01 * np.eye(len(terms)),
-        freedom=np.full(len(terms), 1e9),
+        dof=np.full(len(terms), 1e9),
     )
 
 

@@ -53,7 +53,7 @@ def _crs_text(crs: QgsCoordinateReferenceSystem) -> CrsText:
 
 def _source_name(run: Run) -> str:
     """Of the run's main input."""
-    given = [*run.rasters.get("MAP", []), *run.vectors.get("INPUT", [])]
+    given = run.rasters.get("MAP") or run.vectors.get("INPUT")
     model = run.algorithm.parameterDefinition("MODEL")
     if not given and model is not None and not model.isDestination():
         return Path(run.value("MODEL") or "").stem
@@ -207,7 +207,7 @@ class Outputs(ExitStack):
             self.text("REPORT", run.wait(pages.render, page, journal, run.call, software, hide))
         if self.wants("FIGURES"):
             self._staged("FIGURES").mkdir()
-            for file, content in run.wait(pages.exported, page, journal, hide).items():
+            for file, content in run.wait(pages.export_files, page, journal, hide).items():
                 self._claims.refuse_input("FIGURES", Place(self._files["FIGURES"].final / file))
                 (self._files["FIGURES"].path / file).write_bytes(content)
         for sentence in page.summary:

@@ -143,7 +143,7 @@ class Analysis:
 
     def _write_figures(self, staged: Path, folder: Path, hide: bool) -> None:
         staged.mkdir()
-        for file, content in pages.exported(*self._page_and_journal(), hide).items():
+        for file, content in pages.export_files(*self._page_and_journal(), hide).items():
             if any(same_file(folder / file, other) for other in self._input_files):
                 raise MoveHabError(f"`figures` would overwrite '{file}'. Choose another folder.")
             (staged / file).write_bytes(content)

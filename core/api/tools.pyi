@@ -4,6 +4,8 @@ from concurrent.futures import Executor
 from typing import Literal
 
 from ..behaviour.model import Model
+from ..landscape.rasters import Raster
+from ..maps.surface import Surface
 from ..tools.arguments import File, ManyShapes, Place, Rasters, Shapes, Table
 from .analysis import Analysis
 

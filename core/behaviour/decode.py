@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import cast
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -12,7 +13,7 @@ from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..selection.fit import with_values
-from ..selection.sample import Sample, fitting
+from ..selection.sample import Sample, keep_predictable
 from ..tracks.sun import hour
 from ..tracks.times import seconds
 from . import engine
@@ -36,7 +37,7 @@ def chain_for(
         raise MoveHabError("An HMM decodes fixes or steps; an HMM-SSF, steps with their controls.")
     if isinstance(data, Sample) and structure.selection is not None:
         sample = with_values(data, structure.selection.columns, landscape, journal)
-        sample = fitting(sample, structure.selection, journal)
+        sample = keep_predictable(sample, structure.selection, journal)
         fixes = steps_as_fixes(sample)
     else:
         fixes = model.origin.with_clock_free(cast(pd.DataFrame, data))

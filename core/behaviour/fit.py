@@ -26,9 +26,9 @@ from ..runtime.types import Array
 from ..selection.availability import covariate_tables, warn_of_collinear_fixes
 from ..selection.controls import recorded_kernels
 from ..selection.fit import with_values
-from ..selection.sample import Sample, designed
+from ..selection.sample import Sample, build_design
 from ..selection.sampling import is_grid
-from ..selection.terms import candidates, comparable, selection_terms
+from ..selection.terms import candidates, selection_terms, settle_shared_terms
 from ..settings import Behaviour, Selection
 from ..settings.pairs import entries
 from ..tracks.numbers import to_numbers
@@ -42,7 +42,7 @@ from .likelihood import Likelihood
 from .model import TRANSITIONS, BehaviourModel, Structure
 from .radii import Layout, state_profiles
 from .regular import regular_fixes
-from .search import SAME, Optimum, calmed, climb, embedded, search
+from .search import SAME, Optimum, climb, drop_idle_effects, embed, search
 from .structure import formula_terms, specify, state_names
 
 
@@ -121,7 +121,7 @@ def fit_hmm_ssf(
         steps = Table.of(steps_as_fixes(filled))
         switching = with_radii(written_terms(settings.formula or "1", steps, landscape), radii)
         naming = class_naming(landscape, [*chosen, *switching], settings.reference_classes)
-        filled, design = designed(filled, comparable(filled, chosen), journal, naming)
+        filled, design = build_design(filled, settle_shared_terms(filled, chosen), journal, naming)
         fixes = steps_as_fixes(filled)
         structure, fixes = specify(fixes, settings, landscape, journal, design, radii)
         return structure, lay_out(fixes, filled)
@@ -154,12 +154,12 @@ def fit_chain(
     _doubt_states(simple, null, journal)
     if plain.size < structure.size:
         likelihood = Likelihood(structure, chain, journal.part(0.4, 0.8))
-        starts = [embedded(optimum.coefficients, plain, structure) for optimum in searched.optima]
+        starts = [embed(optimum.coefficients, plain, structure) for optimum in searched.optima]
         searched = search(likelihood, settings.seed, settings.n_starts, starts)
     likelihood.journal = journal.part(0.8, 0.9, "Measuring the uncertainty")
-    best = ordered(likelihood, calmed(likelihood, searched.optima[0].coefficients))
+    best = order_states(likelihood, drop_idle_effects(likelihood, searched.optima[0].coefficients))
     likeliest = uncertainty.finish(likelihood, best)
-    start = embedded(ordered(simple, null.coefficients), plain, structure)
+    start = embed(order_states(simple, null.coefficients), plain, structure)
     fit = separation.with_finite_effects(likelihood, likeliest, start)
     if fit is not likeliest:
         journal.method(separation.METHOD)
@@ -193,7 +193,7 @@ def fit_chain(
         covariance=inference.covariance,
         estimates=rows + radius_rows(radii),
         log_likelihood=likeliest.log_likelihood,
-        parameters=float(likeliest.freedom.sum()) + len(radii),
+        parameters=float(likeliest.edf.sum()) + len(radii),
         inference=inference.method,
         support=support_of(structure, fit, inference),
         radii=radii,
@@ -216,7 +216,7 @@ def _doubt_states(simple: Likelihood, optimum: Optimum, journal: Journal) -> Non
     if count < 2 or KNOWN in chain.table:
         return
     fewer = Likelihood(replace(simple.structure, states=count - 1), chain, journal.aside())
-    states = simple.smoothed(ordered(simple, optimum.coefficients)).states
+    states = simple.smoothed(order_states(simple, optimum.coefficients)).states
     merged = (np.add.reduceat(states, np.delete(np.arange(count), k)) for k in range(1, count))
     starts = [fewer.guess(weights, np.array(-2.0)) for weights in merged]
     gain = optimum.value - climb(fewer, max(starts, key=lambda start: fewer(start)[0])).value
@@ -227,7 +227,7 @@ def _doubt_states(simple: Likelihood, optimum: Optimum, journal: Journal) -> Non
         )
 
 
-def ordered(likelihood: Likelihood, coefficients: Array) -> Array:
+def order_states(likelihood: Likelihood, coefficients: Array) -> Array:
     """From the shortest mean step to the longest, unless known states fix the numbering."""
     table = likelihood.chain.table
     if KNOWN in table or "step_length" not in table:

@@ -107,9 +107,7 @@ def _among_animals(likelihood: Likelihood, fit: Fit) -> Inference:
     covariance = np.where(
         plain[:, None] | plain, fit.covariance * np.outer(plain, plain), inference.covariance
     )
-    return replace(
-        inference, covariance=covariance, freedom=np.where(plain, np.inf, inference.freedom)
-    )
+    return replace(inference, covariance=covariance, dof=np.where(plain, np.inf, inference.dof))
 
 
 class _Refits:

@@ -18,7 +18,7 @@ from ..selection.radii import turning_in
 from .chain import Chain
 from .likelihood import Likelihood
 from .model import Structure
-from .search import climb, embedded, search
+from .search import climb, embed, search
 
 Layout = Callable[[Radii, Landscape, Journal], tuple[Structure, Chain]]
 
@@ -43,7 +43,7 @@ def state_profiles(
             if plain.size not in plain_optima:
                 optima = search(Likelihood(plain, chain, quiet), seed).optima
                 plain_optima[plain.size] = optima[0].coefficients
-            start = embedded(plain_optima[plain.size], plain, structure)
+            start = embed(plain_optima[plain.size], plain, structure)
             optimum = climb(Likelihood(structure, chain, quiet), start)
         except MoveHabError as error:
             return error

@@ -35,7 +35,7 @@ _WEAK_RIDGE = 2e-5
 
 def usual_penalty(likelihood: Likelihood, curvature: Array) -> Array:
     penalties = likelihood.structure.penalties()
-    return tuning.total(penalties, tuning.balanced(penalties, curvature), len(curvature))
+    return tuning.total(penalties, tuning.balance_strengths(penalties, curvature), len(curvature))
 
 
 def climb(
@@ -139,7 +139,7 @@ def _neighbours(likelihood: Likelihood, optimum: Optimum) -> list[Array]:
     return starts
 
 
-def calmed(likelihood: Likelihood, coefficients: Array) -> Array:
+def drop_idle_effects(likelihood: Likelihood, coefficients: Array) -> Array:
     """A switch that never happens does not happen anywhere: it gets no covariate effects."""
     structure, coefficients = likelihood.structure, coefficients.copy()
     counts = likelihood.smoothed(coefficients).switches.sum(axis=2)
@@ -149,7 +149,7 @@ def calmed(likelihood: Likelihood, coefficients: Array) -> Array:
     return coefficients
 
 
-def embedded(coefficients: Array, small: Structure, large: Structure) -> Array:
+def embed(coefficients: Array, small: Structure, large: Structure) -> Array:
     """A model without covariates as a start for the one with them."""
     start = np.zeros(large.size)
     for name, places in small.places.items():

@@ -13,7 +13,7 @@ from ..fitting.newton import Fit
 from ..runtime.types import Array
 from .likelihood import Likelihood
 from .model import TRANSITIONS
-from .search import NEVER, calmed, climb
+from .search import NEVER, climb, drop_idle_effects
 from .uncertainty import finish
 
 METHOD = (
@@ -40,7 +40,7 @@ def with_finite_effects(likelihood: Likelihood, fit: Fit, without_covariates: Ar
     prior = np.zeros(fit.penalty.shape)
     prior[slopes, slopes] = (spreads / _PRIOR_SD) ** 2
     optimum = climb(likelihood, without_covariates, fit.penalty + prior)
-    steadied = finish(likelihood, calmed(likelihood, optimum.coefficients), prior)
+    steadied = finish(likelihood, drop_idle_effects(likelihood, optimum.coefficients), prior)
     flat = steadied.flat.copy()
     flat[places] |= flat[places[:, :1]]  # the prior alone holds a switch that never happens
     return replace(steadied, flat=flat)

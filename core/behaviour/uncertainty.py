@@ -36,7 +36,7 @@ def finish(likelihood: Likelihood, coefficients: Array, prior: Array | float = 0
     """
     penalties, size = likelihood.structure.penalties(), len(coefficients)
     rough = likelihood.curvature(coefficients)
-    strengths, axes = tuning.balanced(penalties, rough), whitening(rough)
+    strengths, axes = tuning.balance_strengths(penalties, rough), whitening(rough)
     penalty, before = tuning.total(penalties, strengths, size) + prior, np.inf
     for _ in range(15):
         if penalties:

@@ -36,8 +36,8 @@ def block_mean(
 def log_score_check(
     gains: Array, fold: Array, blocks: Array, against: str, unit: str, weights: Array | float = 1.0
 ) -> Check:
-    mean, se, freedom = block_mean(gains, blocks, weights)
-    half = critical(freedom) * se
+    mean, se, dof = block_mean(gains, blocks, weights)
+    half = critical(dof) * se
     table = pd.DataFrame({"fold": fold, "gain": gains}).groupby("fold", sort=False).gain
     return Check(
         "Out-of-sample log score",

@@ -15,7 +15,7 @@ from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..selection.fit import fit_selection, form_of, with_values
-from ..selection.sample import Sample, complete, with_used_classes
+from ..selection.sample import Sample, drop_incomplete, with_used_classes
 from ..selection.terms import selection_terms
 from ..settings import Selection
 
@@ -112,7 +112,7 @@ def fit_candidates(
     """Each formula, on the rows that all of them can use."""
     terms = [term for formula in formulas for term in selection_terms(sample, formula, landscape)]
     sample = with_values(sample, columns_of(terms), landscape, journal, settings.textbook)
-    sample = complete(sample, columns_of(terms), journal)
+    sample = drop_incomplete(sample, columns_of(terms), journal)
     sample, _ = with_used_classes(sample, class_columns(terms), journal)
     models: dict[str, Model] = {}
     if any(term.random for term in terms):  # random slopes take no weights for the animals

@@ -42,8 +42,8 @@ def ranking_checks(predictions: Predictions, judged: Array, blocks: Array) -> li
     group, kept = predictions.group, judged[case]
     usual = np.bincount(group, available * rank) / (np.bincount(group, available) + 1e-300)
     gains = (rank - usual[group])[case]
-    mean, se, freedom = block_mean(gains[kept], blocks[kept], weights[case][kept])
-    reach = critical(freedom) * se
+    mean, se, dof = block_mean(gains[kept], blocks[kept], weights[case][kept])
+    reach = critical(dof) * se
     fine = np.minimum(rank * 100, 99).astype(int)
     counts = np.array([np.bincount(fine, shares, 100) for shares in (weights, available)])
     bins = counts.reshape(2, _BINS, -1).sum(axis=2)
@@ -70,15 +70,15 @@ def step_rank_check(predictions: Predictions, blocks: Array) -> Check:
     rank = _percentiles(predictions.habitat, predictions.available, predictions.group)[
         predictions.sample.case
     ]
-    mean, se, freedom = block_mean(rank, blocks, predictions.sample.used_weights)
+    mean, se, dof = block_mean(rank, blocks, predictions.sample.used_weights)
     shares = np.histogram(rank, _BINS, (0, 1))[0] / len(rank)
     return Check(
         "Rank of the observed step",
         "mean rank",
         float(mean),
-        bool(mean - critical(freedom) * se > 0.5),
+        bool(mean - critical(dof) * se > 0.5),
         f"By its habitat, the observed step ranked above {mean:.1%} of its controls on average "
-        f"(± {critical(freedom) * se:.1%}). Chance gives 50 %; more means that the model knows "
+        f"(± {critical(dof) * se:.1%}). Chance gives 50 %; more means that the model knows "
         "where the animal goes next.",
         pd.DataFrame({"percentile": np.arange(5, 100, 10), "share": shares}),
     )
@@ -99,7 +99,7 @@ def calibration_check(
     predictions: Predictions, names: Iterable[str], categorical: set[str], blocks: Array
 ) -> Check:
     """Used-habitat calibration (Fieberg et al. 2018), with errors from blocks of fixes."""
-    sample, tables, freedom = predictions.sample, [], 1
+    sample, tables, dof = predictions.sample, [], 1
     group, weights = predictions.group[sample.case], sample.used_weights
     for name in names:
         codes, table = _classes(sample[name], sample.case, name in categorical)
@@ -109,7 +109,7 @@ def calibration_check(
             np.array([np.bincount(predictions.group, shares * (codes == k))[group] for k in bins])
             for shares in (predictions.expected, predictions.available)
         )
-        _, se, freedom = block_mean(used - predicted, blocks, weights)
+        _, se, dof = block_mean(used - predicted, blocks, weights)
         # Blocks can agree by chance, but cannot be surer than independent fixes.
         least = np.sqrt(np.sum(predicted * (1 - predicted), axis=1) + 1) / len(group)
         means = {"used": used, "predicted": predicted, "available": available}
@@ -118,7 +118,7 @@ def calibration_check(
         )
         tables.append(table.assign(covariate=name, se=np.maximum(se, least)))
     table = pd.concat(tables, ignore_index=True)
-    reach = float(special.stdtrit(freedom, 1 - 0.025 / len(table)))
+    reach = float(special.stdtrit(dof, 1 - 0.025 / len(table)))
     misfit = (table.used - table.predicted).abs() / table.se
     worst = table.covariate.to_dict()[misfit.idxmax()]
     return Check(

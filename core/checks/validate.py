@@ -16,7 +16,7 @@ from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..selection.analysis import sample_for
-from ..selection.fit import refit, weighted
+from ..selection.fit import refit, weight_animals
 from ..selection.folds import folds
 from ..selection.model import SelectionModel
 from ..selection.moved import judge_selection, movable_columns
@@ -64,7 +64,7 @@ def _selection(
     sample = sample.with_columns(landscape.layers, landscape, journal.part(0.3, 0.4))
     names = [name for name in landscape.layers if sample.complete([name])[sample.case].any()]
     fold, fold_names, blocks = _splits(sample.owners, settings, separate, journal)
-    sample, design = weighted(sample, model.design, model.settings), model.design
+    sample, design = weight_animals(sample, model.design, model.settings), model.design
     models = [model] * len(fold_names)
     if not separate:
         models = cross_validated(model, sample, fold, journal.part(0.4, 0.7))

@@ -105,7 +105,7 @@ class Circuit:
             if slope**2 / curvature <= tolerance**2 * energy:
                 return potentials, True
             rest -= slope / curvature * response
-            before = direction, response, curvature
+            before = direction, response, float(curvature)
         return potentials, False
 
     def solve(self, currents: Array, journal: Journal, tolerance: float = 1e-5) -> Array:

@@ -145,7 +145,9 @@ def _with_simulated(
     short = steps[steps.cumsum() * _WALKERS <= _MOST_STEPS]
     for number, (row, solved) in enumerate(short.items()):
         journal.tick(number / len(short))
-        start, goal = (marked(network.use.shape, cells[str(links.at[row, n])]) for n in ("from", "to"))
+        start, goal = (
+            marked(network.use.shape, cells[str(links.at[row, n])]) for n in ("from", "to")
+        )
         start &= np.isin(network.islands, network.islands[goal])
         rng, longest = generator(settings.seed, "journeys", row), int(_LONGEST * solved) + 100
         times = simulated_times(walk, network.use * start, goal, longest, rng, journal)

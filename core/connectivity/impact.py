@@ -109,7 +109,7 @@ def shifts_of(model: SelectionModel, changed: Array) -> Iterator[tuple[Array, bo
     moves a `changed` term. Those go first, so that one alone is moved by all its uncertainty."""
     mapped = model.design.mask(mapped_blocks(model)) & np.isfinite(np.diag(model.covariance))
     order = np.r_[np.flatnonzero(mapped & changed), np.flatnonzero(mapped & ~changed)]
-    widths = np.array([critical(freedom) for freedom in model.freedom[order]])
+    widths = np.array([critical(dof) for dof in model.dof[order]])
     rest = model.covariance[np.ix_(order, order)] * np.outer(widths, widths)
     variances = np.diag(rest).copy()
     for number, at in enumerate(order):

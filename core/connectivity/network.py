@@ -8,9 +8,9 @@ width.
 
 from __future__ import annotations
 
-from typing import Any
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -146,7 +146,6 @@ class Journeys:
 
         def arrived(kept: Array) -> Array:
             return -np.expm1(-_SHIFT * (1 / kept - 1)) / (1 - kept)
-
 
         def on_unit_span(x: Any) -> Any:
             return arrived((x + 1) / 2)

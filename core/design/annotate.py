@@ -17,7 +17,7 @@ from ..runtime.journal import Journal
 from ..runtime.types import Columns
 from ..tracks import sun
 from .design import resolve
-from .formula import Factor, Term, merged, parse, written
+from .formula import Factor, Term, formula_text, merge_terms, parse
 from .table import Table, recorded_covariates
 
 CLASS_NAME = "_name"  # suffix of the column beside a class's code
@@ -41,7 +41,7 @@ def with_derived_layers(landscape: Landscape, formula: str) -> Landscape:
     return replace(landscape, layers=landscape.layers | derived)
 
 
-def annotated(
+def annotate(
     table: pd.DataFrame,
     places: Columns,
     landscape: Landscape,
@@ -101,7 +101,7 @@ def annotated(
                 terms += parse(f"factor({column})" if layer.categorical else column)
     table = table.drop(columns=[f"{name}_input" for name in replaced], errors="ignore")
     table = table.rename(columns={name: f"{name}_input" for name in replaced})
-    return table.assign(**columns, **{COVARIATES: written(merged(terms))})
+    return table.assign(**columns, **{COVARIATES: formula_text(merge_terms(terms))})
 
 
 def without_covariates(table: pd.DataFrame, journal: Journal) -> pd.DataFrame:
@@ -119,7 +119,7 @@ def without_covariates(table: pd.DataFrame, journal: Journal) -> pd.DataFrame:
 
 
 def class_names_in(columns: Columns, name: str) -> dict[float, str]:
-    """The names that `annotated` wrote beside the codes of a column, if it wrote any."""
+    """The names that `annotate` wrote beside the codes of a column, if it wrote any."""
     if name + CLASS_NAME not in columns:
         return {}
     pairs = pd.DataFrame({"code": columns[name], "name": columns[name + CLASS_NAME]})

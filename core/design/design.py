@@ -19,7 +19,7 @@ from ..runtime.errors import MoveHabError, listed
 from ..runtime.types import Array, Columns
 from . import smooths
 from .classes import Classes, Naming, is_level
-from .formula import Factor, Term, Value, merged, parse, written
+from .formula import Factor, Term, Value, formula_text, merge_terms, parse
 from .smooths import Smooth
 
 _SUMMARY_ROWS = 30_000  # knots and typical values need no more
@@ -202,7 +202,7 @@ def _interacted(one: Array, other: Array) -> Array:
 def joined(designs: Sequence[Design]) -> Design:
     """All their terms and columns, for looking things up; it belongs to no coefficients."""
     return Design(
-        written(merged(term for design in designs for term in design.terms)),
+        formula_text(merge_terms(term for design in designs for term in design.terms)),
         {name: span for design in designs for name, span in design.spans.items()},
         {name: classes for design in designs for name, classes in design.classes.items()},
     )
@@ -264,7 +264,7 @@ def resolve(
             )
         return Factor("factor" if classes else factor.kind, values, factor.size)
 
-    return merged(replace(term, factors=tuple(map(typed, term.factors))) for term in terms)
+    return merge_terms(replace(term, factors=tuple(map(typed, term.factors))) for term in terms)
 
 
 def class_columns(terms: Iterable[Term]) -> list[str]:
@@ -296,7 +296,7 @@ def build(
         for factor in factors
         if factor.smooth
     }
-    return Design(written(terms), spans, classes, built)
+    return Design(formula_text(terms), spans, classes, built)
 
 
 def _extremes(value: Value, spans: dict[str, Span]) -> Array:

@@ -8,7 +8,7 @@ from itertools import product
 
 from ..landscape.directions import COMPONENTS, component_name
 from ..runtime.errors import MoveHabError
-from .formula import Factor, Term, Value, merged
+from .formula import Factor, Term, Value, merge_terms
 
 
 def with_components(terms: Iterable[Term], names: Collection[str]) -> list[Term]:
@@ -38,7 +38,7 @@ def with_components(terms: Iterable[Term], names: Collection[str]) -> list[Term]
             return [replace(factor, values=(component(first, name, ()),)) for name in COMPONENTS]
         return [replace(factor, values=tuple(converted(value, factor) for value in factor.values))]
 
-    return merged(
+    return merge_terms(
         replace(term, factors=factors)
         for term in terms
         for factors in product(*map(choices, term.factors))

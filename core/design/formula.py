@@ -121,11 +121,11 @@ class Term:
         return ":".join(factor.text(quote) for factor in self.factors) or "1"
 
 
-def written(terms: Iterable[Term]) -> str:
+def formula_text(terms: Iterable[Term]) -> str:
     return " + ".join(f"re({term.text()})" if term.random else term.text() for term in terms)
 
 
-def merged(terms: Iterable[Term]) -> list[Term]:
+def merge_terms(terms: Iterable[Term]) -> list[Term]:
     """Without repeats. `a + re(a)` is one term with a random slope."""
     unique: dict[frozenset[Factor], Term] = {}
     for term in terms:
@@ -147,7 +147,7 @@ def parse(formula: str) -> list[Term]:
 
 
 def _crossed(left: list[Term], right: list[Term]) -> list[Term]:
-    return merged(
+    return merge_terms(
         Term(tuple(dict.fromkeys(one.factors + other.factors)), one.random or other.random)
         for one in left
         for other in right
@@ -158,14 +158,14 @@ class _Parser(RecipeReader):
     def formula(self) -> list[Term]:
         terms = self._product()
         while self._take("+"):
-            terms = merged(terms + self._product())
+            terms = merge_terms(terms + self._product())
         return terms
 
     def _product(self) -> list[Term]:
         terms = self._interaction()
         while self._take("*"):
             more = self._interaction()
-            terms = merged(terms + more + _crossed(terms, more))
+            terms = merge_terms(terms + more + _crossed(terms, more))
         return terms
 
     def _interaction(self) -> list[Term]:

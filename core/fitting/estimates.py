@@ -31,35 +31,35 @@ class Estimate:
     note: str = ""
 
 
-def critical(freedom: float) -> float:
-    return float(special.stdtrit(min(freedom, 1e9), 0.975))
+def critical(dof: float) -> float:
+    return float(special.stdtrit(min(dof, 1e9), 0.975))
 
 
-def two_sided(ratio: float, freedom: float = np.inf) -> float:
-    if np.isinf(freedom):
+def two_sided(ratio: float, dof: float = np.inf) -> float:
+    if np.isinf(dof):
         return float(2 * special.ndtr(-abs(ratio)))
-    return float(2 * special.stdtr(freedom, -abs(ratio)))
+    return float(2 * special.stdtr(dof, -abs(ratio)))
 
 
-def wald(term: str, estimate: float, se: float, freedom: float = np.inf) -> Estimate:
+def wald(term: str, estimate: float, se: float, dof: float = np.inf) -> Estimate:
     estimate, se = float(estimate), float(se)
-    half = critical(freedom) * se
-    p = two_sided(estimate / se, freedom) if se > 0 else nan
+    half = critical(dof) * se
+    p = two_sided(estimate / se, dof) if se > 0 else nan
     return Estimate(term, estimate, se, estimate - half, estimate + half, p)
 
 
-def smooth_test(values: Array, covariance: Array, gram: Array, edf: float, freedom: float) -> float:
+def smooth_test(values: Array, covariance: Array, gram: Array, edf: float, dof: float) -> float:
     """An approximate p-value that a smooth is zero, on about as many directions as its edf."""
     if not np.isfinite(covariance).all():
         return nan
     sizes, vectors = np.linalg.eigh(gram)
     root = vectors * np.sqrt(np.maximum(sizes, 0))
     spreads, directions = np.linalg.eigh(root.T @ covariance @ root)
-    rank = int(np.clip(np.ceil(edf - 0.05), 1, min(len(values), freedom)))
+    rank = int(np.clip(np.ceil(edf - 0.05), 1, min(len(values), dof)))
     statistic = np.sum((values @ root @ directions[:, -rank:]) ** 2 / spreads[-rank:])
     # Hotelling's correction, which vanishes when the covariance is known.
-    rest = min(freedom, 1e9) - rank + 1
-    return float(special.fdtrc(rank, rest, statistic * rest / (rank * min(freedom, 1e9))))
+    rest = min(dof, 1e9) - rank + 1
+    return float(special.fdtrc(rank, rest, statistic * rest / (rank * min(dof, 1e9))))
 
 
 def as_table(estimates: Iterable[Estimate]) -> pd.DataFrame:

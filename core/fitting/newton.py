@@ -9,7 +9,7 @@ import numpy as np
 
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.types import Array
-from .penalties import Penalty, Tuner, balanced, fellner_schall, inverse, total
+from .penalties import Penalty, Tuner, balance_strengths, fellner_schall, inverse, total
 
 Objective = Callable[[Array], tuple[float, Array, Array]]  # log-likelihood, score, information
 _RIDGE = 1e-11  # of the first information: moves no estimate, but keeps every step finite
@@ -32,13 +32,13 @@ class Fit:
     aliased: Array
 
     @property
-    def freedom(self) -> Array:
+    def edf(self) -> Array:
         """Each coefficient's effective degrees of freedom."""
         return 1 - np.sum(self.covariance * self.penalty, axis=1)
 
     @property
     def aic(self) -> float:
-        return 2 * float(self.freedom.sum() - self.log_likelihood)
+        return 2 * float(self.edf.sum() - self.log_likelihood)
 
     def checked(self, labels: Sequence[str]) -> Fit:
         """Itself, if every coefficient has a finite estimate."""
@@ -85,8 +85,10 @@ def maximise(
         )
     scale = np.diag(information) if scale is None else scale
     tuning = _TUNING_STEPS if strengths is None and penalties else 0
-    strengths = balanced(penalties, information) / 10 if strengths is None else strengths
-    scale = scale + np.diag(total(penalties, balanced(penalties, information), size)) * 1e-6
+    strengths = balance_strengths(penalties, information) / 10 if strengths is None else strengths
+    scale = (
+        scale + np.diag(total(penalties, balance_strengths(penalties, information), size)) * 1e-6
+    )
     ridge = np.where(scale > 0, _RIDGE * scale, 1.0)
     aliased = None
     for number in range(_MOST_STEPS):

@@ -43,7 +43,7 @@ def total(penalties: Sequence[Penalty], strengths: Array, size: int) -> Array:
     return matrix
 
 
-def balanced(penalties: Sequence[Penalty], information: Array) -> Array:
+def balance_strengths(penalties: Sequence[Penalty], information: Array) -> Array:
     """The strengths at which each penalty weighs as much as the data."""
     weights = np.diag(information)
     return np.array(
@@ -67,7 +67,7 @@ def fellner_schall(
     restricted: bool = True,
 ) -> Array:
     """Maximise the marginal likelihood: REML, or ML if not `restricted` (Wood & Fasiolo 2017)."""
-    middle, size = balanced(penalties, information), len(target)
+    middle, size = balance_strengths(penalties, information), len(target)
     random = np.concatenate([penalty.columns for penalty in penalties])
     for _ in range(100):
         whole = total(penalties, strengths, size)
@@ -102,7 +102,7 @@ def cross_validation(
     penalties: Sequence[Penalty], strengths: Array, information: Array, target: Array
 ) -> Array:
     """One common strength by UBRE, which is generalised cross-validation at a known scale."""
-    middle = balanced(penalties, information)
+    middle = balance_strengths(penalties, information)
 
     def risk(log_strength: float) -> float:
         whole = total(penalties, middle * np.exp(log_strength), len(target))

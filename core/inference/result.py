@@ -22,13 +22,13 @@ _NO_VARIATION = "it hardly varies around the tracks, so moving them cannot judge
 class Inference:
     """The dictionaries are by a coefficient's position, and a smooth's by its first.
 
-    A coefficient in `notes` has no valid test, for the reason given there. `freedom` is the t
+    A coefficient in `notes` has no valid test, for the reason given there. `dof` is the t
     distribution's. `errors` replace the covariance's, and no p-value is below its `least_p`.
     """
 
     coefficients: Array
     covariance: Array
-    freedom: Array
+    dof: Array
     method: str
     notes: dict[int, str] = field(default_factory=dict)
     errors: dict[int, float] = field(default_factory=dict)
@@ -54,7 +54,7 @@ class Inference:
     def overdispersion(self, fit: Fit, at: Array) -> float:
         """How many times these coefficients' variance exceeds the naive one."""
         errors = np.array([self.error(position) for position in at])
-        widths = errors * [critical(freedom) / Z95 for freedom in self.freedom[at]]
+        widths = errors * [critical(dof) / Z95 for dof in self.dof[at]]
         return float(np.mean(widths**2 / np.diag(fit.covariance)[at]))
 
     def error(self, at: int) -> float:
@@ -63,14 +63,14 @@ class Inference:
     def row(self, term: str, fit: Fit, at: int) -> Estimate:
         naive = wald(term, fit.coefficients[at], np.sqrt(abs(fit.covariance[at, at])))
         error = nan if at in self.notes else self.error(at)
-        row = wald(term, self.coefficients[at], error, self.freedom[at])
+        row = wald(term, self.coefficients[at], error, self.dof[at])
         p = float(np.maximum(row.p, self.least_p.get(at, 0.0)))
         return replace(row, p=p, naive_se=naive.se, naive_p=naive.p, note=self.notes.get(at, ""))
 
     def smooth_p(self, fit: Fit, at: Array) -> float:
-        square, edf = np.ix_(at, at), float(fit.freedom[at].sum())
+        square, edf = np.ix_(at, at), float(fit.edf[at].sum())
         covariance, gram = self.covariance[square], fit.information[square]
-        return smooth_test(self.coefficients[at], covariance, gram, edf, self.freedom[at[0]])
+        return smooth_test(self.coefficients[at], covariance, gram, edf, self.dof[at[0]])
 
     def smooth_row(self, term: str, fit: Fit, at: Array) -> Estimate:
         first = int(at[0])
@@ -79,7 +79,7 @@ class Inference:
             term,
             p=nan if first in self.notes else p,
             naive_p=Inference.naive(fit, "").smooth_p(fit, at),
-            edf=float(fit.freedom[at].sum()),
+            edf=float(fit.edf[at].sum()),
             note=self.notes.get(first, ""),
         )
 
@@ -92,14 +92,14 @@ class Inference:
 
         Only that excess is measured on few animals, so the t distribution is nearer the normal.
         """
-        wider, freedom = np.zeros(len(fit.flat), bool), self.freedom.copy()
+        wider, dof = np.zeros(len(fit.flat), bool), self.dof.copy()
         for verdict in verdicts:
             at = verdict.coefficients
             ratio = np.mean(np.diag(self.covariance)[at] / np.diag(fit.covariance)[at])
             excess = 1 - max(verdict.inflation**2, 1.0) / ratio
             wider[at] = excess > 1e-6
-            freedom[at] = freedom[at] / excess if excess > 1e-6 else np.inf
-        return replace(self, freedom=freedom), wider
+            dof[at] = dof[at] / excess if excess > 1e-6 else np.inf
+        return replace(self, dof=dof), wider
 
     def judged(
         self, fit: Fit, verdicts: Iterable[Verdict], curves: Iterable[Array], binding: Array

@@ -39,16 +39,16 @@ class GroupModels:
         return next(iter(self.models.values()))
 
 
-def encoded(value: Any) -> Any:
+def encode(value: Any) -> Any:
     """As JSON's own types. JSON has no NaN, so a missing number is null."""
     if is_dataclass(value):
-        return {member.name: encoded(getattr(value, member.name)) for member in fields(value)}
+        return {member.name: encode(getattr(value, member.name)) for member in fields(value)}
     if isinstance(value, np.ndarray | np.generic):
-        return encoded(value.tolist())
+        return encode(value.tolist())
     if isinstance(value, dict):
-        return {key: encoded(member) for key, member in value.items()}
+        return {key: encode(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [encoded(member) for member in value]
+        return [encode(member) for member in value]
     return None if isinstance(value, float) and not isfinite(value) else value
 
 
@@ -94,7 +94,7 @@ def _kind_of(model: Model) -> str:
 
 
 def model_text(model: Model | GroupModels) -> str:
-    content = encoded(model)
+    content = encode(model)
     head = {"format": FORMAT, "format_version": FORMAT_VERSION, "movehab": __version__}
     if isinstance(model, GroupModels):
         head["kind"], content["kind"] = _GROUPS, _kind_of(model.first)
@@ -155,6 +155,7 @@ def _parse(text: bytes | str, name: str) -> Model | GroupModels:
             raise ValueError("it was changed after MoveHab wrote it")
         if version == 1 and stored["kind"] == "selection":  # it knew only the textbook models
             _expect(stored["model"]["settings"], dict).update(range_pull="none", weighting="fixes")
+            stored["model"]["dof"] = stored["model"].pop("freedom")
         if version == 1:
             _rename_starts(stored["model"])
         if stored["kind"] != _GROUPS:
@@ -215,7 +216,7 @@ def _check(model: Model) -> None:
             raise ValueError("its states and their names do not match")
     for stepper in steppers:
         stepper.design.matrix(stepper.typical(), 1)
-        if stepper.freedom.shape != stepper.coefficients.shape:
+        if stepper.dof.shape != stepper.coefficients.shape:
             raise ValueError("its degrees of freedom do not match its coefficients")
     if model.coefficients.shape != (size,) or model.covariance.shape != (size, size):
         raise ValueError("its coefficients do not match its formula")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..tracks.rows import records
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -21,6 +20,7 @@ from ..landscape.lines import Lines
 from ..maps.legend import COLOURS
 from ..maps.passage import crossed_lines
 from ..maps.surface import Surface
+from ..tracks.rows import records
 from .charts import Chart, Plot, axes_named, map_chart, plain
 from .page import Page, Section, number
 

@@ -177,7 +177,7 @@ def render(
     )
 
 
-def exported(page: Page, journal: Journal, hide: bool = False) -> dict[str, bytes]:
+def export_files(page: Page, journal: Journal, hide: bool = False) -> dict[str, bytes]:
     """By file name: each figure as SVG and 300 dpi PNG, and each table as CSV."""
     page = _completed(page, journal, hide)
     files = {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..tracks.rows import records
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from matplotlib.figure import Figure
 from ..maps.surface import Surface
 from ..ranges.results import KM2, Range, model_table
 from ..ranges.variogram import variogram
+from ..tracks.rows import records
 from ..tracks.times import DAY
 from .charts import Chart, Plot, axes_named, map_chart
 from .page import Page, Section, number

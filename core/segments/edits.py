@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..tracks.rows import records
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..tracks.numbers import to_numbers
+from ..tracks.rows import records
 from ..tracks.text import stripped
 from ..tracks.times import read_times
 from .animals import JOURNEYS, STAYS, Animal, types_in

@@ -23,7 +23,7 @@ from ..tracks.times import seconds
 from . import controls, points
 from .fit import (
     SelectionResult,
-    conclude,
+    add_uncertainty,
     estimate,
     with_autocorrelation_weights,
     with_fix_weights,
@@ -33,7 +33,7 @@ from .kernel import Kernel
 from .likelihood import Problem
 from .model import SelectionModel, is_movement
 from .pooled import Pooled
-from .sample import Sample, fitting
+from .sample import Sample, keep_predictable
 
 MOST_NOISE = 0.05  # how far a new seed may move a habitat estimate, in standard errors
 _NOISE_ROWS = 100_000
@@ -55,7 +55,7 @@ def steps_of(
     return build_steps(schedules.resample(fixes, schedule, journal), frame, journal)
 
 
-def step_drawer(
+def prepare_step_sampling(
     steps: pd.DataFrame,
     frame: Frame,
     settings: Selection,
@@ -105,7 +105,7 @@ def _grid_drawer(
 _STEP_SAMPLERS = {"controls": _control_drawer, "grid": _grid_drawer}
 
 
-def drawer(
+def prepare_sampling(
     fixes: pd.DataFrame,
     frame: Frame,
     settings: Selection,
@@ -116,7 +116,7 @@ def drawer(
     """The fixes or steps that will be used, and the way to draw their available places."""
     if settings.kind.moves:
         steps = steps_of(fixes, frame, settings, journal)
-        usable, draw = step_drawer(steps, frame, settings, journal, kernels)
+        usable, draw = prepare_step_sampling(steps, frame, settings, journal, kernels)
         if left_out := sorted(set(fixes.animal.unique()) - set(usable.animal.unique())):
             journal.warn(f"Left out for having too few steps: {listed(left_out)}.")
         return usable, draw
@@ -138,7 +138,7 @@ def analyse(
 ) -> SelectionResult:
     """Unless the user fixed their number, available places are added until the seed is moot."""
     landscape.require_overlap(fixes.x.to_numpy(), fixes.y.to_numpy(), seconds(fixes.time))
-    used, draw = drawer(fixes, landscape.frame, settings, journal, ranges)
+    used, draw = prepare_sampling(fixes, landscape.frame, settings, journal, ranges)
     rsf = not settings.kind.moves
     automatic = points.is_automatic(settings) if rsf else settings.n_controls is None
     more = 1
@@ -147,7 +147,7 @@ def analyse(
         work = attempt.part(0.05, 0.6, "Sampling available places and fitting")
         pooled = estimate(draw(used, settings.seed, more, work), settings, landscape, work)
         noises = _seed_noise(pooled, used, draw, settings, more, landscape, work.aside())
-        result = conclude(
+        result = add_uncertainty(
             pooled, settings, landscape, attempt.part(0.6, 1, "Measuring the uncertainty")
         )
         errors = np.array([result.inference.error(at) for at in noises])
@@ -187,7 +187,7 @@ def sample_for(
     if model.moves and schedule is not None:
         settings = replace(settings, interval=schedule.interval, tolerance=schedule.tolerance)
     fixes = model.origin.with_clock_free(fixes)
-    used, draw = drawer(fixes, landscape.frame, settings, journal, ranges, model.kernels)
+    used, draw = prepare_sampling(fixes, landscape.frame, settings, journal, ranges, model.kernels)
     sample = draw(used, settings.seed, 1, journal)
     sample = with_values(sample, model.columns, landscape, journal, settings.textbook)
     if absent := [name for name in model.columns if name not in sample and not sample.source(name)]:
@@ -195,7 +195,7 @@ def sample_for(
             f"The model was fitted with {listed(absent)}, but the covariates given are "
             f"{listed(landscape.names)}. Give layers or fields with the model's names."
         )
-    sample = fitting(with_fix_weights(sample, settings, journal), model.design, journal)
+    sample = keep_predictable(with_fix_weights(sample, settings, journal), model.design, journal)
     return with_autocorrelation_weights(sample, settings, journal)
 
 
@@ -224,7 +224,7 @@ def _seed_noise(
     for replicate in range(2 if sample.steps else 4):
         fresh = draw(used, settings.seed + 1 + replicate, more, journal)
         fresh = with_values(fresh, design.columns, landscape, journal, settings.textbook)
-        fresh = fitting(fresh, design, journal)
+        fresh = keep_predictable(fresh, design, journal)
         shares = weights.reindex(pd.MultiIndex.from_frame(fresh.owners[_OWNER_KEY]), fill_value=0.0)
         fresh = fresh.with_weights(shares.to_numpy()).of_owners(shares.to_numpy() > 0)
         problem = Problem(fresh, design, journal, pulls=pooled.problem.pulls)

@@ -40,7 +40,7 @@ def position_correlation(sample: Sample) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def thinned(sample: Sample, every: int, journal: Journal) -> Sample:
+def thin_fixes(sample: Sample, every: int, journal: Journal) -> Sample:
     """Every so many fixes, against all the available points."""
     kept = ~sample.case
     for rows in sample.used_rows().values():
@@ -49,7 +49,7 @@ def thinned(sample: Sample, every: int, journal: Journal) -> Sample:
     return sample.take(kept)
 
 
-def weighted(sample: Sample, journal: Journal) -> Sample:
+def weight_fixes(sample: Sample, journal: Journal) -> Sample:
     """Weights that add up to the effective number of fixes.
 
     They are the generalised-least-squares weights of a mean under a correlation exp(-lag / tau),

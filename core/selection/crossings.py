@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from ..design.formula import Factor, Term, Value, merged
+from ..design.formula import Factor, Term, Value, merge_terms
 from ..landscape.crossings import feature_classes
 from ..landscape.grid import bounds_of
 from ..landscape.landscape import Landscape
@@ -104,7 +104,7 @@ def by_class(terms: Sequence[Term], sample: Sample, landscape: Landscape) -> lis
     def variants(factor: Factor) -> list[Factor]:
         return [replace(factor, values=some) for some in product(*map(classes, factor.values))]
 
-    return merged(
+    return merge_terms(
         replace(term, factors=factors)
         for term in terms
         for factors in product(*map(variants, term.factors))

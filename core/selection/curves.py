@@ -54,7 +54,7 @@ def _spread(model: SelectionModel, gradients: Array) -> tuple[Array, float]:
     touched = np.abs(np.nan_to_num(gradients)).max(axis=1) > 1e-12
     relevant = gradients[touched]
     variance = np.sum(relevant * (model.covariance[np.ix_(touched, touched)] @ relevant), axis=0)
-    return np.sqrt(np.maximum(variance, 0)), critical(model.freedom[touched].min(initial=np.inf))
+    return np.sqrt(np.maximum(variance, 0)), critical(model.dof[touched].min(initial=np.inf))
 
 
 def log_rss(

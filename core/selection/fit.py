@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..design.classes import Naming
 from ..design.design import Design, columns_of
-from ..design.formula import Term, merged, written
+from ..design.formula import Term, formula_text, merge_terms
 from ..design.names import class_naming
 from ..design.origin import Origin
 from ..design.radii import Profile, best_radii, open_recipes, with_radii
@@ -39,9 +39,9 @@ from .model import POSITION, SelectionModel, crossing_columns, is_movement
 from .pooled import Pooled, fit_design
 from .pull import TERMS, Pulls, starting_pulls
 from .radii import selection_profiles
-from .sample import Sample, complete, designed
+from .sample import Sample, build_design, drop_incomplete
 from .sampling import as_sampled
-from .terms import candidates, comparable, selection_terms
+from .terms import candidates, selection_terms, settle_shared_terms
 from .uncertainty import infer
 
 _CALMED_FROM = 2.0  # overdispersion below which a smooth keeps the smoothness that REML gave it
@@ -83,7 +83,7 @@ def with_values(
     return sample
 
 
-def weighted(sample: Sample, design: Design, settings: Selection) -> Sample:
+def weight_animals(sample: Sample, design: Design, settings: Selection) -> Sample:
     """Random slopes and the mean of the animals' own fits make them count alike by themselves."""
     if not _is_weighted(sample, settings):
         return sample
@@ -105,7 +105,7 @@ def with_fix_weights(sample: Sample, settings: Selection, journal: Journal) -> S
     if sample.steps:
         return sample
     if settings.thin > 1:
-        sample = autocorrelation.thinned(sample, settings.thin, journal)
+        sample = autocorrelation.thin_fixes(sample, settings.thin, journal)
     return weighting.by_time(sample) if _is_weighted(sample, settings) else sample
 
 
@@ -114,7 +114,7 @@ def with_autocorrelation_weights(sample: Sample, settings: Selection, journal: J
         return sample
     if not (sample.located and sample.owners.time.notna().all()):
         raise MoveHabError("Autocorrelation weights need a sample with times and coordinates.")
-    return autocorrelation.weighted(sample, journal)
+    return autocorrelation.weight_fixes(sample, journal)
 
 
 def pulls_for(sample: Sample, design: Design, settings: Selection) -> Pulls:
@@ -126,7 +126,7 @@ def pulls_for(sample: Sample, design: Design, settings: Selection) -> Pulls:
 
 def refit(sample: Sample, design: Design, settings: Selection, journal: Journal) -> Pooled:
     """A design that is already settled, under the settings' weights and pulls."""
-    sample = weighted(sample, design, settings)
+    sample = weight_animals(sample, design, settings)
     return fit_design(
         sample, design, form_of(settings), journal, pulls_for(sample, design, settings)
     )
@@ -137,26 +137,28 @@ def estimate(sample: Sample, settings: Selection, landscape: Landscape, journal:
     options = candidates(sample, terms, settings, journal)
     if profiles := _radius_profiles(sample, options[0], settings, landscape, journal.part(0, 0.2)):
         terms, *options = (with_radii(part, best_radii(profiles)) for part in (terms, *options))
-    names = columns_of(merged(term for option in options for term in option))
+    names = columns_of(merge_terms(term for option in options for term in option))
     sample = with_values(sample, names, landscape, journal.part(0, 0.4), settings.textbook)
     tables = {}
     if not sample.steps and sample.owners.time.notna().all() and sample.located:
         tables["autocorrelation"] = autocorrelation.position_correlation(sample)
-    sample = complete(with_fix_weights(sample, settings, journal), names, journal)
+    sample = drop_incomplete(with_fix_weights(sample, settings, journal), names, journal)
     sample = with_autocorrelation_weights(sample, settings, journal)
     naming = class_naming(landscape, terms, settings.reference_classes)
     best, ranking = None, []
     for number, option in enumerate(options):
         journal.tick(0.4 + 0.6 * number / len(options))
         try:
-            candidate = _fit_terms(sample, comparable(sample, option), naming, settings, journal)
+            candidate = _fit_terms(
+                sample, settle_shared_terms(sample, option), naming, settings, journal
+            )
         except MoveHabError:
             if best is None:  # the first formula is part of all the others
                 raise
-            ranking.append((written(option), np.nan, np.nan, np.nan))
+            ranking.append((formula_text(option), np.nan, np.nan, np.nan))
             continue
         fit = candidate.fit
-        ranking.append((written(option), fit.freedom.sum(), fit.log_likelihood, fit.aic))
+        ranking.append((formula_text(option), fit.edf.sum(), fit.log_likelihood, fit.aic))
         best = candidate if best is None or fit.aic < best.fit.aic else best
     if best is None or not best.design.labels:
         raise MoveHabError("There is nothing to select. Give COVARIATES or CATEGORICAL layers.")
@@ -175,13 +177,13 @@ def _radius_profiles(
     """Under the weights and pulls of the fit that follows, which also counts what is dropped."""
     if not open_recipes(terms):
         return []
-    design, quiet = Design(written(terms)), journal.aside()
+    design, quiet = Design(formula_text(terms)), journal.aside()
     plain = [value.column for term in terms for value in term.values if not value.recipe]
     sample = with_values(sample, plain, landscape, quiet, settings.textbook)
     sample = with_autocorrelation_weights(
         with_fix_weights(sample, settings, quiet), settings, quiet
     )
-    sample = weighted(sample, design, settings)
+    sample = weight_animals(sample, design, settings)
     return selection_profiles(
         sample, terms, pulls_for(sample, design, settings), landscape, journal
     )
@@ -208,7 +210,7 @@ def _record_defaults(pooled: Pooled, settings: Selection, journal: Journal) -> N
 def _fit_terms(
     sample: Sample, terms: list[Term], naming: Naming, settings: Selection, journal: Journal
 ) -> Pooled:
-    sample, design = designed(sample, terms, journal, naming, form_of(settings) == "softmax")
+    sample, design = build_design(sample, terms, journal, naming, form_of(settings) == "softmax")
     require_met(sample, crossing_columns(design))
     pooled = refit(sample, design, settings, journal)
     if not settings.lasso:
@@ -238,7 +240,7 @@ def _calmer_smooths(pooled: Pooled, inference: Inference) -> Pooled:
     return replace(pooled, fit=calmer)
 
 
-def conclude(
+def add_uncertainty(
     pooled: Pooled, settings: Selection, landscape: Landscape, journal: Journal
 ) -> SelectionResult:
     """Add the uncertainty that suits the method and the number of animals."""
@@ -273,7 +275,7 @@ def conclude(
         design=design,
         coefficients=inference.coefficients[:size],
         covariance=inference.tested_covariance[:size, :size],
-        freedom=np.minimum(inference.freedom[:size], 1e9),
+        dof=np.minimum(inference.dof[:size], 1e9),
         inference=inference.method,
         estimates=with_bounds(estimates(design, fit, inference), pooled)
         + conclusion.spreads
@@ -323,7 +325,9 @@ def fit_selection(
 ) -> SelectionResult:
     settings = as_sampled(sample, settings, journal)
     pooled = estimate(sample, settings, landscape, journal.part(0, 0.6, "Fitting the model"))
-    return conclude(pooled, settings, landscape, journal.part(0.6, 1, "Measuring the uncertainty"))
+    return add_uncertainty(
+        pooled, settings, landscape, journal.part(0.6, 1, "Measuring the uncertainty")
+    )
 
 
 def _individuals(

@@ -25,7 +25,7 @@ POSITION = {"x", "y", CENTRE_DISTANCE, CENTRE_COS}  # terms in these stand in fo
 
 @dataclass(frozen=True)
 class SelectionModel:
-    """`covariance` and `freedom` (of the t distribution) give the default intervals.
+    """`covariance` and `dof` (of the t distribution) give the default intervals.
 
     `kernels` are each animal's tentative ones. `corrected` are the same after the movement terms
     at typical covariates, where the result is still of that family; they are only reported.
@@ -37,7 +37,7 @@ class SelectionModel:
     design: Design
     coefficients: Array
     covariance: Array
-    freedom: Array
+    dof: Array
     inference: str
     estimates: list[Estimate]
     log_likelihood: float

@@ -102,8 +102,8 @@ def random_slopes(
     fit = maximise(objective, start, penalties, tuner=tuner).checked(problem.labels)
     target = (fit.information + fit.penalty) @ fit.coefficients
     extra = tuning.variance_from_strengths(penalties, fit.strengths, fit.information, target, ml)
-    freedom = np.full(size, np.inf)
-    freedom[varying] = np.inf if ml else count - 1
+    dof = np.full(size, np.inf)
+    dof[varying] = np.inf if ml else count - 1
     method = (
         f"Slopes vary among the {count} animals as normal random effects "
         f"({'maximum likelihood, normal' if ml else 'REML, t'} intervals)."
@@ -117,7 +117,7 @@ def random_slopes(
     pull = np.zeros(len(start))
     pull[:size], pull[places] = slopes.sum(axis=0), slopes[:, varying]
     population = (fit.coefficients + fit.covariance @ pull)[:size]
-    return fit, Inference(population, covariance, freedom, method), named
+    return fit, Inference(population, covariance, dof, method), named
 
 
 def _laplace_slopes(

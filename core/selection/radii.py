@@ -26,8 +26,8 @@ from ..runtime.journal import Journal
 from ..runtime.types import Array
 from .pooled import Pooled, fit_design
 from .pull import Pulls
-from .sample import Sample, designed
-from .terms import comparable
+from .sample import Sample, build_design
+from .terms import settle_shared_terms
 from .thinning import fewer_points, fewer_steps
 
 _MOST_ROWS = 40_000  # a sample of so few is searched whole
@@ -84,8 +84,8 @@ class _Trials:
             self._sample = self._sample.with_columns(group, landscape, self._journal)
 
     def fit(self, radii: Radii) -> Pooled:
-        terms = comparable(self._sample, with_radii(self._terms, radii))
-        sample, design = designed(self._sample, terms, self._journal)
+        terms = settle_shared_terms(self._sample, with_radii(self._terms, radii))
+        sample, design = build_design(self._sample, terms, self._journal)
         pooled = fit_design(sample, design, "softmax", self._journal, self._pulls)
         pooled.fit.checked(pooled.problem.labels)
         self._pulls = self._pulls | pooled.problem.pulls  # the next fit starts from these

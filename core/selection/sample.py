@@ -207,7 +207,7 @@ def counted(sample: Sample, kept: Array, journal: Journal, reason: str) -> Sampl
     return after
 
 
-def complete(sample: Sample, names: Iterable[str], journal: Journal) -> Sample:
+def drop_incomplete(sample: Sample, names: Iterable[str], journal: Journal) -> Sample:
     for name in names:
         sample = counted(sample, sample.complete([name]), journal, f"no value of '{name}'")
     return sample
@@ -249,7 +249,7 @@ def with_used_classes(
     return sample, unused
 
 
-def designed(
+def build_design(
     sample: Sample,
     terms: Sequence[Term],
     journal: Journal,
@@ -257,7 +257,7 @@ def designed(
     stratified: bool = True,
 ) -> tuple[Sample, Design]:
     """The rows that can be fitted, and their design. The textbook forms are not `stratified`."""
-    offered = complete(sample, designs.columns_of(terms), journal)
+    offered = drop_incomplete(sample, designs.columns_of(terms), journal)
     sample, unused = with_used_classes(offered, designs.class_columns(terms), journal, naming)
     design = designs.build(terms, sample, sample.case, naming)
     if stratified:
@@ -278,9 +278,9 @@ def designed(
     return sample, design
 
 
-def fitting(sample: Sample, design: Design, journal: Journal) -> Sample:
+def keep_predictable(sample: Sample, design: Design, journal: Journal) -> Sample:
     """The rows of new data on which an earlier design is defined."""
-    sample = complete(sample, design.columns, journal)
+    sample = drop_incomplete(sample, design.columns, journal)
     defined = np.isfinite(design.predict(sample, np.ones(len(design.labels))))
     kept = np.broadcast_to(defined, sample.count)
     return counted(sample, kept, journal, "a class or value that the model does not know")

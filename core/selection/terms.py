@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..design.design import columns_of
-from ..design.formula import Term, merged, parse
+from ..design.formula import Term, merge_terms, parse
 from ..design.names import written_terms
 from ..formats.schema import is_irregular
 from ..landscape.landscape import ALONG, CENTRE_COS, CENTRE_DISTANCE, Landscape
@@ -50,7 +50,7 @@ def selection_terms(sample: Sample, formula: str, landscape: Landscape) -> list[
     return by_class(terms, sample, landscape)
 
 
-def comparable(sample: Sample, terms: Sequence[Term]) -> list[Term]:
+def settle_shared_terms(sample: Sample, terms: Sequence[Term]) -> list[Term]:
     """Settle the terms that are the same for a used place and its available ones.
 
     Such a term only means something in an interaction. There it cancels from a step's
@@ -71,7 +71,7 @@ def comparable(sample: Sample, terms: Sequence[Term]) -> list[Term]:
     strata = sample.owners.groupby("stratum")
     varying = {name for name in shared if strata[name].nunique().max() > 1}
     parts = (tuple(f for f in term.factors if f.values[0].column in varying) for term in spatial)
-    return merged([*spatial, *(Term(factors) for factors in parts if factors)])
+    return merge_terms([*spatial, *(Term(factors) for factors in parts if factors)])
 
 
 def _has_smooth(terms: Iterable[Term], names: Collection[str]) -> bool:
@@ -108,4 +108,4 @@ def candidates(
             of_length = " + ".join(LENGTHS[kernels[0].family if kernels else "gamma"].terms)
         usual = {of_length: LENGTH, of_turn: {"turn_angle"}}
         options = [[text for text, names in usual.items() if not _has_smooth(terms, names)]]
-    return [merged([*terms, *parse(" + ".join(option + timing))]) for option in options]
+    return [merge_terms([*terms, *parse(" + ".join(option + timing))]) for option in options]

@@ -84,7 +84,7 @@ def _among_animals(
     plain = Conclusion(
         Inference.naive(fit, only_these(len(problem.animals))),
         fit.log_likelihood,
-        float(fit.freedom.sum()),
+        float(fit.edf.sum()),
     )
     lone = np.zeros(len(problem.labels), bool)
     if any(term.random for term in design.terms):
@@ -92,9 +92,7 @@ def _among_animals(
         spreads = [Estimate(f"sd(re({name}))", sd) for name, sd in sds.items()]
         random = np.flatnonzero(design.mask(b for b in design.blocks if b.term.random))
         shared = [] if pooled.sample.steps else np.setdiff1d(range(len(lone)), random).tolist()
-        conclusion = Conclusion(
-            inference, mixed.log_likelihood, float(mixed.freedom.sum()), spreads
-        )
+        conclusion = Conclusion(inference, mixed.log_likelihood, float(mixed.edf.sum()), spreads)
         return conclusion, dict.fromkeys(shared, "without re() it would take fixes as independent")
     if how == "two_step":
         inference, lone = population.two_step(problem, individuals)
@@ -113,7 +111,7 @@ def _among_animals(
                 np.r_[block.columns].tolist(), unmovable_reason(pooled.sample, block)
             )
         return plain, reasons
-    inference = replace(inference, freedom=np.where(lone, np.inf, inference.freedom))
+    inference = replace(inference, dof=np.where(lone, np.inf, inference.dof))
     unjudged = dict.fromkeys(np.flatnonzero(lone).tolist(), _ONE_ANIMAL)
     return replace(plain, inference=inference), unjudged
 

@@ -235,7 +235,7 @@ def smooth_track(
         raise MoveHabError("No regular track is left. Shorten INTERVAL or lengthen MAX_GAP.")
     track = _with_other_fields(track, fixes.drop(index=outliers.index))
     schedule = schedules.Schedule(minutes, minutes / 100)
-    track = schedules.recorded(schedules.with_bursts(track, schedule, journal), schedule)
+    track = schedules.record_schedule(schedules.with_bursts(track, schedule, journal), schedule)
     journal.note(
         f"{track.interpolated.sum():,} of {len(track):,} positions have no fix within half an "
         "interval."

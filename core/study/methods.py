@@ -15,11 +15,11 @@ from ..fitting.penalties import cross_validation
 from ..landscape.landscape import CENTRE_COS, CENTRE_DISTANCE, Landscape
 from ..runtime.journal import Journal
 from ..selection import controls
-from ..selection.analysis import drawer, steps_of
-from ..selection.fit import conclude, estimate
+from ..selection.analysis import prepare_sampling, steps_of
+from ..selection.fit import add_uncertainty, estimate
 from ..selection.likelihood import Problem
 from ..selection.pooled import Pooled
-from ..selection.sample import Sample, designed
+from ..selection.sample import Sample, build_design
 from ..settings import Selection
 
 FOCAL = {"habitat": "habitat", "distance": CENTRE_DISTANCE, "angle": CENTRE_COS}
@@ -47,7 +47,7 @@ def sampler(
         usable = controls.usable_steps(steps, landscape.frame, journal)
         side, dummies = controls.grid_side(1.0), settings.n_controls or 1
         return controls.grid_steps(usable, side, dummies, settings.seed)
-    used, draw = drawer(fixes, landscape.frame, settings, journal)
+    used, draw = prepare_sampling(fixes, landscape.frame, settings, journal)
     return draw(used, settings.seed, 1, journal)
 
 
@@ -59,7 +59,7 @@ def _with_spatial_smooth(
     sample: Sample, name: str, landscape: Landscape, journal: Journal
 ) -> Estimate:
     sample = sample.with_columns([name], landscape, journal)
-    sample, design = designed(sample, parse(f"{name} + s(x, y)"), journal)
+    sample, design = build_design(sample, parse(f"{name} + s(x, y)"), journal)
     problem = Problem(sample, design, journal, "logistic")
     fit = maximise(problem, problem.start, design.penalties(), tuner=cross_validation)
     return first_term(Pooled(sample, design, problem, fit.checked(problem.labels)))
@@ -86,5 +86,5 @@ def test(
         return _with_spatial_smooth(sample, settings.formula, landscape, journal)
     pooled = estimate(sample, settings, landscape, journal)
     if method == "RSF":
-        return conclude(pooled, settings, landscape, journal).model.estimates[0]
+        return add_uncertainty(pooled, settings, landscape, journal).model.estimates[0]
     return first_term(pooled)

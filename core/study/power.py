@@ -23,11 +23,11 @@ from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.parallel import run_all
 from ..runtime.types import Array
-from ..selection.analysis import drawer
-from ..selection.fit import conclude, estimate
+from ..selection.analysis import prepare_sampling
+from ..selection.fit import add_uncertainty, estimate
 from ..selection.model import SelectionModel
 from ..selection.pooled import fit_design
-from ..selection.sample import Sample, designed
+from ..selection.sample import Sample, build_design
 from ..selection.uncertainty import infer
 from ..settings import Power, Selection
 from ..tracks import schedule as schedules
@@ -95,7 +95,10 @@ def _animals(
         steps = Sample(steps.rows | away, steps.owners, steps=True)
         terms = parse("away + step_length + log(step_length) + cos(turn_angle)")
         pull = min(
-            fit_design(*designed(steps, terms, journal), "softmax", journal).fit.coefficients[0], 0
+            fit_design(*build_design(steps, terms, journal), "softmax", journal).fit.coefficients[
+                0
+            ],
+            0,
         )
         coefficients = pull * np.array([-2 * x, -2 * y, 1, 1, 0])
         model = replace(fitted, design=design, coefficients=coefficients, kernels={name: kernel})
@@ -121,7 +124,7 @@ def _detections(
 
     @cache
     def drawn(chosen: Selection) -> Sample:
-        used, draw = drawer(fixes, landscape.frame, chosen, journal)
+        used, draw = prepare_sampling(fixes, landscape.frame, chosen, journal)
         return draw(used, chosen.seed, 1, journal)
 
     for method, chosen, sampling in (("RSF", rsf, rsf), ("SSF", ssf, ssf), ("iSSF", settings, ssf)):
@@ -148,9 +151,9 @@ def power_check(
     schedule = schedules.choose_schedule(fixes, settings.interval, settings.tolerance, journal)
     fixes = schedules.resample(fixes, schedule, journal)
     base = replace(QUICK_TEST, formula=quoted(name), seed=settings.seed)
-    used, draw = drawer(fixes, landscape.frame, base, journal.draft())
+    used, draw = prepare_sampling(fixes, landscape.frame, base, journal.draft())
     real = estimate(draw(used, base.seed, 1, journal.aside()), base, landscape, journal.aside())
-    model = conclude(real, base, landscape, journal.aside()).model
+    model = add_uncertainty(real, base, landscape, journal.aside()).model
     unit = float(np.std(real.sample[name][~real.sample.case]))
     effects = _effects(settings.effects, model.estimates[0].se * unit)
     animals = _animals(fixes, real.sample, model, journal.aside())

@@ -18,7 +18,7 @@ import pandas as pd
 import shapely
 
 from ..fitting.estimates import Estimate
-from ..io.model_files import encoded
+from ..io.model_files import encode
 from ..landscape.grid import Grid
 from ..landscape.landscape import CENTRE_DISTANCE, Landscape
 from ..landscape.rasters import Raster
@@ -108,7 +108,7 @@ def replicate(design: dict[str, Any], number: int, journal: Journal) -> list[dic
 def _save(path: Path, content: Any) -> None:
     """Whole or not at all, even if the process is killed."""
     partial = path.with_suffix(f".{os.getpid()}.partial")
-    partial.write_text(json.dumps(encoded(content)), "utf-8")
+    partial.write_text(json.dumps(encode(content)), "utf-8")
     partial.replace(path)
 
 

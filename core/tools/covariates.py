@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..runtime.errors import MoveHabError
 from ..runtime.types import Array
 from ..settings import Annotation
-from ..tracks.prepared import restored
+from ..tracks.prepared import restore_table
 from ..workflows import prepare
 from ..workflows.result import Result, VectorLayer
 from .arguments import CENTRES, FIXES, LANDSCAPE, tool
@@ -25,7 +25,7 @@ def add_covariates(inputs: Inputs) -> Result:
     elif features.dimension > 1:
         raise MoveHabError(f"'{features.name}' holds polygons. Give points or steps.")
     else:  # the rows and their geometries stay as they are
-        table = inputs.wait(restored, features.table, inputs.journal, names_only=not prepared)
+        table = inputs.wait(restore_table, features.table, inputs.journal, names_only=not prepared)
         places, frame = inputs.places(features, features.ends)
         vertices = 1 + features.dimension
         shapes: Array | None = features.ends[: 2 * vertices].T

@@ -32,7 +32,7 @@ from ..settings.groups import Grouping
 from ..statespace.smooth import Outliers
 from ..tracks.fixes import read_fixes
 from ..tracks.ground import Frame
-from ..tracks.prepared import restored
+from ..tracks.prepared import restore_table
 from ..tracks.steps import fixes_of
 from ..tracks.text import stripped
 from ..tracks.track import Placement, Track, can_be_degrees, clean
@@ -115,7 +115,7 @@ class Inputs(Sources):
             )
         lines = {"time_end", *ENDS} <= set(table.columns)
         names = ENDS if lines else ENDS[2:]
-        places = self.wait(restored, table[names], self.journal).to_numpy(float)
+        places = self.wait(restore_table, table[names], self.journal).to_numpy(float)
         table = self.wait(as_typed, table.drop(columns=[CRS_FIELD, *names]).reset_index(drop=True))
         for name in {"time", "time_end"} & set(table.columns) if "animal" in table else ():
             if pd.api.types.is_datetime64_dtype(table[name]):  # a spreadsheet has lost the zone
@@ -200,13 +200,13 @@ class Inputs(Sources):
     ) -> tuple[pd.DataFrame, tuple[Array, Array]]:
         table = features.table
         if features.most_vertices == 1:
-            return restored(table, self.journal, names_only=True), (ends[0], ends[1])
+            return restore_table(table, self.journal, names_only=True), (ends[0], ends[1])
         if features.dimension != 1 or features.most_vertices > 2 or "time_end" not in table:
             raise MoveHabError(
                 f"'{features.name}' does not hold single points. Choose the fixes themselves; in a "
                 "GPX file they are the layer 'track_points'."
             )
-        steps = restored(table, self.journal).assign(
+        steps = restore_table(table, self.journal).assign(
             x_start=ends[0], y_start=ends[1], x=ends[2], y=ends[3]
         )
         fixes = steps if "case" in steps else fixes_of(steps, sorted(recorded_names(steps)))
@@ -227,7 +227,7 @@ class Inputs(Sources):
     def table(self) -> tuple[pd.DataFrame, Frame]:
         """An earlier tool's steps or sample, row for row."""
         features = self._take("INPUT")
-        table = self.wait(restored, features.table, self.journal)
+        table = self.wait(restore_table, features.table, self.journal)
         if features.ends is None:
             return table, Frame()
         places, frame = self.places(features, features.ends)

@@ -14,7 +14,7 @@ from ..settings import Reading
 from . import argos, columns, marks, zones
 from .animals import choose_animal
 from .coordinates import choose_coordinates, signed
-from .numbers import to_numbers, typed
+from .numbers import infer_type, to_numbers
 from .prepared import without_false_record
 from .text import stripped
 from .time_fields import time_column
@@ -90,7 +90,7 @@ def read_fixes(
     for name, kept in zip(others, set_aside(others, reserved), strict=True):
         journal.tick()
         column = numeric.get(name, table[name])
-        fixes[kept] = column if name == id_field else in_utc(typed(column))
+        fixes[kept] = column if name == id_field else in_utc(infer_type(column))
     if reading.class_field:
         fixes[argos.FIELD] = stripped(
             table[columns.named(reading.class_field, table, "CLASS_FIELD")]

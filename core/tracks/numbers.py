@@ -52,7 +52,7 @@ def _number(text: str, group: str) -> float:
     return -size if minus or before + after in ("S", "W") else size
 
 
-def typed(column: pd.Series) -> pd.Series:
+def infer_type(column: pd.Series) -> pd.Series:
     """A text column as numbers if that loses nothing; codes such as '007' stay text."""
     if not (column.dtype == object or isinstance(column.dtype, pd.StringDtype)):
         return column

@@ -11,14 +11,14 @@ from ..formats.schema import COVARIATES, LONG_NAMES, NUMERIC, START, set_aside
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from .columns import BLANKS
-from .numbers import to_numbers, typed
+from .numbers import infer_type, to_numbers
 from .text import stripped
 from .times import in_utc, read_times, stamps
 
 _TERM = re.compile(r"(factor\()?(?:`((?:[^`]|``)+)`|([^\W\d][\w.]*))")
 
 
-def restored(table: pd.DataFrame, journal: Journal, names_only: bool = False) -> pd.DataFrame:
+def restore_table(table: pd.DataFrame, journal: Journal, names_only: bool = False) -> pd.DataFrame:
     """Shapefiles cut names short and hold times as text; CSV files hold everything as text."""
     whole = shapefiles.with_whole_names(table)
     table = _with_guessed_names(table) if whole is None else whole
@@ -38,7 +38,7 @@ def restored(table: pd.DataFrame, journal: Journal, names_only: bool = False) ->
             codes, names = pd.factorize(column, use_na_sentinel=False)
             columns[name] = pd.Series(stripped(pd.Series(names)).to_numpy()[codes], dtype=object)
         else:
-            columns[name] = _numbers(column) if name in numeric else in_utc(typed(column))
+            columns[name] = _numbers(column) if name in numeric else in_utc(infer_type(column))
     return pd.DataFrame(columns, copy=False)
 
 

@@ -86,7 +86,7 @@ def choose_schedule(
     return schedule
 
 
-def recorded(table: pd.DataFrame, schedule: Schedule) -> pd.DataFrame:
+def record_schedule(table: pd.DataFrame, schedule: Schedule) -> pd.DataFrame:
     return table.assign(**{SCHEDULE[0]: schedule.interval, SCHEDULE[1]: schedule.tolerance})
 
 
@@ -278,7 +278,7 @@ def resample(
     regular = fixes.iloc[np.concatenate(kept)].reset_index(drop=True)
     journal.drop(len(fixes) - len(regular), "fixes", f"thinned to one every {schedule}")
     regular = with_bursts(regular, schedule, journal)
-    return recorded(regular, schedule)
+    return record_schedule(regular, schedule)
 
 
 def with_bursts(fixes: pd.DataFrame, schedule: Schedule, journal: Journal) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from ..runtime.journal import Journal
 from ..runtime.types import Array
 from . import ground
 from .ground import Frame
-from .schedule import Schedule, in_words, recorded, times_by_animal
+from .schedule import Schedule, in_words, record_schedule, times_by_animal
 
 _LONGEST_STEP = 10  # usual intervals, for irregular steps
 
@@ -91,7 +91,7 @@ def irregular_steps(
     )
     fixes = fixes.assign(burst=np.cumsum(gaps > _LONGEST_STEP), duration=np.roll(gaps, -1))
     fixes = fixes.assign(duration_before=np.where(gaps > _LONGEST_STEP, np.nan, gaps))
-    return build_steps(recorded(fixes, Schedule(usual, 0.0)), frame, journal)
+    return build_steps(record_schedule(fixes, Schedule(usual, 0.0)), frame, journal)
 
 
 def note_zero_steps(lengths: Array, journal: Journal) -> None:

@@ -12,7 +12,7 @@ from ..ranges.polygons import home_ranges, percent_of
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..segments.choice import advise_periods
-from ..selection.analysis import drawer, step_drawer
+from ..selection.analysis import prepare_sampling, prepare_step_sampling
 from ..selection.crossings import without_barred
 from ..selection.sample import Sample
 from ..selection.sampling import Sampling
@@ -52,7 +52,7 @@ def available_points(
     fixes = fixes.drop(columns=["step_length", "turn_angle"], errors="ignore")  # points have none
     ranges = available.ranges(fixes, settings, journal)
     method = Selection("rsf", **asdict(settings))
-    used, draw = drawer(fixes, track.frame, method, journal, ranges)
+    used, draw = prepare_sampling(fixes, track.frame, method, journal, ranges)
     sample = draw(used, settings.seed, 1, journal)
     return _sample_result(Sampling.under(method, available.kind).onto(sample), track.frame)
 
@@ -64,9 +64,11 @@ def available_steps(
     method = Selection("point_process_grid" if controls.pop("grid") else "issf", **controls)
     if isinstance(data, Steps):
         steps = without_covariates(data.table, journal)
-        used, draw = step_drawer(steps, data.frame, method, journal)
+        used, draw = prepare_step_sampling(steps, data.frame, method, journal)
     else:
-        used, draw = drawer(without_covariates(data.fixes, journal), data.frame, method, journal)
+        used, draw = prepare_sampling(
+            without_covariates(data.fixes, journal), data.frame, method, journal
+        )
     sample = Sampling.under(method).onto(draw(used, settings.seed, 1, journal.part(0.1, 0.5)))
     return _sample_result(without_barred(sample, barriers, journal), data.frame)
 

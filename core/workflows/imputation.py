@@ -64,7 +64,7 @@ def fit_with_error(
         )
 
     tested = fitted.inference
-    pooling = rubin(np.array(draws), tested.covariance, tested.freedom)
+    pooling = rubin(np.array(draws), tested.covariance, tested.dof)
     added = np.diag(pooling.covariance - tested.covariance)
     typical_share = np.median(pooling.error_share[~fitted.fit.flat])
     journal.note(
@@ -74,7 +74,7 @@ def fit_with_error(
         tested,
         coefficients=pooling.mean,
         covariance=pooling.covariance,
-        freedom=pooling.dof,
+        dof=pooling.dof,
         errors={at: float(np.sqrt(error**2 + added[at])) for at, error in tested.errors.items()},
         method=f"{tested.method} They were pooled by Rubin's rules over {len(draws)} tracks "
         "drawn from the smoother.",

@@ -11,10 +11,10 @@ import pandas as pd
 
 from ..behaviour import estimates as state_table
 from ..behaviour.decode import chain_for, decode
-from ..behaviour.fit import BehaviourResult, fit_hmm, ordered
+from ..behaviour.fit import BehaviourResult, fit_hmm, order_states
 from ..behaviour.likelihood import Likelihood
 from ..behaviour.model import BehaviourModel
-from ..behaviour.search import calmed, climb, is_sound
+from ..behaviour.search import climb, drop_idle_effects, is_sound
 from ..inference.radii import radius_rows
 from ..inference.result import Inference
 from ..landscape.landscape import Landscape
@@ -64,7 +64,7 @@ def _selection_with(fitted: SelectionResult, inference: Inference) -> SelectionR
         fitted.model,
         coefficients=inference.coefficients[:size],
         covariance=inference.tested_covariance[:size, :size],
-        freedom=inference.freedom[:size],
+        dof=inference.dof[:size],
         estimates=selection.estimates(design, fitted.fit, inference)
         + radius_rows(fitted.model.radii),
         inference=inference.method,
@@ -100,7 +100,7 @@ def _refit_states(
     optimum = climb(likelihood, model.coefficients, penalty)
     if not is_sound(likelihood, optimum):
         return None
-    values = ordered(likelihood, calmed(likelihood, optimum.coefficients))
+    values = order_states(likelihood, drop_idle_effects(likelihood, optimum.coefficients))
     for predictor in model.structure.predictors:  # a mean turn of pi and one of -pi are the same
         if predictor.link == "angle" and predictor.kind == "linear":
             at = model.structure.places[predictor.name]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..design.annotate import annotated, with_derived_layers
+from ..design.annotate import annotate, with_derived_layers
 from ..formats.schema import SCHEDULE
 from ..landscape.landscape import Landscape
 from ..report.tracks import smoothing_page, track_page
@@ -33,7 +33,7 @@ def build_track(track: Track, journal: Journal, *, settings: Scheduling) -> Resu
     suggested = schedules.suggest_schedule(fixes) if settings.interval else schedule
     fixes = schedules.with_bursts(fixes, schedule, journal)
     if settings.interval:
-        fixes = schedules.recorded(fixes, schedule)
+        fixes = schedules.record_schedule(fixes, schedule)
     return Result(
         layers={"OUTPUT": VectorLayer.by_animal(fixes, track.frame)},
         page=track_page(fixes, len(track.rejected), schedule, suggested),
@@ -93,6 +93,6 @@ def add_covariates(
     """`places` has x, y and any starts in the landscape's plane, unless the table has them."""
     sampling = journal.part(0.3, 0.8, "Sampling the covariates")
     landscape = with_derived_layers(landscape, settings.formula)
-    table = annotated(layer.table, places, landscape, settings.where, settings.sun, sampling)
+    table = annotate(layer.table, places, landscape, settings.where, settings.sun, sampling)
     colouring = Colouring.by("animal", table.animal.unique()) if "animal" in table else None
     return Result(layers={"OUTPUT": replace(layer, table=table, colouring=colouring)})

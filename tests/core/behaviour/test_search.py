@@ -11,7 +11,7 @@ from movehab.core.behaviour.ascent import PRECISE, ascend
 from movehab.core.behaviour.chain import lay_out
 from movehab.core.behaviour.likelihood import Likelihood
 from movehab.core.behaviour.regular import regular_fixes
-from movehab.core.behaviour.search import climb, embedded, search
+from movehab.core.behaviour.search import climb, embed, search
 from movehab.core.behaviour.structure import specify
 from movehab.core.landscape.landscape import Landscape
 from movehab.core.runtime.journal import Journal
@@ -60,7 +60,7 @@ def test_a_covariate_that_misleads_on_the_pieces_never_makes_the_fit_worse():
     fixes["a"] = np.where(on_pieces(8000), switched, rng.normal(0, 30, 8000))
     plain, full = likelihood_of(fixes), likelihood_of(fixes, formula="a")
     null = search(plain, 1).optima[0]
-    start = embedded(null.coefficients, plain.structure, full.structure)
+    start = embed(null.coefficients, plain.structure, full.structure)
     assert search(full, 1, given=[start]).optima[0].value >= null.value
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.integrate import trapezoid
 
 from movehab.core.design.design import build, resolve
-from movehab.core.design.formula import parse, written
+from movehab.core.design.formula import formula_text, parse
 from movehab.core.runtime.errors import MoveHabError
 
 RNG = np.random.default_rng(1)
@@ -150,4 +150,4 @@ def test_any_formula_reads_back_or_gets_a_message(formula):
     except MoveHabError as error:
         assert str(error)
     else:
-        assert parse(written(terms)) == terms
+        assert parse(formula_text(terms)) == terms

@@ -62,7 +62,7 @@ def test_the_tuned_strength_maximises_the_marginal_likelihood():
     assert fit.strengths[0] == pytest.approx(best, rel=1e-3)
     sizes = groups.sum(axis=0)
     np.testing.assert_allclose(fit.coefficients, groups.T @ values / (sizes + best), rtol=1e-3)
-    assert fit.freedom.sum() == pytest.approx(np.sum(sizes / (sizes + best)), rel=1e-3)
+    assert fit.edf.sum() == pytest.approx(np.sum(sizes / (sizes + best)), rel=1e-3)
 
 
 def test_the_inverse_does_not_depend_on_units():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from package import ROOT
 
 from movehab.core import api
-from movehab.core.io.model_files import checksum, encoded, model_text, parse_model
+from movehab.core.io.model_files import checksum, encode, model_text, parse_model
 from movehab.core.runtime.errors import MoveHabError
 from movehab.core.runtime.journal import Journal
 from movehab.core.settings import Study
@@ -33,7 +33,8 @@ def holds(ours, stored):
 def test_stored_models_open_whole_and_say_what_they_said(path):
     model = api.load_model(path)
     renamed = path.read_text().replace('"forage_start"', '"start(forage)"')
-    assert holds(encoded(model), json.loads(renamed)["model"])
+    renamed = renamed.replace('"freedom"', '"dof"')
+    assert holds(encode(model), json.loads(renamed)["model"])
     assert model_text(parse_model(model_text(model))) == model_text(model)
     curves, stored = api.effect_curves(model).iloc[::10], pd.read_csv(path.with_suffix(".csv"))
     np.testing.assert_allclose(

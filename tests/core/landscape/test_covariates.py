@@ -8,8 +8,8 @@ import shapely
 from simulated import CELL, as_fixes, fields, landscape_of, walk
 
 from movehab.core import api
-from movehab.core.design.annotate import annotated
-from movehab.core.design.formula import parse, written
+from movehab.core.design.annotate import annotate
+from movehab.core.design.formula import formula_text, parse
 from movehab.core.design.names import check_formula
 from movehab.core.design.table import Table
 from movehab.core.io.model_files import model_text, parse_model
@@ -88,8 +88,8 @@ def test_new_fields_never_overwrite_each_other():
     landscape = landscape_of(VALUES, ["green", "green_start"])
     starts = {"x_start": FIXES.x, "y_start": FIXES.y}
     with pytest.raises(MoveHabError, match="'green_start' would name both"):
-        annotated(FIXES, starts, landscape, "both", False, Journal())
-    ends = annotated(FIXES, starts, landscape, "end", False, Journal())
+        annotate(FIXES, starts, landscape, "both", False, Journal())
+    ends = annotate(FIXES, starts, landscape, "end", False, Journal())
     assert Table({"green": ends.green.to_numpy()}, ends).source("start(green)") is None
 
 
@@ -129,7 +129,7 @@ def test_a_scenario_swaps_a_layer_under_all_that_derives_from_it():
 
 def test_recipes_read_back_from_their_text():
     (term,) = parse("log(start(decay(`a (b)`, 1e3)) + 1)")
-    assert parse(written([term])) == [term]
+    assert parse(formula_text([term])) == [term]
     assert recipe_named(term.values[0].name) == term.values[0].recipe
     assert recipe_named("decay(a,1000)") is recipe_named("decay(per day)") is None
 

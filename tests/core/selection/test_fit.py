@@ -24,7 +24,7 @@ from movehab.core.selection.kernel import LENGTHS, fit_kernel
 from movehab.core.selection.likelihood import Problem
 from movehab.core.selection.movement import Movement
 from movehab.core.selection.points import points_within
-from movehab.core.selection.sample import designed, from_table
+from movehab.core.selection.sample import build_design, from_table
 from movehab.core.settings import Selection
 
 VALUES = fields(np.random.default_rng(1), 3)
@@ -52,7 +52,7 @@ def choices(seed=1, strata=60, most=8):
 
 def pooled(table, formula="a + b", form="softmax"):
     return fit_design(
-        *designed(from_table(table, Journal()), parse(formula), Journal()), form, Journal()
+        *build_design(from_table(table, Journal()), parse(formula), Journal()), form, Journal()
     )
 
 
@@ -84,7 +84,7 @@ def test_the_lasso_equals_statsmodels():
 @given(st.integers(0, 10**6), st.floats(-400, 400))
 def test_the_likelihood_equals_brute_force_in_any_row_order(seed, slope):
     table = choices(seed, 12).sample(frac=1, random_state=seed)
-    sample, design = designed(from_table(table, Journal()), parse("a + b"), Journal())
+    sample, design = build_design(from_table(table, Journal()), parse("a + b"), Journal())
     eta = slope * table.a + table.b
     expected = (
         eta[table.case == 1].sum()

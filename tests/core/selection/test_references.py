@@ -21,7 +21,7 @@ from movehab.core.selection.fit import fit_selection
 from movehab.core.selection.kernel import Kernel, fit_kernel
 from movehab.core.selection.likelihood import Problem
 from movehab.core.selection.pooled import fit_design
-from movehab.core.selection.sample import designed
+from movehab.core.selection.sample import build_design
 from movehab.core.settings import Selection
 from movehab.core.tracks.ground import Frame
 from movehab.core.tracks.schedule import Schedule, resample
@@ -185,14 +185,16 @@ def test_thin_plate_spline(shared):
     reference, table = stored("selection", "seal_rsf_smooth"), design_table("seal_rsf")
     basis = pd.read_csv(shared / "reference/selection/seal_rsf_smooth_basis.csv.gz")
     names = [f"b{number}" for number in range(1, 30)]
-    sample, design = designed(sample_of(basis), parse(" + ".join(["preydiv", *names])), Journal())
+    sample, design = build_design(
+        sample_of(basis), parse(" + ".join(["preydiv", *names])), Journal()
+    )
     problem = Problem(sample, design, Journal(), "logistic")
     penalty = Penalty(np.arange(1, 30), [np.array(reference["penalty"])])
     given = maximise(problem, problem.start, [penalty], np.array([reference["sp"]["s(x,y)"]]))
     np.testing.assert_allclose(
         np.roll(given.coefficients, 1), reference["coefficients"], rtol=1e-6, atol=1e-6
     )
-    assert given.freedom.sum() == pytest.approx(reference["edf_total"], rel=1e-6)
+    assert given.edf.sum() == pytest.approx(reference["edf_total"], rel=1e-6)
 
     own = fit(table, "preydiv + s(x, y)", "rsf", form="logistic")
     assert own.coefficients[0] == pytest.approx(
@@ -205,7 +207,7 @@ def test_thin_plate_spline(shared):
 
 
 def with_their_knots(table, formula, reference, form):
-    sample, design = designed(sample_of(table), parse(formula), Journal())
+    sample, design = build_design(sample_of(table), parse(formula), Journal())
     factors = [term.factors[0] for term in design.terms if term.smooth]
     splines = [reference["splines"][factor.values[0].name] for factor in factors]
     built = {
@@ -227,7 +229,7 @@ def test_cubic_splines_in_an_ssf():
     given = with_their_knots(table, formula, reference, "softmax")
     assert given.coefficients[0] == pytest.approx(reference["estimates"]["cos_ta"], rel=1e-6)
     assert given.log_likelihood == pytest.approx(reference["loglik"], abs=1e-5)
-    assert given.freedom.sum() == pytest.approx(reference["edf_total"], rel=1e-6)
+    assert given.edf.sum() == pytest.approx(reference["edf_total"], rel=1e-6)
 
     model, curve = fit(table, formula), reference["log_rss_elevation"]
     ours = log_rss(model, "elevation", np.array(curve["elevation"], float), curve["reference"])
@@ -240,7 +242,7 @@ def test_point_process_on_a_grid():
 
     def poisson(formula):
         return fit_design(
-            *designed(sample_of(table), parse(formula), Journal()), "poisson", Journal()
+            *build_design(sample_of(table), parse(formula), Journal()), "poisson", Journal()
         )
 
     plain, expected = poisson("preydiv + d_km + log_d + cos_ta"), reference["unpenalised"]

@@ -117,10 +117,8 @@ def test_move_persistence_follows_the_truth():
 
 def test_rubins_rules_on_paper():
     draws = np.array([[1.0], [2], [3]])
-    mean, covariance, freedom, share = rubin(draws, np.array([[2.0]]), np.array([1e12]))
-    assert (mean[0], covariance[0, 0], freedom[0], share[0]) == pytest.approx(
-        (2, 2 + 4 / 3, 12.5, 0.4)
-    )
+    mean, covariance, dof, share = rubin(draws, np.array([[2.0]]), np.array([1e12]))
+    assert (mean[0], covariance[0, 0], dof[0], share[0]) == pytest.approx((2, 2 + 4 / 3, 12.5, 0.4))
 
 
 def test_location_error_adds_to_the_variance():

@@ -14,7 +14,7 @@ from movehab.core.runtime.journal import Journal
 from movehab.core.settings import Filters, Reading
 from movehab.core.tracks import ground, sun
 from movehab.core.tracks.fixes import read_fixes
-from movehab.core.tracks.numbers import typed
+from movehab.core.tracks.numbers import infer_type
 from movehab.core.tracks.schedule import Schedule, resample
 from movehab.core.tracks.steps import build_steps, fixes_of
 from movehab.core.tracks.text import TextTable
@@ -202,7 +202,7 @@ def test_the_sun():
     ],
 )
 def test_text_becomes_numbers_only_if_that_loses_nothing(texts, values):
-    column = typed(pd.Series(texts, dtype=object))
+    column = infer_type(pd.Series(texts, dtype=object))
     pd.testing.assert_series_equal(
         column, pd.Series(values or texts, dtype=None if values else object)
     )
