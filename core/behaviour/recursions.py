@@ -57,7 +57,7 @@ def _by_loop(
         first, end, total = edges[sequence], edges[sequence + 1], 0.0
         for t in range(first, end):
             # Unsigned, or numba would check each index for counting from the end.
-            row, before, link = np.uint64(t), np.uint64(t - 1), np.uint64(t * varying)
+            row, before, link = np.uint64(t), np.uint64(max(t - 1, 0)), np.uint64(t * varying)
             total = 0.0
             for j in range(count):
                 chance = initial[sequence, j] * _HIGHEST
@@ -78,7 +78,7 @@ def _by_loop(
             backward[j] = 1 / total
             states[j, end - 1] = forward[j, end - 1] / total
         for t in range(end - 1, first, -1):
-            row, before, link = np.uint64(t), np.uint64(t - 1), np.uint64(t * varying)
+            row, before, link = np.uint64(t), np.uint64(max(t - 1, 0)), np.uint64(t * varying)
             for j in range(count):
                 ahead[j] = emissions[j, row] * backward[j]
             for i in range(count):

@@ -116,8 +116,8 @@ def test_slopes_equal_numerical_ones(initial, monkeypatch):
     fixes.loc[11, ["x", "y"]] = fixes.loc[10, ["x", "y"]]
     landscape = Landscape(centre=Distance("centre_distance", shapely.points([[0, 0]])))
     settings = Behaviour(
-        3,
-        "s(a, k=4) + re(animal)",
+        n_states=3,
+        formula="s(a, k=4) + re(animal)",
         streams="dives: negative binomial",
         observation_formulas="step_length.sd ~ a + re(a)",
         direction="wind",
@@ -275,7 +275,7 @@ def few_values(fixes):
                 + pd.to_timedelta(np.random.default_rng(1).exponential(3, 200).cumsum(), "h")
             ),
             {},
-            "too irregular.*Smooth track",
+            "too irregular.*smooth_track",
         ),
     ],
 )
