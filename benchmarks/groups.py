@@ -14,7 +14,7 @@ from movehab.core.api.inputs import PythonInputs
 from movehab.core.example_herd import SEASONS, TERMS, herd_truth
 from movehab.core.tools import all_tools
 
-LANDSCAPES, HERDS = 5, 12
+LANDSCAPES, HERDS = 3, 3
 STUDIES = ("elk", "fishers", "ringed seal", "boobies", "mule deer", "reindeer")
 # Fewer available places and starts than by default. The tests are the default ones.
 TOOLS = {

@@ -277,9 +277,12 @@ def _renamed(raster: Raster, name: str) -> Raster:
 def _bands_of(surface: Surface, name: str) -> list[Raster]:
     """Named as they would be from its file: after the map, and with several bands, the band."""
     name, several = name or surface.title, len(surface.bands) > 1
-    return [
+    bands = [
         Raster.of(
             f"{name}_{band}" if several else name, surface.grid, values, surface.kind == "classes"
         )
         for band, values in zip(surface.bands, surface.array(), strict=True)
     ]
+    for raster in bands:
+        raster.class_names = {float(code): label for code, label, _ in surface.contents.classes}
+    return bands

@@ -50,11 +50,17 @@ def groups_page(
             sections += [_of_group(section, label, position) for section in page.sections]
     return Page(
         f"{first.title} by {by_in_words(by)}",
-        [opening, *_findings(comparison), *_few_animals(sizes, comparison)],
+        [opening, *(_findings(comparison) or _openings(pages)), *_few_animals(sizes, comparison)],
         sections,
         _methods(pages),
         tuple(dict.fromkeys(name for page in pages.values() for name in page.positions)),
     )
+
+
+def _openings(pages: Mapping[str, Page]) -> list[str]:
+    """Where nothing is compared, how each group's own summary begins."""
+    shown = list(pages.items())[:_MOST_MAPS]
+    return [f"{label}: {' '.join(page.summary[:2])}" for label, page in shown]
 
 
 def _methods(pages: Mapping[str, Page]) -> list[str]:
