@@ -83,6 +83,10 @@ class _ReadingInputs(PythonInputs):
 def _run(
     tool: Tool, keywords: dict[str, Any], wanted: Wanted = (), executor: Executor | None = None
 ) -> Result:
+    track = keywords.get("input")
+    if isinstance(track, pd.DataFrame) and "segment_type" not in track:
+        # The same fixes as by default, without the time that advice on splitting them takes.
+        keywords = {"use_segments": "all"} | keywords
     inputs = _CleanInputs(keywords, wanted, executor)
     with explained(inputs.journal):
         return tool(inputs)
