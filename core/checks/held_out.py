@@ -30,7 +30,9 @@ def _percentiles(values: Array, weights: Array, groups: Array) -> Array:
 
 def _spearman(one: Array, other: Array) -> float:
     ranks = [pd.Series(values).rank().to_numpy() for values in (one, other)]
-    return float(np.corrcoef(ranks)[0, 1]) if len(one) > 1 and np.ptp(ranks, axis=1).all() else 0.0
+    if len(one) < 2 or not np.ptp(ranks, axis=1).all():
+        return 0.0
+    return float(np.asarray(np.corrcoef(ranks))[0, 1])
 
 
 def ranking_checks(predictions: Predictions, judged: Array, blocks: Array) -> list[Check]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -146,7 +147,7 @@ def _with_simulated(
     for number, (row, solved) in enumerate(short.items()):
         journal.tick(number / len(short))
         start, goal = (
-            marked(network.use.shape, cells[str(links.at[row, n])]) for n in ("from", "to")
+            marked(network.use.shape, cells[cast(Place, links.at[row, n])]) for n in ("from", "to")
         )
         start &= np.isin(network.islands, network.islands[goal])
         rng, longest = generator(settings.seed, "journeys", row), int(_LONGEST * solved) + 100

@@ -218,8 +218,8 @@ class _Animal:
         return self._sums(self._real[:, None])
 
     def moved_sums(self, rotations: Array, shifts: Array) -> _Sums:
-        moved = self._group.columns(self._table, rotations, shifts)
-        columns = {**self._fixed, **self._spread_alike(moved)}
+        sampled = self._group.columns(self._table, rotations, shifts)
+        columns = {**self._fixed, **self._spread_alike(sampled)}
         shape = len(rotations), self._table.count
         moved = self._rows.design.matrix(columns, shape[0] * shape[1], self._rows.blocks)
         moved -= self._means[:, None]

@@ -152,7 +152,11 @@ def cells(column: pd.Series) -> Array:
         return column.to_numpy(float, na_value=np.nan)
     if kind in "iub":
         whole = column.astype("Int64" if column.hasnans else "int64")
-        return whole.to_numpy(object, na_value=None) if column.hasnans else whole.to_numpy()
+        return (
+            np.where(column.isna(), np.array(None), whole.astype(object))
+            if column.hasnans
+            else whole.to_numpy()
+        )
     texts = np.asarray(column, object)
     if pd.api.types.infer_dtype(texts, skipna=False) == "string":
         return texts

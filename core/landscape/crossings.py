@@ -34,7 +34,7 @@ class Crossing(Covariate):
 
 def class_text(value: object) -> str:
     """A field's value as a formula names it: 2.0 is 2."""
-    if pd.isna(value):
+    if pd.isna(value):  # type: ignore[call-overload]
         return NO_CLASS
     text = f"{value:.12g}" if isinstance(value, float) else str(value).strip()
     return text or NO_CLASS

@@ -112,7 +112,8 @@ class ClassTargets:
         """Each tile, and a box around it in the plane: (tiles, low and high, x and y)."""
         tiles = list(tiles_of(whole(self._ground.grid)))
         row, column = np.array(tiles).T[:2, :, None]
-        down, across = np.mgrid[0:TILE:3j, 0:TILE:3j].reshape(2, -1)
+        nodes = np.linspace(0, TILE, 3)
+        down, across = np.repeat(nodes, 3), np.tile(nodes, 3)
         grid = self._ground.grid
         row, column = np.minimum(row + down, grid.rows), np.minimum(column + across, grid.columns)
         points = np.stack(self._ground.in_plane(row, column), axis=-1)

@@ -179,7 +179,8 @@ def _classes(model: SelectionModel, name: str, rows: list[Estimate]) -> Iterator
 
 def _bends(model: SelectionModel, name: str, at: Columns) -> tuple[float, bool] | None:
     """Where the curve turns within the used values, and whether that is a peak."""
-    values = np.linspace(*np.array(model.design.spans[name].quantiles)[::4], num=61)
+    lowest, highest = model.design.spans[name].quantiles[::4]
+    values = np.linspace(lowest, highest, 61)
     curve = log_rss(model, name, values, None, at).estimate.to_numpy()
     ends = curve[[0, -1]]
     above, below = curve.max() - ends.max(), ends.min() - curve.min()

@@ -38,7 +38,7 @@ def usable_steps(steps: pd.DataFrame, frame: Frame, journal: Journal) -> pd.Data
         )
     turned = steps.turn_angle.notna() & (steps.step_length > 0)
     journal.drop((~turned).sum(), "steps", "no turning angle (first of a burst, or by a zero step)")
-    counts = turned.groupby(steps.animal).sum()
+    counts = turned.astype(int).groupby(steps.animal).sum()
     if not (counts >= FEWEST_USED).any():
         raise MoveHabError(
             f"Too few steps: no animal has {FEWEST_USED} with a turning angle (the most is "

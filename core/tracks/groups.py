@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -98,7 +97,7 @@ def _names(by: str, table: pd.DataFrame) -> list[str]:
 
 def _factor(
     name: str, table: pd.DataFrame, frame: Frame, seasons: Seasons | None, by_season: bool
-) -> pd.Categorical[Any]:
+) -> pd.Categorical:
     if name == "season" and seasons is not None:
         return pd.Categorical(seasons.of(table.time), seasons.names)
     if name in table:
@@ -118,7 +117,7 @@ def _factor(
     return pd.Categorical.from_codes(night.astype(int), pd.Index(["day", "night"]))
 
 
-def _of_field(name: str, table: pd.DataFrame) -> pd.Categorical[Any]:
+def _of_field(name: str, table: pd.DataFrame) -> pd.Categorical:
     values = table[name]
     if name == "state" and "state_name" in table:
         named = table[["state", "state_name"]].dropna().drop_duplicates().sort_values("state")

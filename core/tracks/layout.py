@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any, cast
 
 import pandas as pd
 
@@ -37,7 +38,7 @@ def refuse_raw_text(opening: bytes, name: str) -> None:
 
 
 def _filled(row: Sequence[object]) -> list[str]:
-    return [text for cell in row if not pd.isna(cell) and (text := str(cell).strip())]
+    return [text for cell in row if not pd.isna(cast(Any, cell)) and (text := str(cell).strip())]
 
 
 def _is_data(cells: list[str]) -> bool:

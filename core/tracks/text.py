@@ -97,7 +97,9 @@ def below_header(cells: pd.DataFrame, header: int) -> pd.DataFrame:
     """Name the columns after a row, and keep the rows below it that are not empty."""
     columns: dict[str, pd.Series] = {}
     for position, (_, column) in enumerate(cells.items(), 1):
-        name = "" if header == layout.NO_HEADER else stripped(column.iloc[[header]]).iloc[0]
+        name = (
+            "" if header == layout.NO_HEADER else stripped(column.iloc[header : header + 1]).iloc[0]
+        )
         values = stripped(column.iloc[header + 1 :])
         if name or values.to_numpy().any():
             name = name or f"field_{position}"
