@@ -101,7 +101,7 @@ class Algorithm(QgsProcessingAlgorithm):
         fields = [
             f"<p><b>{escape(field.description())}</b>: {escape(field.help())}</p>"
             for field in self.parameterDefinitions()
-            if field.help() and _place_in_dialog(field) in ((0, 0), (2, 0))
+            if field.help() and not field.flags() & Qgis.ProcessingParameterFlag.Advanced
         ]
         return "".join([*paragraphs, *fields, f"<p>{tr(HINT)}</p>"])
 
