@@ -118,5 +118,7 @@ def test_hidden_state_models_take_them_too(qgis, example, layers, sample):
     )
     rows = qgis.coefficients(hmm).filter(like="tpi(forage, 500)", axis=0)
     assert len(rows) == 2 and rows.p.notna().all() and np.isfinite(qgis.bands(hmm["MAP"])).all()
-    both = qgis.run("fit_hmm_ssf", INPUT=sample, FORMULA="mean(forage, auto)", N_STARTS=1, **layers)
+    both = qgis.run(
+        "fit_hmm_ssf", INPUT=sample, FORMULA="mean(forage, auto)", N_STARTS=1, MAP=None, **layers
+    )
     assert qgis.coefficients(both).upper["radius (m) of mean(forage, auto)"] < 2000
