@@ -56,7 +56,7 @@ def held_layer(identity: str, context: QgsProcessingContext) -> QgsMapLayer | No
 
 
 def _ramp() -> QgsGradientColorRamp:
-    stops = [QgsGradientStop(at / 5, QColor(own)) for at, own in enumerate(_VIRIDIS)]
+    stops = [QgsGradientStop(at / 5, QColor(colour)) for at, colour in enumerate(_VIRIDIS)]
     return QgsGradientColorRamp(stops[0].color, stops[-1].color, False, stops[1:-1])
 
 

@@ -79,13 +79,13 @@ class Plot:
     def _figure(self, table: pd.DataFrame) -> Figure:
         panels = list(table.groupby(self.panel, sort=False)) if self.panel else [("", table)]
         panels = panels[:_MOST_PANELS]
-        levels = max(own[self.level].nunique() for _, own in panels) if self.level else 0
+        levels = max(panel[self.level].nunique() for _, panel in panels) if self.level else 0
         figure, all_axes = _panels(len(panels), float(np.clip(0.9 + 0.22 * levels, 2.7, 22)))
         names = table[self.series].unique().tolist() if self.series else [""]
         coloured, handles = [name for name in names if name != OBSERVED], {}
-        for axes, (title, own) in zip(all_axes, panels, strict=True):
-            groups = list(own.groupby(self.series, sort=False)) if self.series else [("", own)]
-            listed = bool(self.level) and bool(own[self.level].ne("").all())
+        for axes, (title, panel) in zip(all_axes, panels, strict=True):
+            groups = list(panel.groupby(self.series, sort=False)) if self.series else [("", panel)]
+            listed = bool(self.level) and bool(panel[self.level].ne("").all())
             for number, (name, rows) in enumerate(groups):
                 colour = (
                     COLOURS[coloured.index(name) % len(COLOURS)] if name in coloured else "#999999"
@@ -93,7 +93,7 @@ class Plot:
                 if listed:
                     shift = 0.6 * ((number + 0.5) / len(groups) - 0.5)
                     handles[name] = self._points(
-                        axes, rows, own[self.level].unique(), shift, colour
+                        axes, rows, panel[self.level].unique(), shift, colour
                     )
                 else:
                     handles[name] = self._curve(axes, rows, colour, self.bars or name == OBSERVED)
@@ -190,9 +190,9 @@ def map_chart(name: str, caption: str, surface: Surface, fixes: Array | None = N
         edges = breaks(surface.kind, values)
         stepped = surface.kind in CLASS_LABELS
         norm = BoundaryNorm(edges, 256) if stepped else Normalize(edges[0], edges[-1])
-        for axes, band, own in zip(all_axes, surface.bands, values, strict=True):
+        for axes, band, band_values in zip(all_axes, surface.bands, values, strict=True):
             image = axes.imshow(
-                own,
+                band_values,
                 ramp_for(surface.kind),
                 norm,
                 extent=(west, east, south, north),

@@ -77,12 +77,14 @@ def _check_charts(check: Check, name: str) -> list[Chart]:
     else:
         tracks = "measure" in table
         series = ["simulated", "observed"] if tracks else ["predicted", "used", "available"]
-        table = table.melt([own for own in table if own not in series], series, "series", "share")
+        table = table.melt(
+            [column for column in table if column not in series], series, "series", "share"
+        )
         table.loc[table.series != series[0], ["lower", "upper"]] = np.nan
         plot = Plot(
             "value",
             "share",
-            lambda own: (effects.with_unit(own), "Share of places"),
+            lambda covariate: (effects.with_unit(covariate), "Share of places"),
             "covariate",
             "series",
             "level",
@@ -247,12 +249,14 @@ def comparison_page(comparison: Comparison, landscape: Landscape, fixes: Array) 
         Section("Which to use", _advice(comparison)),
         Section(
             "Coefficients",
-            [f"{name}: {own.model.inference}" for name, own in comparison.results.items()],
+            [f"{name}: {result.model.inference}" for name, result in comparison.results.items()],
             tables={"coefficients": comparison.coefficients()},
         ),
     ]
     methods = [
-        sentence for own in comparison.results.values() for sentence in model_methods(own.model)
+        sentence
+        for result in comparison.results.values()
+        for sentence in model_methods(result.model)
     ]
     opening = "Following Florko et al. 2025, we compared models that answer different questions."
     methods = [opening, *dict.fromkeys(methods)]
