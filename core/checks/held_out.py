@@ -11,6 +11,7 @@ from scipy import special
 
 from ..design.classes import level_name
 from ..fitting.estimates import critical
+from ..runtime.errors import listed
 from ..runtime.types import Array
 from .check import Check, block_mean, log_score_check
 from .predictions import Predictions
@@ -97,11 +98,22 @@ def _classes(values: Array, case: Array, categorical: bool) -> tuple[Array, pd.D
     return codes, pd.DataFrame({"value": middles.to_numpy(), "level": ""})
 
 
+def _trend(used: Array, predicted: Array, blocks: Array, weights: Array) -> float:
+    """In standard errors, how far the fixes' bins lie above or below those predicted.
+
+    Both are (bins, fixes) shares.
+    """
+    order = np.arange(len(used))
+    mean, se, _ = block_mean(order @ (used - predicted), blocks, weights)
+    least = np.sqrt(np.sum(order**2 @ predicted - (order @ predicted) ** 2) + 1) / len(weights)
+    return float(abs(mean) / max(float(se), least))
+
+
 def calibration_check(
     predictions: Predictions, names: Iterable[str], categorical: set[str], blocks: Array
 ) -> Check:
     """Used-habitat calibration (Fieberg et al. 2018), with errors from blocks of fixes."""
-    sample, tables, dof = predictions.sample, [], 1
+    sample, tables, trends, dof = predictions.sample, [], {}, 1
     group, weights = predictions.group[sample.case], sample.used_weights
     for name in names:
         codes, table = _classes(sample[name], sample.case, name in categorical)
@@ -114,24 +126,32 @@ def calibration_check(
         _, se, dof = block_mean(used - predicted, blocks, weights)
         # Blocks can agree by chance, but cannot be surer than independent fixes.
         least = np.sqrt(np.sum(predicted * (1 - predicted), axis=1) + 1) / len(group)
+        if name not in categorical and len(table) > 2:
+            trends[name] = _trend(used, predicted, blocks, weights)
         means = {"used": used, "predicted": predicted, "available": available}
         table = table.assign(
             **{key: np.average(shares, 1, weights) for key, shares in means.items()}
         )
         tables.append(table.assign(covariate=name, se=np.maximum(se, least)))
     table = pd.concat(tables, ignore_index=True)
-    reach = float(special.stdtrit(dof, 1 - 0.025 / len(table)))
+    # Bins and trends each get half of the 5 %.
+    reach = float(special.stdtrit(dof, 1 - 0.0125 / len(table)))
+    steepest = float(special.stdtrit(dof, 1 - 0.0125 / max(len(trends), 1)))
     misfit = (table.used - table.predicted).abs() / table.se
     worst = table.covariate.to_dict()[misfit.idxmax()]
+    reading = (
+        f"The largest gap between used and predicted habitat is {misfit.max():.1f} standard "
+        f"errors, for '{worst}'. Up to {reach:.1f} is chance; beyond it, where the used line "
+        "leaves the band, that covariate is missing from the model or has the wrong shape."
+    )
+    if tilted := [name for name, trend in trends.items() if trend > steepest]:
+        reading += f" Use leans to one end of {listed(tilted)} more than predicted, beyond chance."
     return Check(
         "Used-habitat calibration",
         "largest misfit (SE)",
         float(misfit.max()),
-        bool(misfit.max() <= reach),
-        f"The largest gap between used and predicted habitat is {misfit.max():.1f} standard "
-        "errors, "
-        f"for '{worst}'. Up to {reach:.1f} is chance; beyond it, where the used line leaves the "
-        "band, that covariate is missing from the model or has the wrong shape.",
+        bool(misfit.max() <= reach and not tilted),
+        reading,
         table.assign(
             lower=table.predicted - reach * table.se, upper=table.predicted + reach * table.se
         ),

@@ -25,6 +25,7 @@ from .thinning import fewer_points, fewer_steps
 
 _LINEAR = 0.97  # share of a covariate's variance that a plane through each range explains
 _CENTRED = 0.95  # correlation with the distance from each animal's centroid
+_ASTRAY = 10.0  # a change of log-RSS for each SD of a term, which no sound fit shows
 _OWN_RANGE = "it is defined by the animal's own range, which moving the track cannot judge"
 _SLOPES_EVENLY = (
     "it changes evenly across the range, so its effect cannot be told from where the range lies"
@@ -100,10 +101,16 @@ def judge_selection(
 ) -> tuple[Verdicts, list[tuple[Block, str]]]:
     """The verdicts for the `whole` fit, and the terms that are confounded with the ranges."""
     movable, size = movable_columns(sample, design, landscape), len(design.labels)
-    sample = fewer_steps(sample) if sample.steps else fewer_points(sample, pulls)
-    problem = Problem(sample, design, journal, pulls=pulls)
     penalties, scale = design.penalties(), np.diag(whole.information)[:size]
-    fit = maximise(problem, whole.coefficients[:size], penalties, whole.strengths, scale=scale)
+    per_sd = np.sqrt(scale / sample.used_weights.sum())
+    samples = fewer_steps(sample) if sample.steps else fewer_points(sample, pulls), sample
+    # Few available points may all miss a nest, whose habitat then seems selected without bounds.
+    for sample in samples:
+        problem = Problem(sample, design, journal, pulls=pulls)
+        fit = maximise(problem, whole.coefficients[:size], penalties, whole.strengths, scale=scale)
+        shift = (fit.coefficients - whole.coefficients[:size]) * per_sd
+        if fit.flat.sum() <= whole.flat.sum() and np.abs(shift).max() < _ASTRAY:
+            break
     used = np.zeros(sample.count)
     used[sample.case] = sample.used_weights
     fitted: dict[bytes, Array] = {}
@@ -112,8 +119,9 @@ def judge_selection(
         if columns.tobytes() not in fitted:
             spread = fit.covariance[np.ix_(columns, columns)]
             start = fit.coefficients.copy()
-            if not fit.flat.any():
-                start -= fit.covariance[:, columns] @ inverse(spread) @ start[columns]
+            step = fit.covariance[:, columns] @ inverse(spread) @ start[columns]
+            if not fit.flat.any() and np.abs(step * per_sd).max() < _ASTRAY:
+                start -= step
             start[columns] = 0
             held = [*penalties, Penalty(columns, [np.diag(scale[columns])])]
             null = maximise(problem, start, held, np.append(fit.strengths, 1e12), scale=scale)
