@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import count
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +17,7 @@ from ..landscape.series import Series
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.types import Array
+from ..selection.haunts import Haunts
 from ..selection.model import SelectionModel
 from ..settings import Mapping, Reading
 from ..tracks.times import read_times, stamps
@@ -128,27 +131,28 @@ def _for_cells(model: Model, scene: Scene, journal: Journal) -> Scene:
 def _walked(
     model: SelectionModel, scene: Scene, mix: Mix, settings: Mapping, journal: Journal
 ) -> Surface:
-    kind, maps = settings.map_type, []
-    for number, condition in enumerate(mix.scenes(scene)):
-        part = journal.part(number / len(mix.shares), (number + 1) / len(mix.shares))
-        terrain = use.Terrain.of(model, condition)
-        maps.append(
-            (use.long_run_use if kind.endswith("use") else release)(terrain, settings, part)
-        )
-    values = np.tensordot(mix.shares, maps, 1)
-    if kind == "use":
-        ranged = _within_ranges(model, maps, mix, terrain, journal)
-        kind, values = ("potential_use", values) if ranged is None else (kind, ranged)
+    terrains = [use.Terrain.of(model, condition) for condition in mix.scenes(scene)]
+
+    def maps_by(method: Callable[[use.Terrain, Mapping, Journal], Array]) -> list[Array]:
+        parts = (journal.part(k / len(terrains), (k + 1) / len(terrains)) for k in count())
+        # Copies, so that each condition's cached grids are freed before the next.
+        return [method(replace(one), settings, next(parts)) for one in terrains]
+
+    kind, values, terrain = settings.map_type, None, terrains[0]
+    if kind == "use" and model.haunts is not None:
+        values = _within_ranges(model.haunts, maps_by(use.local_use), mix, terrain, journal)
+    if values is None:
+        kind = "potential_use" if kind == "use" else kind
+        maps = maps_by(use.long_run_use if kind.endswith("use") else release)
+        values = np.tensordot(mix.shares, maps, 1)
     title = _TITLES[kind] + mix.words
     return Surface.of(title, "use", terrain.cells, [title], values[None])
 
 
 def _within_ranges(
-    model: SelectionModel, potentials: list[Array], mix: Mix, terrain: use.Terrain, journal: Journal
+    haunts: Haunts, potentials: list[Array], mix: Mix, terrain: use.Terrain, journal: Journal
 ) -> Array | None:
-    """None if the model holds no ranges, or none on this map."""
-    if (haunts := model.haunts) is None:
-        return None
+    """None if no range lies on this map."""
     shares = [haunts.share * np.isin(haunts.condition, members) for members in mix.members]
     if terrain.scene.walls.lines and terrain.passage is not None:
         reached = block_sums(detour_weights(haunts, terrain.passage), terrain.factor)

@@ -206,6 +206,23 @@ def long_run_use(terrain: Terrain, settings: Mapping, journal: Journal) -> Array
     return use / np.nansum(use)
 
 
+def local_use(terrain: Terrain, settings: Mapping, journal: Journal) -> Array:
+    """Long-run use up to a factor that may drift across the map, which ranges make up for.
+
+    It needs no solver: a cell's weight times a power of the weight within a step of it.
+    """
+    if not is_solvable(terrain.model, terrain.scene):
+        return long_run_use(terrain, settings, journal)
+    lattice, weights = Lattice.of(terrain.kernel, terrain.grid), terrain.weights
+    if terrain.passage is None:
+        links = lattice.joining(weights > 0)
+    else:
+        links = terrain.passage.odds(terrain.model.coefficients)
+    around = lattice.within_reach(weights, links) ** max(lattice.sharpness - 1, 0)
+    use = terrain.masked(block_sums(weights ** min(lattice.sharpness, 1) * around, terrain.factor))
+    return use / np.nansum(use)
+
+
 def _beside_lines(terrain: Terrain, passage: Passage) -> Array:
     """Use over what it would be without walls and lines, which put some ground out of reach.
 

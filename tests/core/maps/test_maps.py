@@ -25,6 +25,7 @@ from movehab.core.landscape.grid import Grid
 from movehab.core.landscape.vectors import Distance
 from movehab.core.maps.predict import predict
 from movehab.core.maps.surface import scene_for
+from movehab.core.maps.use import Terrain, local_use
 from movehab.core.runtime.errors import MoveHabError
 from movehab.core.runtime.journal import Journal
 from movehab.core.settings import Mapping
@@ -152,3 +153,12 @@ def test_steps_far_shorter_than_the_cells_give_the_use_of_a_diffusion(monkeypatc
     assert (
         total_variation(diffused, solved) < 0.03 < total_variation(np.exp(0.4 * values[0]), solved)
     )
+
+
+@pytest.mark.parametrize("kappa", [0, 1.5])
+def test_local_use_is_near_the_solved_use(kappa):
+    model = known_model(0.6, kappa, 48)
+    terrain = Terrain.of(model, scene_for(model, landscape_of(VALUES)))
+    local, solved = local_use(terrain, Mapping(), Journal()), mapped(model)
+    assert total_variation(local, solved) < 0.04
+    assert total_variation(np.ones(solved.shape), solved) > 0.15
