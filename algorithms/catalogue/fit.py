@@ -11,6 +11,7 @@ from ..dialogs.groups import DIFFERENCES, GROUPS
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import Source, advanced, choice, setting, sink, source
 from ..dialogs.ranges import BARRIERS
+from ..dialogs.segments import USE_SEGMENTS
 from ..dialogs.tracks import SMOOTHING, fixes, smoothing
 from . import groups
 
@@ -67,6 +68,7 @@ TOOLS = [
         ),
         parameters=[
             *fixes("Track or steps", "Regular fixes, or steps from 'Build steps'."),
+            *USE_SEGMENTS,
             g.SWITCHING,
             g.N_STATES,
             g.STATE_NAMES,

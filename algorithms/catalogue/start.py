@@ -11,6 +11,7 @@ from ..dialogs.groups import DIFFERENCES, GROUPS
 from ..dialogs.landscape import LANDSCAPE
 from ..dialogs.parameters import Source, advanced, choice, raster, setting, sink
 from ..dialogs.ranges import BARRIERS, RANGE
+from ..dialogs.segments import USE_SEGMENTS
 from ..dialogs.tracks import fixes
 from . import groups
 
@@ -65,6 +66,7 @@ TOOLS = [
         ),
         parameters=[
             *fixes(),
+            *USE_SEGMENTS,
             *LANDSCAPE,
             g.FORMULA,
             *GROUPS,
@@ -102,6 +104,7 @@ TOOLS = [
         ),
         parameters=[
             *fixes(),
+            *USE_SEGMENTS,
             *LANDSCAPE,
             *advanced(BARRIERS),
             g.FORMULA,
@@ -137,6 +140,7 @@ TOOLS = [
         ),
         parameters=[
             *fixes(),
+            *USE_SEGMENTS,
             *LANDSCAPE,
             g.SWITCHING,
             *GROUPS,
@@ -171,6 +175,7 @@ TOOLS = [
         ),
         parameters=[
             *fixes(),
+            *USE_SEGMENTS,
             *LANDSCAPE,
             g.FORMULA,
             g.N_STATES,

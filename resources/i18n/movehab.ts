@@ -228,6 +228,8 @@ Also give the rasters here if you can: the default test moves the tracks over th
 <message><source>Clip to</source><translation type="unfinished"/></message>
 <message><source>Polygons, such as land or sea, to which the home range is cut.</source><translation type="unfinished"/></message>
 <message><source>With animal, percent and area_m2.</source><translation type="unfinished"/></message>
+<message><source>Parts of the track to use</source><translation type="unfinished"/></message>
+<message><source>auto leaves out the central place of a track from 'Split track', and uses any other track whole. all keeps every fix. trip, range or migration keeps that type alone, and splits the track if it is not split.</source><translation type="unfinished"/></message>
 <message><source>Attraction centres</source><translation type="unfinished"/></message>
 <message><source>Points such as dens. They give the covariates centre_distance and centre_cos, and bias an HMM's turns.</source><translation type="unfinished"/></message>
 <message><source>Formula</source><translation type="unfinished"/></message>
