@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..inference.moves import centres_and_radii
 from ..inference.scores import ScoredRows
 from ..landscape.landscape import Landscape
 from ..landscape.recipes import without_start
+from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from .likelihood import Problem
@@ -90,6 +92,28 @@ def confounded_terms(rows: ScoredRows, area: Array, pulled: bool) -> list[tuple[
     return confounded
 
 
+def _smaller_fit(
+    sample: Sample, design: Design, whole: Fit, pulls: Pulls, per_sd: Array, journal: Journal
+) -> tuple[Sample, Problem, Fit]:
+    """The `whole` fit again, on as few rows as can stand for it."""
+    start, scale = whole.coefficients[: len(per_sd)], np.diag(whole.information)[: len(per_sd)]
+
+    def fit_to(rows: Sample) -> tuple[Sample, Problem, Fit]:
+        problem = Problem(rows, design, journal, pulls=pulls)
+        fit = maximise(problem, start, design.penalties(), whole.strengths, scale=scale)
+        return rows, problem, fit
+
+    if sample.steps:
+        return fit_to(fewer_steps(sample))
+    # Few available points may all miss a nest, whose habitat then seems selected without bounds.
+    with suppress(MoveHabError):
+        rows, problem, fit = fit_to(fewer_points(sample, pulls))
+        shift = (fit.coefficients - start) * per_sd
+        if fit.flat.sum() <= whole.flat.sum() and np.abs(shift).max() < _ASTRAY:
+            return rows, problem, fit
+    return fit_to(sample)
+
+
 def judge_selection(
     sample: Sample,
     design: Design,
@@ -103,14 +127,7 @@ def judge_selection(
     movable, size = movable_columns(sample, design, landscape), len(design.labels)
     penalties, scale = design.penalties(), np.diag(whole.information)[:size]
     per_sd = np.sqrt(scale / sample.used_weights.sum())
-    samples = fewer_steps(sample) if sample.steps else fewer_points(sample, pulls), sample
-    # Few available points may all miss a nest, whose habitat then seems selected without bounds.
-    for sample in samples:
-        problem = Problem(sample, design, journal, pulls=pulls)
-        fit = maximise(problem, whole.coefficients[:size], penalties, whole.strengths, scale=scale)
-        shift = (fit.coefficients - whole.coefficients[:size]) * per_sd
-        if fit.flat.sum() <= whole.flat.sum() and np.abs(shift).max() < _ASTRAY:
-            break
+    sample, problem, fit = _smaller_fit(sample, design, whole, pulls, per_sd, journal)
     used = np.zeros(sample.count)
     used[sample.case] = sample.used_weights
     fitted: dict[bytes, Array] = {}

@@ -1,5 +1,7 @@
 """The moved-track test on studies whose animals share space, differ, or are real."""
 
+import zlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,3 +81,10 @@ def test_of_all_tracks_five_percent_are_significant(seed):
     sizes = np.abs(np.random.default_rng(seed).standard_t(3, 201))
     p = [Verdict(np.array([0]), size, np.delete(sizes, at), 1.0).p for at, size in enumerate(sizes)]
     assert np.count_nonzero(np.array(p) < 0.05) == 10
+
+
+def test_fixes_at_a_nest_that_few_available_points_miss_are_still_tested(shared):
+    fixes = real_track("boobies")
+    rasters = unrelated_rasters(np.random.default_rng([93, zlib.crc32(b"boobies")]), fixes)
+    table = habitat_tests(api.fit_rsf(fixes, rasters, n_available=30_000), rasters)
+    assert table.p.drop("gradient").notna().all()
