@@ -173,13 +173,15 @@ def carried_over(verdict: Verdict, thinned: Fit, whole: Fit, independent: bool) 
     if not verdict.valid:
         return verdict
     at = verdict.coefficients
-    ratio = np.sqrt(np.diag(whole.information)[at].sum() / np.diag(thinned.information)[at].sum())
     observed, kept = verdict.observed, 1.0
     if len(at) == 1:
         errors = [np.sqrt(fit.covariance[at[0], at[0]]) for fit in (thinned, whole)]
         ratio = errors[0] / errors[1]
         change = abs(whole.coefficients[at[0]]) - abs(thinned.coefficients[at[0]])
         observed = max(observed + change / errors[0], 0.0)
+    else:
+        sums = [np.diag(fit.information)[at].sum() for fit in (whole, thinned)]
+        ratio = np.sqrt(sums[0] / sums[1])
     if independent and ratio > 1:
         kept = np.sqrt(1 - 0.8 * (1 - 1 / ratio**2) / max(verdict.inflation, 1) ** 2)
     moved = verdict.moved * (kept if len(at) == 1 else 1)
