@@ -1,5 +1,6 @@
 """False positives of the defaults: real and simulated studies on landscapes that they never saw."""
 
+import os
 import zlib
 from functools import partial
 
@@ -12,7 +13,7 @@ from studies import FITS, REAL, SIMULATED, habitat_tests, real_track, study, unr
 from movehab.core import api
 from movehab.core.checks.criteria import ranking
 
-LANDSCAPES = 100
+LANDSCAPES = int(os.environ.get("LANDSCAPES", 100))
 COLUMNS = ["study", "landscape", "model", "term", "p", "naive_p", "note"]
 
 
@@ -21,7 +22,11 @@ def tests_on(number, name, models=FITS):
     fixes = study(name, rng)
     rasters, rows = unrelated_rasters(rng, fixes), []
     for model in models:
-        table = habitat_tests(FITS[model](fixes, rasters), rasters)
+        try:
+            table = habitat_tests(FITS[model](fixes, rasters), rasters)
+        except api.MoveHabError as error:
+            print(f"Refused: {name}, landscape {number}, {model}. {error}")
+            continue
         rows += [
             (name, number, model, term, row.p, row.naive_p, row.note)
             for term, row in table.iterrows()

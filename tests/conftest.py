@@ -1,4 +1,5 @@
 import os
+import sys
 import tempfile
 
 os.environ.update(QT_QPA_PLATFORM="offscreen", PROJ_NETWORK="OFF")
@@ -11,6 +12,14 @@ from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def empty_project():
+    """Files run in any order, so none may leave its layers or their groups to the next."""
+    yield
+    if "toolbox" in sys.modules:
+        sys.modules["qgis.core"].QgsProject.instance().clear()
 
 
 @pytest.fixture(scope="session")

@@ -18,8 +18,7 @@ GROUPS = ["female, summer", "female, winter", "male, summer", "male, winter"]
 def project(qgis):
     from qgis.core import QgsProject
 
-    yield QgsProject.instance()
-    QgsProject.instance().clear()
+    return QgsProject.instance()
 
 
 def load(qgis, project, tool, **parameters):
