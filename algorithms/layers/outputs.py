@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ from .arrivals import Arrivals, Map
 from .destinations import Claims, Place
 
 _DATABASE = re.compile(r"[A-Za-z]\w+:")  # memory:, ogr:, postgres: and the like, but not C:
+_WINDOWS_AT_ONCE = 4
 _KINDS = {
     Qgis.ProcessingSourceType.VectorLine: LINE,
     Qgis.ProcessingSourceType.VectorPolygon: POLYGONS,
@@ -163,8 +165,8 @@ class Outputs(ExitStack):
         remaining = surface.windows(run.journal.part(*progress, f"Writing {name}"))
 
         def windows() -> Iterator[tuple[int, int, Array]]:
-            while batch := run.wait(next, remaining, None):
-                yield batch
+            while batch := run.wait(list, islice(remaining, _WINDOWS_AT_ONCE)):
+                yield from batch
 
         write_raster(self._staged_path(name), surface, windows())
         kind, contents, results = surface.kind, surface.contents, self.results

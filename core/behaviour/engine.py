@@ -92,7 +92,7 @@ def _best_path(links: Array) -> Array:
 
 def transition_matrices(logits: Array, count: int) -> Array:
     """From (switches, ...) logits against staying, in the order 1->2, 1->3, 2->1, ..."""
-    matrices = np.empty((count, count, *logits.shape[1:]))
+    matrices = np.empty((count, count, *logits.shape[1:]), logits.dtype)
     matrices.reshape(count * count, -1)[:: count + 1] = 1
     if logits.size and not -100 < logits.min() <= logits.max() < 100:  # quicker than the clip
         logits = logits.clip(-100, 100)
@@ -116,7 +116,7 @@ def stationary(transitions: Array) -> Array:
     for last in range(count - 1, 0, -1):
         reduced[:last, last] /= reduced[last, :last].sum(axis=0)
         reduced[:last, :last] += reduced[:last, last, None] * reduced[None, last, :last]
-    shares = np.ones(transitions.shape[1:])
+    shares = np.ones(transitions.shape[1:], transitions.dtype)
     for state in range(1, count):
         shares[state] = np.sum(shares[:state] * reduced[:state, state], axis=0)
     return shares / shares.sum(axis=0)

@@ -199,7 +199,7 @@ class Design:
         held = dict(columns)
         for name, span in self.spans.items():
             if name in held and name not in self.classes and name not in free:
-                held[name] = np.minimum(np.maximum(held[name], span.low), span.high)
+                held[name] = np.asarray(held[name]).clip(span.low, span.high)
         return held
 
     def outside(self, columns: Columns) -> Array:

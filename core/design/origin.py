@@ -77,7 +77,10 @@ class Origin:
             name for name in (*design.spans, *streams) if name in table or table.source(name)
         ]
         some = slice(None, None, 1 + table.count // _MOST_JUDGED)
-        judged = table.part(some)
+        rows = table.part(some).rows  # with owners of their own, or all would be converted
+        judged = Table(
+            rows | {"owner": np.arange(len(rows["owner"]))}, table.owners.iloc[rows["owner"]]
+        )
         positions = [
             name for name in numeric if _gives_place(judged[name], places[:, some], landscape.frame)
         ]

@@ -79,6 +79,9 @@ class Table(Mapping[str, Array]):
         return self._shared[name]
 
     def part(self, chosen: slice | Array) -> Table:
+        if not isinstance(chosen, slice) and chosen.dtype == bool:
+            few = 4 * np.count_nonzero(chosen) <= len(chosen) < spill.LARGE // 8
+            chosen = np.flatnonzero(chosen) if few else chosen  # quicker than the mask each time
         rows = {name: spill.where(values, chosen) for name, values in self.rows.items()}
         part = Table(rows, self.owners)
         part._shared = self._shared

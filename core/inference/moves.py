@@ -6,9 +6,9 @@ both the track and the habitat. Animals that share space are one group, and move
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,9 @@ from scipy import ndimage
 
 from ..design.table import Table
 from ..formats.schema import START
+from ..landscape.cells import Cells
 from ..landscape.grid import Grid, bounds_of
-from ..landscape.landscape import Landscape
+from ..landscape.landscape import Landscape, Surroundings
 from ..landscape.rasters import Raster
 from ..landscape.recipes import without_start
 from ..runtime.parallel import generator
@@ -37,6 +38,27 @@ def draw_moves(seed: int, count: int = MOVES) -> tuple[Array, Array]:
     turn, east, north = generator(seed, "moves").random((3, count))
     turn = (np.arange(count) + turn) / count
     return np.exp(2j * np.pi * turn), (2 * east - 1) + 1j * (2 * north - 1)
+
+
+class Body:
+    """Rows that move as one, with all that is the same for every move."""
+
+    def __init__(self, rows: Table, centre: complex) -> None:
+        self._rows, self._centre = rows, centre
+
+    def arms(self, at_start: bool) -> Array:
+        """(3, rows): metres east and north of the centre, and ones."""
+        end = START if at_start and "x" + START in self._rows else ""
+        east, north = self._rows["x" + end], self._rows["y" + end]
+        return np.array([east - self._centre.real, north - self._centre.imag, np.ones(len(east))])
+
+    @cached_property
+    def single(self) -> Array:
+        return self.arms(False).astype(np.float32)
+
+    @cached_property
+    def times(self) -> dict[str, Array]:
+        return {name: self._rows[name] for name in ("time", "time_end") if name in self._rows}
 
 
 class Group:
@@ -70,7 +92,8 @@ class Group:
             if not landscape.is_spatial(name, rows.owners) and layer not in layers:
                 places = _places(rows, START if name != layer and "x_start" in rows else "")
                 layers[layer] = _rebuilt(layer, places, rows[name], cells, plane)
-        reproject = partial(_by_tangent, landscape, self._centre, self._radius, {})
+        self._tangent = cache(partial(_tangent, landscape, self._centre, self._radius))
+        reproject = partial(_by_tangent, self._tangent, self._centre)
         self._landscape = replace(landscape, layers=layers, reproject=reproject)
         self._fillers: dict[str, Raster] = {}
         # Whether the moves reach more of a raster than is kept, so that it is read again and again.
@@ -80,28 +103,48 @@ class Group:
             if not raster.held_whole
         )
 
-    def columns(self, rows: Table, rotations: Array, shifts: Array) -> dict[str, Array]:
+    def columns(self, body: Body, rotations: Array, shifts: Array) -> dict[str, Array]:
         """The covariates of some of the group's rows after each move: (moves, rows)."""
-        known = {name: rows[name] for name in ("time", "time_end") if name in rows}
-        at_start = any(name not in self._landscape.layers for name in self._names)
-        for end in ("", START) if at_start else ("",):
-            arms = _places(rows, end if "x" + end in rows else "") - self._centre
-            origins = self._centre + shifts * self._radius
-            basis = np.array([arms.real, arms.imag, np.ones(len(arms))])
-            known["x" + end] = np.c_[rotations.real, -rotations.imag, origins.real] @ basis
-            known["y" + end] = np.c_[rotations.imag, rotations.real, origins.imag] @ basis
-        there = self._landscape.at(known, mirror=True)
-        columns = {name: there[name] for name in self._names}
-        for name, values in columns.items():
+        origins = shifts * self._radius
+        # (x or y, moves, 3): a body's arms become metres from the group's centre.
+        turned = np.array([rotations, 1j * rotations, origins]).T
+        moves = np.array([turned.real, turned.imag])
+        layers, columns = self._landscape.layers, {}
+        cells = cache(lambda grid: self._moved_cells(grid, moves, body))
+        there = cache(lambda: self._moved_places(moves, body))
+        for name in self._names:
+            layer = layers.get(name)
+            values = layer.at(cells(layer.grid)) if isinstance(layer, Raster) else there()[name]
             if (missing := pd.isna(values)).any():
                 covariate = self._landscape.covariate(name)
-                if covariate is None or covariate.wrapped is None:
-                    continue
-                end = START if covariate.depends_on == "start" else ""
-                x, y = known["x" + end][missing], known["y" + end][missing]
-                filler = self._filler(covariate.wrapped.name)
-                values[missing] = filler.sample(x, y, self._time, mirror=True)
+                if covariate is not None and covariate.wrapped is not None:
+                    move, row = np.divmod(np.flatnonzero(missing), values.shape[1])
+                    east, north, _ = body.arms(covariate.depends_on == "start")[:, row]
+                    places = self._centre + origins[move] + rotations[move] * (east + 1j * north)
+                    filler = self._filler(covariate.wrapped.name)
+                    values[missing] = filler.sample(places.real, places.imag, self._time, True)
+            columns[name] = values
         return columns
+
+    def body(self, rows: Table) -> Body:
+        return Body(rows, self._centre)
+
+    def _moved_cells(self, grid: Grid, moves: Array, body: Body) -> Cells:
+        """Measured from the group's centre, single precision is fine enough and far quicker."""
+        tangent = self._tangent(grid.crs)
+        east, north = tangent[:, 0].tolist()
+        centred = replace(grid, west=float(grid.west - east), north=float(grid.north - north))
+        in_crs = (tangent[:, 1:] @ moves.reshape(2, -1)).astype(np.float32)
+        x, y = np.dot(in_crs.reshape(-1, 3), body.single).reshape(2, moves.shape[1], -1)
+        return Cells(centred, x, y, mirror=True)
+
+    def _moved_places(self, moves: Array, body: Body) -> Surroundings:
+        known = dict(body.times)
+        moves = moves + np.outer([self._centre.real, self._centre.imag], [0, 0, 1])[:, None]
+        known["x"], known["y"] = moves @ body.arms(False)
+        if any(name not in self._landscape.layers for name in self._names):
+            known["x" + START], known["y" + START] = moves @ body.arms(True)
+        return self._landscape.at(known, mirror=True)
 
     def _filler(self, name: str) -> Raster:
         if name not in self._fillers:
@@ -115,26 +158,25 @@ def _places(rows: Table, end: str = "") -> Array:
     return rows["x" + end] + 1j * rows["y" + end]
 
 
+def _tangent(landscape: Landscape, centre: complex, radius: float, crs: str) -> Array:
+    """(x or y, 3): the centre in the CRS, and the change with each metre east and north."""
+    plane = landscape.frame.crs
+    if crs in ("", plane):
+        return np.array([[centre.real, 1, 0], [centre.imag, 0, 1]])
+    corners = centre + radius / 100 * np.array([0, 1, 1j])
+    projected = np.array(landscape.reproject(plane, crs, corners.real, corners.imag))
+    slopes = projected[:, 1:] - projected[:, :1]
+    if 350 < np.abs(slopes).max() <= 360 and np.abs(projected).max() <= 360:
+        slopes = (slopes + 180) % 360 - 180  # degrees, across the antimeridian
+    return np.c_[projected[:, 0], slopes / (radius / 100)]
+
+
 def _by_tangent(
-    landscape: Landscape,
-    centre: complex,
-    radius: float,
-    tangents: dict[str, Array],
-    source: str,
-    target: str,
-    x: Array,
-    y: Array,
+    tangent: Callable[[str], Array], centre: complex, source: str, target: str, x: Array, y: Array
 ) -> tuple[Array, Array]:
     """A projection taken as linear around the group: moved places need no exact position."""
-    if target not in tangents:
-        corners = centre + radius / 100 * np.array([0, 1, 1j])
-        projected = np.array(landscape.reproject(source, target, corners.real, corners.imag))
-        slopes = projected[:, 1:] - projected[:, :1]
-        if 350 < np.abs(slopes).max() <= 360 and np.abs(projected).max() <= 360:
-            slopes = (slopes + 180) % 360 - 180  # degrees, across the antimeridian
-        tangents[target] = np.c_[projected[:, 0], slopes / (radius / 100)]
     east, north = x - centre.real, y - centre.imag
-    u, v = (at + by_east * east + by_north * north for at, by_east, by_north in tangents[target])
+    u, v = (at + by_east * east + by_north * north for at, by_east, by_north in tangent(target))
     return u, v
 
 

@@ -25,10 +25,10 @@ from ..runtime.journal import Journal
 from ..runtime.parallel import run_all
 from ..runtime.types import Array, Columns
 from ..tracks.sharing import sharing_groups
-from .moves import MOVES, Group, draw_moves
+from .moves import MOVES, Body, Group, draw_moves
 
-_BATCH_ROWS = 40_000  # rows times moves at once, which stays within the processor's cache
-_WIDE_ROWS = 2_000_000  # the same for sampling rasters that must be read anew for each batch
+_BATCH_ROWS = 80_000  # rows times moves at once, which stays within the processor's cache
+_WIDE_ROWS = 4_000_000  # the same for sampling rasters that must be read anew for each batch
 _MOST_ROWS = 50_000  # of a chain, that are moved one by one
 _QUANTILES = np.linspace(0, 1, 25)
 
@@ -74,10 +74,10 @@ class _Sums(NamedTuple):
 
 
 class _Task(NamedTuple):
-    """Some moves of some of a group's animals, whose rows are the `table`."""
+    """Some moves of some of a group's animals, whose rows are the `body`."""
 
     group: Group
-    table: Table
+    body: Body
     animals: list[_Animal]
     moves: slice
 
@@ -170,13 +170,14 @@ def moved_scores(
         sets = [(table, herd)] if group.is_wide else [(one.table, [one]) for one in herd]
         for table, together in sets:
             at_once = (_WIDE_ROWS if group.is_wide else _BATCH_ROWS) // table.count
-            tasks += [_Task(group, table, together, moves) for moves in _batches(n_moves, at_once)]
+            body = group.body(table)
+            tasks += [_Task(group, body, together, moves) for moves in _batches(n_moves, at_once)]
     rotations, shifts = draw_moves(seed, n_moves)
 
     def moved_block(number: int) -> _Sums:
         journal.tick(number / len(tasks))
-        group, table, together, moves = tasks[number]
-        sampled = group.columns(table, rotations[moves], shifts[moves])
+        group, body, together, moves = tasks[number]
+        sampled = group.columns(body, rotations[moves], shifts[moves])
         ends = pairwise(np.cumsum([0, *(animal.table.count for animal in together)]))
         return _add_sums(
             animal.moved_sums({name: values[:, first:last] for name, values in sampled.items()})
@@ -297,7 +298,7 @@ class _Animal:
         if self._strata is None or not len(columns):
             return columns
         columns = columns - columns[:, :1]  # so that a constant becomes exactly zero
-        sums = np.add.reduceat(columns * self._weights[channel], self._strata, axis=1)
+        sums = run_sums(columns * self._weights[channel], self._strata)
         sizes = np.diff(self._strata, append=columns.shape[1])
         return columns - np.repeat(sums / self._totals[channel], sizes, axis=1)
 

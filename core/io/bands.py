@@ -13,7 +13,8 @@ from ..landscape import nodata
 from ..landscape.bands import Band
 from ..landscape.dates import axis_date, is_time_axis
 from ..landscape.grid import Grid
-from ..landscape.rasters import Raster, Reader, survey
+from ..landscape.rasters import Raster, survey
+from ..landscape.tile_store import Reader, TileStore
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
 from ..runtime.types import Array
@@ -27,7 +28,7 @@ _HUGE = 3e38  # some programs mark NoData with the lowest float, and do not decl
 
 
 def _extremes(values: Array) -> tuple[float, float]:
-    return np.fmin.reduce(values, None), np.fmax.reduce(values, None)
+    return float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
 
 
 class _Values:
@@ -70,18 +71,20 @@ class _Values:
         return (values, *_extremes(values)) if marks else (values, low, high)
 
     @cached_property
-    def _marks(self) -> list[float]:
+    def _marks(self) -> dict[float, float]:
+        """Each as it is written, and as the band's precision rounds it."""
         values = survey(self._unmasked_values, self._grid)
         declared = self._declared is not None and not np.isnan(self._declared)
         marks = nodata.marks_of(values, declared or bool(self._settings.nodata), self.categorical)
-        return [mark for mark in marks if mark != self._declared and mark not in self.named]
+        marks = [mark for mark in marks if mark != self._declared and mark not in self.named]
+        return {mark: float(values.dtype.type(mark)) for mark in marks}
 
     def __call__(self, *window: int) -> Array:
         values, low, high = self._without_declared(self._stored(*window), window)
         # Most rasters declare their NoData and hold nothing odd, and so need no survey.
         if self._declared is None or np.isnan(self._declared) or low <= -9999 or high >= 9e19:
-            for mark in self._marks:
-                if low <= values.dtype.type(mark) <= high:
+            for mark, rounded in self._marks.items():
+                if low <= rounded <= high:
                     marked = nodata.holds(values, mark)
                     if marked.any():
                         values[marked] = np.nan
@@ -115,6 +118,7 @@ def open_bands(
         numbered = len(bands) > 1 and ("" in labels or len(set(labels)) < len(bands))
         on_mark = partial(_note_mark, journal, title or f"'{source.name}'")
         axes, opened = _Axes(source, dataset), []
+        unpacked = None if _is_plain(dataset) else TileStore()
         for (number, band), label in zip(bands.items(), labels, strict=True):
             # QGIS lists no settings for a band that it takes as transparency.
             settings = source.bands[number - 1] if number <= len(source.bands) else BandSettings()
@@ -124,9 +128,16 @@ def open_bands(
             name = f"{source.name}_{number if numbered else label}"
             raster = Raster(name if len(bands) > 1 else source.name, grid, values, categorical)
             raster.class_names, raster.class_colours = legend.distinct_names(), legend.colours
+            raster.unpacked = unpacked
             has_palette = band.GetColorTable() is not None
             opened.append(Band(raster, has_palette, *axes.of(band), number if numbered else 0))
     return opened
+
+
+def _is_plain(dataset: gdal.Dataset) -> bool:
+    """Whether reading it again is as quick as reading a copy."""
+    packed = dataset.GetMetadataItem("COMPRESSION", "IMAGE_STRUCTURE")
+    return dataset.GetDriver().ShortName == "GTiff" and not packed
 
 
 def _note_mark(journal: Journal, title: str, mark: float) -> None:

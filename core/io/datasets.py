@@ -61,13 +61,23 @@ class RasterFile:
             try:
                 borrowed = self._idle.get_nowait()
             except Empty:
-                borrowed = self._straighten(self._open()), set()
+                borrowed = self._straighten(self._open_for_windows()), set()
             yield borrowed
             self._idle.put(borrowed)
 
     def _open(self) -> gdal.Dataset:
         source = self._source
         return gdal.OpenEx(source.dataset, gdal.OF_RASTER, open_options=source.options)
+
+    def _open_for_windows(self) -> gdal.Dataset:
+        """Plain tiles of a GeoTIFF are read quicker past GDAL's cache, and strips slower."""
+        dataset = self._open()
+        if dataset.GetDriver().ShortName != "GTiff" or dataset.RasterXSize <= TILE:
+            return dataset
+        if dataset.GetRasterBand(1).GetBlockSize()[0] > TILE or dataset.RasterCount > 1:
+            return dataset
+        with gdal.config_option("GTIFF_DIRECT_IO", "YES"):
+            return self._open()
 
     def _straighten(self, dataset: gdal.Dataset) -> gdal.Dataset:
         """Warped, as QGIS shows it, if it is rotated or is placed by control points."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,14 +18,19 @@ from .map_notes import TAG, MapNotes
 from .raster_sources import RasterSource
 
 NODATA = -9999.0
-_OPTIONS = [
-    "TILED=YES",
-    f"BLOCKXSIZE={TILE}",
-    f"BLOCKYSIZE={TILE}",
-    "COMPRESS=DEFLATE",
-    "ZLEVEL=1",
-    "BIGTIFF=IF_SAFER",
-]
+_OPTIONS = ["TILED=YES", f"BLOCKXSIZE={TILE}", f"BLOCKYSIZE={TILE}", "BIGTIFF=IF_SAFER"]
+_OPTIONS += ["INTERLEAVE=BAND"]
+_PACKED = ["COMPRESS=DEFLATE", "ZLEVEL=1"]
+_ALWAYS_PACKED = 4_000_000  # cells
+_WORTHWHILE = 0.5  # of the plain size
+
+
+def _is_worth_packing(surface: Surface) -> bool:
+    """Where all cells differ, packing takes longer than making the map, and saves little."""
+    if surface.grid.size <= _ALWAYS_PACKED:
+        return True
+    sample = surface.preview[1][0].astype(np.float32).tobytes()
+    return len(zlib.compress(sample, 1)) < _WORTHWHILE * len(sample)
 
 
 def write_raster(
@@ -41,7 +47,7 @@ def write_raster(
             grid.rows,
             len(surface.bands),
             gdal.GDT_Float32,
-            [*_OPTIONS, threads],
+            [*_OPTIONS, threads, *(_PACKED if _is_worth_packing(surface) else [])],
         )
         try:
             dataset.SetGeoTransform((grid.west, grid.dx, 0, grid.north, 0, -grid.dy))
@@ -54,10 +60,10 @@ def write_raster(
                 if names := {code: name for code, name, _ in surface.contents.classes}:
                     band.SetCategoryNames([names.get(code, "") for code in range(max(names) + 1)])
             for row, column, values in windows:
-                for band, window in zip(bands, values, strict=True):
-                    band.WriteArray(
-                        np.where(np.isnan(window), NODATA, window).astype(np.float32), column, row
-                    )
+                stored = values.astype(np.float32)
+                stored[np.isnan(stored)] = NODATA
+                for band, window in zip(bands, stored, strict=True):
+                    band.WriteArray(window, column, row)
                 if column == 0:
                     dataset.FlushCache()
             dataset.FlushCache()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,15 @@ class Patch(NamedTuple):
     cells: Array  # their flat places in the window
 
 
+class Run(NamedTuple):
+    """Consecutive rows, or columns, of a lattice that one window holds."""
+
+    first: int  # of the grid's
+    count: int
+    points: slice  # of the lattice's
+    cells: slice | Array  # their places in the window
+
+
 class Cells:
     """With `mirror` the grid is reflected at its edges, and so has no outside."""
 
@@ -39,6 +49,19 @@ class Cells:
     @property
     def shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(self._row.shape, self._column.shape)
+
+    @cached_property
+    def lattice(self) -> tuple[list[Run], list[Run]] | None:
+        """The runs down and across, if x is a row and y a column, as a map's are."""
+        if not (self._row.shape[1:] == (1,) == self._column.shape[:1] and self._column.ndim == 2):
+            return None
+        if self._row.size < 2 or self._column.size < 2:
+            return None
+        return _runs(self._row[:, 0], self._grid.rows), _runs(self._column[0], self._grid.columns)
+
+    @property
+    def key(self) -> tuple[bytes, bytes]:
+        return self._row.tobytes(), self._column.tobytes()
 
     @cached_property
     def padded(self) -> Array:
@@ -84,9 +107,27 @@ class Cells:
         return patches
 
 
+def _runs(padded: Array, size: int) -> list[Run]:
+    """One for each tile that the line passes through, unless a tile could hold it all."""
+    index = padded - 1
+    tiles = index // TILE if np.ptp(index) >= TILE else np.zeros_like(index)
+    tiles[(index < 0) | (index >= size)] = -1
+    runs = []
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(tiles)) + 1).tolist(), len(index)]):
+        if tiles[start] >= 0:
+            cells = index[start:stop]
+            first, last = int(cells.min()), int(cells.max())
+            within = slice(None) if (np.diff(cells) == 1).all() else cells - first
+            runs.append(Run(first, last - first + 1, slice(start, stop), within))
+    return runs
+
+
 def _fold(position: Array, size: int) -> Array:
-    turns = position * (0.5 / size)
-    return np.abs(turns - np.rint(turns)) * (2 * size * (1 - 1e-12))
+    turns = np.asarray(position * (0.5 / size))
+    turns -= np.rint(turns)
+    np.abs(turns, out=turns)
+    turns *= 2 * size * (1 - 1e-6)  # short of the far edge, in single precision too
+    return turns
 
 
 def _padded_index(position: Array, size: int) -> Array:
@@ -94,4 +135,4 @@ def _padded_index(position: Array, size: int) -> Array:
     position = position + 1
     if not (position.size and position.min() >= 0 and position.max() <= size + 1):
         position = np.fmin(np.fmax(position, 0), size + 1)  # far slower than the check
-    return position.astype(np.intp)
+    return position.astype(np.int32)

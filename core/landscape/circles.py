@@ -15,15 +15,8 @@ from .grid import TILE
 from .plane import Ground, Plane, Window
 from .rasters import Raster
 from .recipes import Recipe
-from .tiles import (
-    Compute,
-    TileStore,
-    at_each_date,
-    interpolate,
-    read_padded,
-    tiles_of,
-    whole_window,
-)
+from .tile_store import Compute, TileStore, tiles_of, whole_window
+from .tiles import at_each_date, interpolate, read_padded
 
 _EXACT_REACH = 64  # cells; a wider circle is summed over blocks of cells, and so costs no more
 
@@ -87,7 +80,8 @@ class Circles:
             values = self._read(tile)
             known = np.isfinite(values)
             both = np.array([np.where(known, values, 0), known]).reshape(2, -1, tall, TILE)
-            return np.add.reduceat(both.sum(axis=2), np.arange(0, TILE, wide), axis=2)
+            sums = np.add.reduceat(both.sum(axis=2), np.arange(0, TILE, wide), axis=2)
+            return sums.astype(np.float32)
 
         totals = np.zeros((2, blocks.rows, blocks.columns))
         cells = Window(*np.multiply(blocks, (tall, wide, tall, wide)).tolist())

@@ -14,7 +14,8 @@ from .covariates import Layer
 from .plane import Window
 from .rasters import Raster
 from .recipes import NUMBER, Recipe
-from .tiles import rasters_of, read_padded, tiles_of, whole_window
+from .tile_store import tiles_of, whole_window
+from .tiles import rasters_of, read_padded
 
 _MOST_SEARCHED = 400_000_000  # cells in which a code without a name is looked for
 

@@ -15,7 +15,8 @@ from .covariates import Layer
 from .lines import segments_of
 from .plane import Ground, Plane, Window
 from .recipes import Recipe
-from .tiles import TileStore, computed_raster
+from .tile_store import TileStore
+from .tiles import computed_raster
 from .vectors import Features, simple_parts
 
 _DOTS_PER_RADIUS = 100

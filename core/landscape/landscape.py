@@ -13,7 +13,7 @@ from ..formats.schema import START, TAKEN
 from ..runtime import spill
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
-from ..runtime.parallel import stream
+from ..runtime.parallel import stream, thread_count
 from ..runtime.types import Array, Bounds, Columns
 from ..tracks.ground import Frame
 from .cells import Cells
@@ -32,7 +32,7 @@ from .vectors import Distance, Features
 CENTRE_DISTANCE, CENTRE_COS = "centre_distance", "centre_cos"
 ALONG = "_along"  # suffix of a column that holds the mean over a step's straight line
 _PORTABLE_CELLS = 9_000_000
-_PIECE = 250_000  # points sampled at once, which bounds the memory
+_PIECE, _LARGEST_PIECE = 250_000, 1_000_000  # points sampled at once, which bounds the memory
 _RUN = 2000  # consecutive points that stay together
 
 
@@ -198,13 +198,14 @@ class Landscape:
         names, count = list(names), places.count
         covariates = [self.covariate(name) or _raise_absent(name) for name in names]
 
-        runs = np.arange(0, max(count, 1), _RUN)
+        runs, most = np.arange(0, max(count, 1), _RUN), _PIECE
         if count > _PIECE and not all(raster.held_whole for raster in self.only(names).rasters):
             # Runs that lie close share a piece, so that few tiles are read twice.
             firsts = places.part(runs)
             x, y = np.nan_to_num([firsts["x"], firsts["y"]])
-            runs = runs[in_strips(x, y, count // _PIECE)]
-        pieces = np.array_split(runs, 1 + count // _PIECE)
+            most = int(np.clip(count // (2 * thread_count()), _PIECE, _LARGEST_PIECE))
+            runs = runs[in_strips(x, y, count // most)]
+        pieces = np.array_split(runs, -(-count // most) or 1)
 
         def sample_piece(piece: Array) -> tuple[slice | Array, list[Array]]:
             rows: slice | Array = slice(piece[0], piece[-1] + _RUN)
@@ -215,7 +216,9 @@ class Landscape:
             return rows, [here.values_of(covariate) for covariate in covariates]
 
         columns: dict[str, Array] = {}
-        for number, (rows, values) in enumerate(stream(sample_piece, pieces if names else [])):
+        for number, (rows, values) in enumerate(
+            stream(sample_piece, pieces if names else [], thread_count())
+        ):
             journal.tick(number / len(pieces))
             for name, part in zip(names, values, strict=True):
                 if name not in columns:

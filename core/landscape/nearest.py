@@ -17,7 +17,8 @@ from ..runtime.types import Array
 from .grid import TILE
 from .plane import Ground, Window
 from .segments import point_tree
-from .tiles import Compute, interpolate, tiles_of, whole_window
+from .tile_store import Compute, tiles_of, whole_window
+from .tiles import interpolate
 
 _MARGIN, _LATTICE_STEP = 64, 16  # cells
 _MOST_SHEAR = 0.05  # cosine between a cell's sides; the transform takes them as square

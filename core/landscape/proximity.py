@@ -13,7 +13,8 @@ from .nearest import ClassTargets, distances
 from .plane import Ground, Plane
 from .rasters import Raster
 from .recipes import Recipe
-from .tiles import Compute, TileStore, at_each_date
+from .tile_store import Compute, TileStore
+from .tiles import at_each_date
 from .vectors import Features
 
 

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
+from itertools import product
 
 import numpy as np
 
 from ..runtime.cluster import Relay, StaysHome
 from ..runtime.types import Array
-from .cells import Cells
+from .cells import Cells, Run
 from .covariates import Layer, Places
 from .grid import TILE, Grid
+from .tile_store import Reader, TileStore
 
-Reader = Callable[[int, int, int, int], Array]  # row, column, rows, columns; NaN is NoData
 _HELD_WHOLE = 16_000_000  # cells
 _CACHED_TILES = 40
+_GLIMPSES, _GLIMPSE_CELLS = 40, 40_000
 _SURVEY_WINDOWS, _SURVEY_SIDE = 6, 128  # along each axis; cells
 
 
@@ -25,6 +27,7 @@ class Raster(Layer, StaysHome):
         self.crs, self.grids = grid.crs, (grid,)
         self.read = read
         self.held_whole = grid.size <= _HELD_WHOLE
+        self.unpacked: TileStore | None = None  # for a file that is dear to read, as if compressed
 
     @classmethod
     def of(cls, name: str, grid: Grid, values: Array, categorical: bool = False) -> Raster:
@@ -65,32 +68,59 @@ class Raster(Layer, StaysHome):
         return self.read(0, 0, 1, 1).dtype
 
     @cached_property
+    def _window(self) -> Reader:
+        if self.unpacked is None:
+            return self.read
+        read = self.read
+        return self.unpacked.reader(self.grid, lambda tile: read(*tile), self.dtype)
+
+    @cached_property
     def _tile(self) -> Reader:
         # The cache must not refer back to self, or the file would stay open after the run.
-        return lru_cache(_CACHED_TILES)(self.read)
+        return lru_cache(_CACHED_TILES)(self._window)
 
     def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
         """With `mirror` the raster is reflected at its edges, and so has no outside."""
-        return self._at(Cells(self.grid, x, y, mirror))
+        return self.at(Cells(self.grid, x, y, mirror))
 
     def evaluate(self, here: Places) -> Array:
-        return self._at(here.cells(self.grid))
+        return self.at(here.cells(self.grid))
 
     def keeps(self, cells: float) -> bool:
         """Whether the tiles of an area of so many cells stay in memory once they are read."""
         return min(cells, self.grid.size) < _CACHED_TILES * TILE**2 / 2
 
-    def _at(self, cells: Cells) -> Array:
+    def at(self, cells: Cells) -> Array:
+        if cells.lattice:
+            return self._on_lattice(cells, *cells.lattice)
         if self.held_whole:
             return self._whole.take(cells.padded)
         if cells.dense:
             window, within = cells.dense
-            return self.read(*window).take(within)
+            return self._window(*window).take(within)
         values = np.full(cells.shape, np.nan, self.dtype)
         # A sweep over more tiles than are kept would only push out those that are of use.
-        read = self._tile if len(cells.patches) <= _CACHED_TILES else self.read
+        read = self._tile if len(cells.patches) <= _CACHED_TILES else self._window
         for patch in cells.patches:
-            values.put(patch.points, read(*patch.window).take(patch.cells))
+            values.ravel()[patch.points] = read(*patch.window).take(patch.cells)
+        return values
+
+    @cached_property
+    def _glimpses(self) -> dict[tuple[bytes, bytes], Array]:
+        """A few cells from a wide area, which the previews of several maps ask for alike."""
+        return {}
+
+    def _on_lattice(self, cells: Cells, downs: list[Run], acrosses: list[Run]) -> Array:
+        if cells.key in self._glimpses:
+            return self._glimpses[cells.key].copy()
+        values = np.full(cells.shape, np.nan, self.dtype)
+        read = _InMemory(self.values) if self.held_whole else self._window
+        for down, across in product(downs, acrosses):
+            window = read(down.first, across.first, down.count, across.count)
+            values[down.points, across.points] = window[down.cells][:, across.cells]
+        wide = len(acrosses) > 2 and values.size <= _GLIMPSE_CELLS and not self.held_whole
+        if wide and len(self._glimpses) < _GLIMPSES:
+            self._glimpses[cells.key] = values.copy()
         return values
 
 
@@ -118,10 +148,12 @@ def survey(read: Reader, grid: Grid) -> Array:
 
 
 def share_memory(rasters: Sequence[Raster]) -> None:
-    """Hold rasters whole only if all of them together are no larger than one may be."""
+    """Hold rasters whole only if all together are no larger than one may be, and keep their
+    unpacked tiles in one file."""
     if sum(raster.grid.size for raster in rasters) > _HELD_WHOLE:
+        store = TileStore()
         for raster in rasters:
-            raster.held_whole = False
+            raster.held_whole, raster.unpacked = False, raster.unpacked and store
 
 
 class _InMemory:

@@ -11,7 +11,8 @@ from .covariates import Layer
 from .plane import ALIKE, Ground, Plane, Window
 from .rasters import Raster
 from .recipes import Recipe
-from .tiles import Compute, TileStore, at_each_date, interpolate, read_padded
+from .tile_store import Compute, TileStore
+from .tiles import at_each_date, interpolate, read_padded
 
 Rises = dict[tuple[int, int], Array]  # of each neighbour above the cell, by rows and columns away
 _HALF_THE_NEIGHBOURS = ((0, 1), (1, 1), (1, 0), (1, -1))

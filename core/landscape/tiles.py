@@ -2,63 +2,19 @@
 
 from __future__ import annotations
 
-import threading
-import weakref
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import suppress
-from tempfile import SpooledTemporaryFile
+from collections.abc import Callable
 
 import numpy as np
 
 from ..runtime.types import Array
 from .covariates import Layer
-from .grid import TILE, Grid
+from .grid import Grid
 from .plane import Window
 from .rasters import Raster
 from .series import Series
+from .tile_store import Compute, TileStore, whole_window
 
-Compute = Callable[[Window], Array]
 _HELD_WHOLE = 2_500_000  # cells
-_IN_MEMORY = 12_000_000  # bytes of tiles, beyond which they go to a temporary file
-
-
-class TileStore:
-    """Fits, tests and maps come back to a tile many times, and reading beats computing it."""
-
-    def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self._places: dict[Hashable, tuple[int, tuple[int, ...]]] = {}
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
-
-    def __reduce__(self) -> tuple[type[TileStore], tuple[()]]:
-        """Another process computes the tiles again."""
-        return TileStore, ()
-
-    def get(self, key: Hashable, compute: Callable[[], Array]) -> Array:
-        with self._lock:
-            if key in self._places:
-                offset, shape = self._places[key]
-                self._file.seek(offset)
-                stored = self._file.read(4 * int(np.prod(shape)))
-                return np.frombuffer(stored, np.float32).reshape(shape)
-        values = np.ascontiguousarray(compute(), np.float32)
-        with self._lock, suppress(OSError):  # on a full disk it is computed again
-            offset = self._file.seek(0, 2)
-            self._file.write(values.data.cast("B"))
-            self._file.flush()
-            self._places[key] = offset, values.shape
-        return values
-
-
-def whole_window(grid: Grid) -> Window:
-    return Window(0, 0, grid.rows, grid.columns)
-
-
-def tiles_of(window: Window) -> Iterator[Window]:
-    for row in range(window.row // TILE * TILE, window.row + window.rows, TILE):
-        for column in range(window.column // TILE * TILE, window.column + window.columns, TILE):
-            yield Window(row, column, TILE, TILE)
 
 
 def read_padded(raster: Raster, window: Window) -> Array:
@@ -70,22 +26,9 @@ def read_padded(raster: Raster, window: Window) -> Array:
 
 
 def computed_raster(grid: Grid, compute: Compute, store: TileStore | None = None) -> Raster:
-    tiles = store or TileStore()
-    mark = object()
-
-    def read(row: int, column: int, rows: int, columns: int) -> Array:
-        window = Window(row, column, rows, columns)
-        values = np.empty((rows, columns), np.float32)
-        for square in tiles_of(window):
-            if (tile := square.shared_with(whole_window(grid))) and (
-                part := tile.shared_with(window)
-            ):
-                stored = tiles.get((mark, tile), lambda: compute(tile))
-                values[part.within(window)] = stored[part.within(tile)]
-        return values
-
-    raster = Raster("", grid, read)
-    raster.held_whole, raster.dtype = grid.size <= _HELD_WHOLE, np.dtype(np.float32)
+    single = np.dtype(np.float32)
+    raster = Raster("", grid, (store or TileStore()).reader(grid, compute, single))
+    raster.held_whole, raster.dtype = grid.size <= _HELD_WHOLE, single
     return raster
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import logsumexp
 
-from ..behaviour.curves import long_run
+from ..behaviour import engine
 from ..behaviour.model import TRANSITIONS, BehaviourModel
 from ..behaviour.uncertainty import delta_method
 from ..design.design import Design
@@ -22,7 +21,8 @@ from ..selection.model import DURATION, SelectionModel
 from .conditions import Mix
 from .surface import Scene, Surface
 
-_STRIP = 32_768  # cells, which stay within the processor's cache
+_STRIP = 131_072  # cells; in shorter strips, threads would mostly wait for each other
+_MOST_DOUBLE_CELLS = 4_000_000
 
 
 def cell_columns(design: Design, scene: Scene, grid: Grid) -> dict[str, Array]:
@@ -49,6 +49,19 @@ def _flat(columns: Columns) -> tuple[dict[str, Array], tuple[int, ...]]:
     return flat, shape
 
 
+def _in_strips(values_at: Callable[[dict[str, Array]], Array], columns: Columns) -> Array:
+    """(bands, rows, columns), from a function that gives (bands, cells) for flat columns."""
+    flat, shape = _flat(columns)
+    strips = (slice(first, first + _STRIP) for first in range(0, len(flat["inside"]), _STRIP))
+    parts = [values_at({n: v[strip] if v.ndim else v for n, v in flat.items()}) for strip in strips]
+    return np.hstack(parts).reshape(-1, *shape)
+
+
+def _precision(grid: Grid) -> type[np.floating]:
+    """Files hold single precision, in which a large map is computed twice as quickly."""
+    return np.float32 if grid.size > _MOST_DOUBLE_CELLS else np.float64
+
+
 def _average_maps(mix: Mix, maps: Sequence[Array]) -> Array:
     return np.tensordot(mix.shares, maps, 1) if len(maps) > 1 else maps[0]
 
@@ -64,20 +77,30 @@ def weight_map(model: SelectionModel, scene: Scene, mix: Mix, journal: Journal) 
     """exp(selection), scaled so that the cells sum to 1 under each condition of the mix."""
     grid = scene.template(model.origin.tracked)
 
+    # Taken off, so that single precision also serves for terms as large as a northing squared.
+    typical = {name: value.reshape(1) for name, value in model.design.typical().items()}
+    usual = np.nan_to_num(log_habitat(model, typical, False))
+
+    def logs_at(columns: dict[str, Array]) -> Array:
+        values = np.empty((len(mix.conditions), len(columns["inside"])), _precision(grid))
+        for band, condition in zip(values, mix.conditions, strict=True):
+            band[:] = log_habitat(model, columns | condition.columns, scene.held) - usual
+        values[:, ~columns["inside"]] = np.nan
+        return values
+
     def logs(part: Grid) -> Array:
-        columns = cell_columns(model.design, scene, part)
-        # Cells in degrees shrink towards the poles, and hold less use.
-        size = np.log(np.cos(np.radians(part.centres()[1]))) if part.degrees else 0.0
-        size = np.where(columns["inside"], size, np.nan)
-        each = (log_habitat(model, columns | c.columns, scene.held) for c in mix.conditions)
-        return np.array([values + size for values in each])
+        values = _in_strips(logs_at, cell_columns(model.design, scene, part))
+        if part.degrees:  # cells shrink towards the poles, and hold less use
+            values += np.log(np.cos(np.radians(part.centres()[1])))
+        return values
 
     def log_sums(window: tuple[int, int, Grid]) -> Array:
         journal.tick(window[0] / grid.rows)
         values = logs(window[2])
         top = np.nan_to_num(np.fmax.reduce(values, axis=(1, 2), keepdims=True), neginf=0)
         with np.errstate(divide="ignore"):
-            return top + np.log(np.nansum(np.exp(values - top), axis=(1, 2), keepdims=True))
+            shares = np.fmax(np.exp(values - top), 0)  # without the NaN
+            return top + np.log(shares.sum(axis=(1, 2), dtype=float, keepdims=True))
 
     if not np.isfinite(totals := logsumexp(run_all(log_sums, grid.windows()), axis=0)).all():
         raise no_cell(model.columns)
@@ -87,7 +110,7 @@ def weight_map(model: SelectionModel, scene: Scene, mix: Mix, journal: Journal) 
         "use",
         grid,
         [title],
-        lambda part: _average_maps(mix, np.exp(logs(part) - totals))[None],
+        lambda part: _average_maps(mix, np.exp(logs(part) - totals.astype(_precision(grid))))[None],
     )
 
 
@@ -115,7 +138,14 @@ def weight_errors(model: SelectionModel, scene: Scene, mix: Mix) -> Surface:
 def state_map(model: BehaviourModel, scene: Scene, mix: Mix, errors: bool = False) -> Surface:
     """The share of its time that an animal staying in a cell would spend in each state."""
     switching, places = model.structure.transitions, model.structure.places[TRANSITIONS]
-    design = switching.design
+    design, grid = switching.design, scene.template(model.origin.tracked)
+
+    def long_run(matrix: Array, coefficients: Array) -> Array:
+        logits, count = switching.linked(coefficients[places], matrix), len(model.names)
+        # Larger odds would overflow single precision, and errors rest on small differences.
+        if not errors and (count - 1) * np.fmax.reduce(np.abs(logits), None, initial=0) < 40:
+            logits = logits.astype(_precision(grid), copy=False)
+        return engine.stationary(engine.transition_matrices(logits, count))
 
     def shares_at(columns: dict[str, Array]) -> Array:
         count = len(columns["inside"])
@@ -126,9 +156,7 @@ def state_map(model: BehaviourModel, scene: Scene, mix: Mix, errors: bool = Fals
         ]
 
         def average_shares(coefficients: Array) -> Array:
-            return _average_maps(
-                mix, list(map(partial(long_run, model, coefficients=coefficients), matrices))
-            )
+            return _average_maps(mix, [long_run(matrix, coefficients) for matrix in matrices])
 
         with np.errstate(invalid="ignore"):
             values = average_shares(model.coefficients)
@@ -138,20 +166,17 @@ def state_map(model: BehaviourModel, scene: Scene, mix: Mix, errors: bool = Fals
                     1
                 ]
         known = columns["inside"] & np.isfinite(matrices[0]).all(axis=0)
-        return np.where(known, values, np.nan)
+        values = values.astype(_precision(grid), copy=False)
+        values[:, ~known] = np.nan
+        return values
 
     def shares(part: Grid) -> Array:
-        columns, shape = _flat(cell_columns(design, scene, part))
-        strips = (slice(first, first + _STRIP) for first in range(0, part.size, _STRIP))
-        values = [
-            shares_at({n: v[strip] if v.ndim else v for n, v in columns.items()})
-            for strip in strips
-        ]
-        return np.hstack(values).reshape(-1, *shape)
+        return _in_strips(shares_at, cell_columns(design, scene, part))
 
     title = "Standard error of state probability" if errors else "Stationary state probability"
-    kind, grid = "error" if errors else "probability", scene.template(model.origin.tracked)
-    return Surface(title + mix.words, kind, grid, model.names, shares)
+    return Surface(
+        title + mix.words, "error" if errors else "probability", grid, model.names, shares
+    )
 
 
 def outside_map(design: Design, scene: Scene, grid: Grid) -> Surface:

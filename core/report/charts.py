@@ -41,8 +41,18 @@ def plain(text: object, most: int = 60) -> str:
     return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
 
 
+def _list_levels(axes: Axes, levels: Array, named: bool) -> None:
+    shown = range(len(levels) - 1, -1, -1 - len(levels) // _MOST_NAMED) if named else []
+    axes.set_yticks(shown, [plain(levels[at], 30) for at in shown])
+    axes.set_ylim(len(levels) - 0.5, -0.5)
+
+
+def _columns(panels: int) -> int:
+    return 2 if panels == 4 else min(panels, 3)
+
+
 def _panels(count: int, height: float = 2.9) -> tuple[Figure, list[Axes]]:
-    columns = 2 if count == 4 else min(count, 3)
+    columns = _columns(count)
     rows = ceil(count / columns)
     figure = Figure(((6.2, 8.4, 9.6)[columns - 1], height * rows + 0.4), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
@@ -81,12 +91,13 @@ class Plot:
         panels = list(table.groupby(self.panel, sort=False)) if self.panel else [("", table)]
         panels = panels[:_MOST_PANELS]
         levels = max(panel[self.level].nunique() for _, panel in panels) if self.level else 0
-        only_lists = levels > 0 and not self.series and table[self.level].ne("").all()
-        height = np.clip(0.9 + 0.22 * levels, 1.6 if only_lists else 2.7, 22)
+        only_lists = levels > 0 and bool(table[self.level].ne("").all())
+        height = np.clip(0.9 + 0.22 * levels, 1.6 if only_lists and not self.series else 2.7, 22)
         figure, all_axes = _panels(len(panels), float(height))
         names = table[self.series].unique().tolist() if self.series else [""]
         coloured, handles = [name for name in names if name != OBSERVED], {}
-        for axes, (title, panel) in zip(all_axes, panels, strict=True):
+        one_list = only_lists and len({tuple(p[self.level].unique()) for _, p in panels}) == 1
+        for place, (axes, (title, panel)) in enumerate(zip(all_axes, panels, strict=True)):
             groups = list(panel.groupby(self.series, sort=False)) if self.series else [("", panel)]
             listed = bool(self.level) and bool(panel[self.level].ne("").all())
             for number, (name, rows) in enumerate(groups):
@@ -100,6 +111,9 @@ class Plot:
                     )
                 else:
                     handles[name] = self._curve(axes, rows, colour, self.bars or name == OBSERVED)
+            if listed:  # panels side by side that list the same names show them once
+                named = not one_list or place % _columns(len(panels)) == 0
+                _list_levels(axes, panel[self.level].unique(), named)
             self._dress(axes, str(title), listed)
         shown = [name for name in handles if name]
         if 1 < len(handles) <= _MOST_SERIES:
@@ -135,9 +149,6 @@ class Plot:
         places = pd.Index(levels).get_indexer(pd.Index(rows[self.level])) + shift
         if "lower" in rows:
             axes.hlines(places, rows.lower.astype(float), rows.upper.astype(float), colour)
-        named = range(len(levels) - 1, -1, -1 - len(levels) // _MOST_NAMED)
-        axes.set_yticks(named, [plain(levels[at], 30) for at in named])
-        axes.set_ylim(len(levels) - 0.5, -0.5)
         return axes.plot(rows[self.y].to_numpy(float), places, "o", color=colour, markersize=4.5)[0]
 
     def _dress(self, axes: Axes, title: str, listed: bool) -> None:

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import scipy
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from ... import __version__
 from ..formats.spreadsheets import as_text
@@ -129,8 +130,13 @@ def _table_view(table: pd.DataFrame) -> dict[str, object]:
 
 def _picture(chart: Chart, journal: Journal, **options: Any) -> bytes:
     journal.tick()
-    stream = io.BytesIO()
-    chart.draw().savefig(stream, **options)
+    stream, figure = io.BytesIO(), chart.draw()
+    figure.set_dpi(options.get("dpi", 72))
+    # Left to savefig, the layout would cost a whole further drawing.
+    if layout := FigureCanvasAgg(figure).figure.get_layout_engine():
+        layout.execute(figure)
+        figure.set_layout_engine(None)
+    figure.savefig(stream, **options)
     return stream.getvalue()
 
 

@@ -101,7 +101,7 @@ def tight_stretches(outline: Outline, shortest_stay: float) -> list[tuple[int, i
     """
     times, xy = outline.times, outline.xy - outline.xy.mean(axis=0)
     count = len(times)
-    sums = np.r_[[[0.0, 0.0]], xy.cumsum(axis=0)]
+    east, north = np.pad(xy.T.cumsum(axis=1), [(0, 0), (1, 0)]).copy()
     squares = np.r_[0.0, (xy**2).sum(axis=1).cumsum()]
     floor = 1.0 + 1e-8 * squares[-1] / count  # m²; keeps the cost of a still collar finite
     travel_cost = np.log(squares[-1] / count + floor) + 1
@@ -110,18 +110,18 @@ def tight_stretches(outline: Outline, shortest_stay: float) -> list[tuple[int, i
     at_ends = min(shortest_stay, max(shortest_stay / 4, 4 * DAY))
     best = np.zeros(count + 1)
     starts = np.full(count + 1, -1)
-    for stop in range(1, count + 1):
+    needed = np.append(np.full(count - 1, shortest_stay), at_ends)
+    choices = np.searchsorted(times, times - needed, "right")
+    choices = np.maximum(choices, times - times[0] >= at_ends)
+    choices = np.minimum(choices, np.arange(count) + 2 - FEWEST_BINS)
+    falling = np.arange(count, 0, -1.0)
+    for stop, options in enumerate(choices.tolist(), 1):
         best[stop] = best[stop - 1] + travel_cost
-        needed = at_ends if stop == count else shortest_stay
-        options = int(np.searchsorted(times, times[stop - 1] - needed, "right"))
-        if times[stop - 1] - times[0] >= at_ends:
-            options = max(options, 1)
-        options = min(options, stop - FEWEST_BINS + 1)
         if options < 1:
             continue
-        sizes = stop - np.arange(options)
-        means = (sums[stop] - sums[:options]) / sizes[:, None]
-        variances = (squares[stop] - squares[:options]) / sizes - (means**2).sum(axis=1)
+        sizes = falling[count - stop :][:options]
+        centres = (east[stop] - east[:options]) ** 2 + (north[stop] - north[:options]) ** 2
+        variances = (squares[stop] - squares[:options] - centres / sizes) / sizes
         costs = best[:options] + sizes * np.log(variances + floor) + cloud_cost
         start = int(costs.argmin())
         if costs[start] < best[stop]:

@@ -253,26 +253,35 @@ def _seed_noise(
     if untested or not habitat.any() or fit.flat.any():
         return {}
     stride = 1 + sample.count // _NOISE_ROWS
-    owners = sample.used
+    animal, animals = sample.animal_of_stratum
+    strata = np.flatnonzero(
+        np.arange(len(animal)) // 100 % stride == 0 if sample.steps else animal % stride == 0
+    )
+    sizes = sample.sizes[strata]
+    rows = np.repeat(sample.starts[strata] - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
+    fitted = Sample(sample.part(rows).rows, sample.owners, sample.steps)
+    key = ["stratum"] if sample.steps else _OWNER_KEY
+    weights = pd.Series(fitted.used_weights, fitted.used.set_index(key).index)
     if sample.steps:
-        kept = np.flatnonzero(used.stratum.isin(owners.stratum))
-        used = used.iloc[kept[np.arange(len(kept)) // 100 % stride == 0]].reset_index(drop=True)
-        chosen = owners.stratum.isin(used.stratum).to_numpy()
+        used = used[used.stratum.isin(weights.index)].reset_index(drop=True)
     else:
-        used = used[used.animal.isin(pooled.problem.animals[::stride])]
-        chosen = owners.animal.isin(pooled.problem.animals[::stride]).to_numpy()
-    scores: list[pd.DataFrame] = []
-    keys = pd.MultiIndex.from_frame(owners.loc[chosen, _OWNER_KEY])
-    weights = pd.Series(sample.used_weights[chosen], keys)
-    for replicate in range(2 if sample.steps else 4):
-        fresh = draw(used, settings.seed + 1 + replicate, more, journal)
+        used = used[used.animal.isin(animals[::stride])]
+
+    def draw_again(replicate: int) -> Sample:
+        fresh = draw(used, settings.seed + replicate, more, journal)
         fresh = with_values(fresh, design.columns, landscape, journal, settings.textbook)
         fresh = keep_predictable(fresh, design, journal)
-        shares = weights.reindex(pd.MultiIndex.from_frame(fresh.owners[_OWNER_KEY]), fill_value=0.0)
-        fresh = fresh.with_weights(shares.to_numpy()).of_owners(shares.to_numpy() > 0)
-        problem = Problem(fresh, design, journal, pulls=pooled.problem.pulls)
-        strata = fresh["stratum"][fresh.starts]
-        scores.append(pd.DataFrame(problem.by_stratum(fit.coefficients).scores.T, strata))
+        shares = weights.reindex(fresh.owners.set_index(key).index, fill_value=0.0).to_numpy()
+        fresh = fresh.with_weights(shares)
+        return fresh if shares.all() else fresh.of_owners(shares > 0)
+
+    # Each step's controls are a replicate of their own, so the fitted ones serve beside one more.
+    samples = [fitted, draw_again(1)] if sample.steps else map(draw_again, range(1, 5))
+    scores: list[pd.DataFrame] = []
+    for replicate in samples:
+        problem = Problem(replicate, design, journal, pulls=pooled.problem.pulls, quick=True)
+        labels = replicate.shared("stratum")[replicate.rows["owner"][replicate.starts]]
+        scores.append(pd.DataFrame(problem.by_stratum(fit.coefficients).scores.T, labels))
     stacked = pd.concat(scores)
     deviations: Array = (stacked - stacked.groupby(level=0).transform("mean")).to_numpy()
     spread = deviations.T @ deviations / (len(scores) - 1)

@@ -82,11 +82,16 @@ def recorded_kernels(owners: pd.DataFrame) -> dict[str, Kernel]:
     if not set(KERNEL) <= set(owners.columns):
         return {}
     fields = [name for name in (*KERNEL, STRAIGHTENING) if name in owners]
-    first_steps = owners.loc[~owners.animal.duplicated(), ["animal", *fields]]
-    if not first_steps.sl_family.isin(LENGTHS).all() or first_steps.isna().any(axis=None):
+    animal, names = pd.factorize(owners.animal, use_na_sentinel=False)
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(animal), prepend=-1))
+    families, *numbers = (np.asarray(owners[name].array.take(firsts)) for name in fields)
+    if any(pd.isna(values).any() for values in (names, families, *numbers)) or not set(
+        families
+    ) <= set(LENGTHS):
         raise MoveHabError(f"The fields {listed(fields)} were changed. Draw new controls.")
     return {
-        row[0]: Kernel(row[1], *map(float, row[2:])) for row in first_steps.itertuples(index=False)
+        name: Kernel(family, *map(float, values))
+        for name, family, *values in zip(names, families, *numbers, strict=True)
     }
 
 
@@ -97,21 +102,18 @@ def _sample(steps: pd.DataFrame, rows: dict[str, Array], kernels: dict[str, Kern
         rows[name][:, 0] = steps[name]
     flat = {name: values.ravel() for name, values in rows.items()}
     flat["case"] = np.tile(np.arange(size) == 0, count)
-    flat["owner"] = spill.fill_array(
-        count * size,
-        np.int32,
-        lambda rows: np.arange(rows.start, rows.stop, dtype=np.int32) // size,
-    )
-    table = pd.DataFrame(
-        [list(vars(kernel).values()) for kernel in kernels.values()],
-        list(kernels),
-        [*KERNEL, STRAIGHTENING],
-    )
-    table = table if table[STRAIGHTENING].any() else table[list(KERNEL)]
+    flat["owner"] = spill.empty(count * size, np.int32)
+    flat["owner"].reshape(count, size)[:] = np.arange(count, dtype=np.int32)[:, None]
+    animal = pd.Index(list(kernels)).get_indexer(pd.Index(steps.animal))
+    recorded = zip(*(vars(kernel).values() for kernel in kernels.values()), strict=True)
+    fields = dict(zip([*KERNEL, STRAIGHTENING], recorded, strict=True))
+    if not any(fields[STRAIGHTENING]):
+        del fields[STRAIGHTENING]
     steps = steps.rename(columns={"weight": "weight_input"})  # it would pass for an area
-    owners = steps.drop(columns=[*PLACE, *KERNEL, STRAIGHTENING, *flat], errors="ignore")
-    table = spill.rows_at(table, table.index.get_indexer(pd.Index(steps.animal)))
-    return Sample(flat, pd.concat([owners, table.set_axis(owners.index)], axis=1), steps=True)
+    replaced = {*PLACE, *KERNEL, STRAIGHTENING, *flat}
+    owners = {name: column for name, column in steps.items() if name not in replaced}
+    table = spill.rows_at(pd.DataFrame(fields), animal).set_axis(steps.index)
+    return Sample(flat, pd.DataFrame(owners | dict(table.items()), copy=False), steps=True)
 
 
 def _geometry(steps: pd.DataFrame) -> Array:

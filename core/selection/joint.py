@@ -146,12 +146,13 @@ def _moved_scores(
     both = np.zeros((table.count, 2))
     both[: sample.count, 0], both[sample.count :, 1] = residuals, counted.residuals
     visited = np.append(sample.case, np.ones(counted.rows.count, bool))
-    body = Group(table, visited, design.columns, landscape, 1)
+    group = Group(table, visited, design.columns, landscape, 1)
+    body = group.body(table)
     means = np.nanmean(design.matrix(table, table.count), axis=1, keepdims=True)
     scores: list[Array] = []
     for moves in np.split(np.array(draw_moves(seed)), MOVES // _MOVES_AT_ONCE, axis=1):
         journal.tick(len(scores) * _MOVES_AT_ONCE / MOVES)
-        matrix = design.matrix(body.columns(table, *moves), _MOVES_AT_ONCE * table.count) - means
+        matrix = design.matrix(group.columns(body, *moves), _MOVES_AT_ONCE * table.count) - means
         matrix[~np.isfinite(matrix)] = 0  # a class or a value that the model does not know
         scores.append(matrix.reshape(len(means), _MOVES_AT_ONCE, -1) @ both)
     return np.concatenate(scores, axis=1).transpose(2, 0, 1)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
+from numpy.polynomial import chebyshev
 from scipy import special
 from scipy.optimize import brentq, minimize
 
@@ -15,6 +17,7 @@ from ..runtime.errors import MoveHabError
 from ..runtime.types import Array
 
 _TURN_BANDS = 96  # of step length, within which controls share their turns' distribution
+_NODES = 32
 _MOST_KAPPA, _MOST_STRAIGHTENING = 600.0, 50.0
 
 Shape = tuple[float, float]
@@ -136,6 +139,19 @@ def log_bessel(kappa: Array) -> Array:
     return np.log(special.i0e(kappa)) + np.abs(kappa)
 
 
+@cache
+def _interpolation(count: int) -> tuple[Array, Array]:
+    """A few shares, and the (count, few) weights that carry a curve from them to even shares.
+
+    A gamma's quantiles are slow to compute, and their logs are smooth in the normal score.
+    """
+    scores = special.ndtri((np.arange(count) + 0.5) / count)
+    nodes = chebyshev.chebpts1(_NODES)
+    to_series = np.linalg.inv(chebyshev.chebvander(nodes, _NODES - 1))
+    between = chebyshev.chebvander(scores / scores[-1], _NODES - 1) @ to_series
+    return special.ndtr(nodes * scores[-1]), between
+
+
 class Quantiles:
     """A kernel on a table of evenly spaced shares, so that a point of the unit square is a step.
 
@@ -146,7 +162,8 @@ class Quantiles:
         shares = (np.arange(count) + 0.5) / count
         self._kernel = kernel
         self._count = count
-        self.lengths = kernel.length_quantile(shares)
+        nodes, between = _interpolation(count)
+        self.lengths = np.exp(between @ np.log(np.maximum(kernel.length_quantile(nodes), 1e-300)))
         kappas = np.array([kernel.kappa])
         self._band = np.zeros(count, np.intp)
         if kernel.straightening:

@@ -117,7 +117,8 @@ class Problem:
     """A sample under a design. Forms other than "softmax" have an intercept, which comes last.
 
     With `pulls`, each animal's range is a nuisance that is profiled out. Such a problem remembers
-    its last call, so each thread needs a `copy` of its own.
+    its last call, so each thread needs a `copy` of its own. A `quick` one saves about half of the
+    passes, and its estimates are exact to about a thousandth of a standard error.
     """
 
     def __init__(
@@ -127,6 +128,7 @@ class Problem:
         journal: Journal,
         form: str = "softmax",
         pulls: Pulls | None = None,
+        quick: bool = False,
     ) -> None:
         self.form, self._journal = form, journal
         self.labels = design.labels + ([] if form == "softmax" else [INTERCEPT])
@@ -139,7 +141,7 @@ class Problem:
         if pulls:
             none = np.zeros(pull.TERMS)
             starts = [pulls[name].coefficients if name in pulls else none for name in self.animals]
-            self._profile, width = Profile(starts, width), width + pull.TERMS
+            self._profile, width = Profile(starts, width, quick), width + pull.TERMS
         height = max(_CHUNK_CELLS // max(width, 4), 2000)
         opens = np.diff(animal, prepend=-1) | np.diff(sample.starts // height, prepend=-1)
         store = None
@@ -150,15 +152,14 @@ class Problem:
             journal.tick()
             first, last = strata
             rows = sample.part(slice(edges[first], edges[last]))
-            case, matrix = rows["case"], design.matrix(rows, rows.count)
+            case, matrix = rows["case"], np.empty((width, rows.count))
             used = np.ones(np.count_nonzero(case))
             if USED_WEIGHT in rows:
                 used = rows.part(case)[USED_WEIGHT]
+            matrix[: len(design.labels)] = design.matrix(rows, rows.count)
             if pulls:
-                terms = np.zeros((pull.TERMS, rows.count))
-                if (name := self.animals[animal[first]]) in pulls:
-                    terms = pulls[name].terms(rows["x"], rows["y"])
-                matrix = np.vstack([matrix, terms])
+                of_range = pulls.get(self.animals[animal[first]])
+                matrix[-pull.TERMS :] = of_range.terms(rows["x"], rows["y"]) if of_range else 0
             offset = np.log(rows["weight"]) if "weight" in rows.rows else None
             if form == "softmax":
                 # The softmax ignores a shift, and rounding is smaller without it. A constant
@@ -168,7 +169,7 @@ class Problem:
                 if not sample.steps:
                     offset = np.where(case, -np.inf, 0.0 if offset is None else offset)
             else:
-                matrix = np.vstack([matrix, np.ones(rows.count)])
+                matrix[-1] = 1
             if store is not None:
                 kept = store[edges[first] * width : edges[last] * width].reshape(matrix.shape)
                 kept[:], matrix = matrix, kept
@@ -272,12 +273,12 @@ class Problem:
             return None
         return np.hstack([chunk.matrix[-pull.TERMS :] for chunk in self.chunks])
 
-    def of_animal(self, animal: int) -> Problem:
+    def of_animal(self, animal: int, start: Array) -> Problem:
         alone = copy(self)
         alone.animals = [self.animals[animal]]
         alone.chunks = [replace(chunk, animal=0) for chunk in self.chunks if chunk.animal == animal]
         if self._profile is not None:
-            alone._profile = Profile([self._profile.pulls[animal]], len(self.labels))
+            alone._profile = self._profile.of_animal(animal, start)
         return alone
 
     def _with_pulls(self, coefficients: Array) -> Array:

@@ -102,7 +102,7 @@ def _smaller_fit(
     scale = np.diag(whole.information)[: len(per_sd)]
 
     def fit_to(rows: Sample) -> tuple[Sample, Problem, Fit]:
-        problem = Problem(rows, design, journal, pulls=pulls)
+        problem = Problem(rows, design, journal, pulls=pulls, quick=True)
         fit = maximise(problem, start, design.penalties(), whole.strengths, scale=scale)
         return rows, problem, fit
 

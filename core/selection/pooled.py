@@ -15,6 +15,7 @@ from .pull import Pulls
 from .sample import Sample
 from .thinning import fewer_steps
 
+_QUICK_ROWS = 50_000
 _WARMED_ROWS = 200_000  # a larger sample of steps is first fitted to a few of its controls
 
 
@@ -36,10 +37,10 @@ def fit_design(
     """With `pulls`, from which they start, each animal's range is fitted as a nuisance."""
     start = None
     if pulls and sample.steps and sample.count > _WARMED_ROWS and not design.smooths:
-        rough = Problem(fewer_steps(sample), design, journal, form, pulls)
+        rough = Problem(fewer_steps(sample), design, journal, form, pulls, quick=True)
         fit = maximise(rough, rough.start)
         if not fit.flat.any():
             start, pulls = fit.coefficients, pulls | rough.pulls
-    problem = Problem(sample, design, journal, form, pulls)
+    problem = Problem(sample, design, journal, form, pulls, sample.count > _QUICK_ROWS)
     fit = maximise(problem, problem.start if start is None else start, design.penalties())
     return Pooled(sample, design, problem, fit)

@@ -41,7 +41,8 @@ def individual_fits(problem: Problem, design: Design, pooled: Fit, journal: Jour
         strengths=pooled.strengths,
         scale=scale,
     )
-    return run_all(fit, map(problem.of_animal, range(len(problem.animals))), journal.executor)
+    each = (problem.of_animal(at, pooled.coefficients) for at in range(len(problem.animals)))
+    return run_all(fit, each, journal.executor)
 
 
 def two_step(problem: Problem, fits: list[Fit]) -> tuple[Inference, Array]:

@@ -7,6 +7,7 @@ selection of whatever lies at its centre.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -20,8 +21,9 @@ TERMS = 5  # u, v, u², v² and uv
 _PRIOR_PRECISION = 0.1  # keeps the surface finite for an animal with a handful of fixes
 _FEWEST_POINTS = 30  # available points within a range, for its surface to be integrated
 _MOST_STEPS = 100
-
-# Each animal's log-likelihood, score and information: (animals, ...).
+# In squared standard errors: within the first no pass is needed, and the second will do as a start.
+_NEAR, _ROUGH = 0.01, 30.0
+_STEADY = 0.2  # relative change of the information
 
 
 class Passes(NamedTuple):
@@ -90,23 +92,47 @@ def starting_pulls(sample: Sample) -> Pulls:
 class Profile:
     """Takes the pulls out of a likelihood, by maximising over them at any other coefficients.
 
-    Each call starts from where the last one ended, so that it seldom needs a second pass.
+    Each call starts from where the last one ended, so that it seldom needs a second pass. A
+    `quick` one needs none for a call close to the last, where the likelihood is a parabola.
     """
 
-    def __init__(self, pulls: Sequence[Array], size: int) -> None:
+    def __init__(self, pulls: Sequence[Array], size: int, quick: bool = False) -> None:
         self.pulls = np.array(pulls, float)  # (animals, TERMS)
         count = len(self.pulls)
-        self._at = np.full((count, size), np.nan)
+        self._quick, self._at = quick and size > 0, np.full((count, size), np.nan)
         self.response = np.zeros((count, TERMS, size))  # how the pulls give way to a coefficient
-        self._information = np.zeros((count, size, size))
+        self._last = Passes(np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size)))
+        self._steady = False  # whether the information hardly changed with the last call
+
+    def of_animal(self, animal: int, start: Array) -> Profile:
+        """For a fit of its own, whose first call comes with these coefficients."""
+        alone, only, each = copy(self), [animal], start[None]
+        alone.pulls, alone._at = self.pulls[only], self._at[only]
+        alone.response = self.response[only]
+        alone._last = Passes(*(part[only] for part in self._last))
+        if alone.is_near(each):
+            alone._last, alone.pulls = alone._on_parabola(each), alone.predicted(each)
+            alone._at = each.copy()
+        alone._steady = False
+        return alone
 
     def _distance(self, each: Array) -> Array:
         """From the last call, in squared standard errors; NaN before the first."""
         move = each - self._at
-        return np.einsum("ai,aij,aj->a", move, self._information, move)
+        return np.einsum("ai,aij,aj->a", move, self._last.informations, move)
 
     def is_near(self, each: Array) -> bool:
-        return bool((self._distance(each) < 1e-6).all())
+        distance = self._distance(each)
+        if self._quick and self._steady:
+            return bool(distance.sum() < _NEAR * np.sqrt(len(each)))
+        return bool((distance < 1e-6).all())
+
+    def _on_parabola(self, each: Array) -> Passes:
+        values, scores, informations = self._last
+        move = each - self._at
+        fall = np.einsum("aij,aj->ai", informations, move)
+        values = values + np.sum(move * (scores - fall / 2), axis=1)
+        return Passes(values, scores - fall, informations.copy())
 
     def predicted(self, each: Array) -> Array:
         """(animals, TERMS): the pulls that suit these (animals, coefficients), to first order."""
@@ -114,9 +140,12 @@ class Profile:
 
     def __call__(self, each: Array, passes: Callable[[Array, Array], Passes]) -> Passes:
         """`passes` takes (animals, coefficients and then pulls) and a mask of animals to do."""
+        if self._quick and (self.is_near(each) if self._steady else (each == self._at).all()):
+            return self._on_parabola(each)
         count, size = each.shape
         # The further the coefficients have moved, the less exactly the pulls must follow.
-        enough = 1e-10 + np.nan_to_num(1e-3 * self._distance(each), nan=0.1)
+        least, at_first = (_NEAR, _ROUGH) if self._quick else (1e-10, 0.1)
+        enough = least + np.nan_to_num(1e-3 * self._distance(each), nan=at_first)
         pulls = self.predicted(each)
         steps = np.zeros_like(pulls)
         busy = np.ones(count, bool)
@@ -142,7 +171,12 @@ class Profile:
                 break
         cross = informations[:, size:, :size]
         self.response = np.linalg.solve(informations[:, size:, size:], cross)
-        self._information = informations[:, :size, :size] - cross.swapaxes(1, 2) @ self.response
-        self._at, self.pulls = each.copy(), pulls + steps
+        information = informations[:, :size, :size] - cross.swapaxes(1, 2) @ self.response
         score = scores[:, :size] - np.einsum("aij,ai->aj", self.response, scores[:, size:])
-        return Passes(values, score, self._information.copy())
+        # A coefficient on its way to infinity loses most of its information with each step.
+        now, before = (np.diagonal(one, 0, 1, 2) for one in (information, self._last.informations))
+        self._steady = bool((np.abs(now - before) <= _STEADY * np.abs(before)).all())
+        gains = np.sum(steps * scores[:, size:], axis=1) / 2
+        self._last = Passes(values + gains, score, information)
+        self._at, self.pulls = each.copy(), pulls + steps
+        return Passes(values, score.copy(), information.copy())

@@ -57,8 +57,9 @@ def map_selection(
     track = choose_segments(track, segments, journal)
     ranges = available.ranges(track.fixes, settings, journal)
     fit = analyse(track.fixes, landscape, settings, journal.part(0, 0.8), ranges, finish)
+    numbers = _resampled_numbers(track, settings, journal)  # before the outputs fill the memory
     result = _model_result(fit, landscape, request, wanted, journal.part(0.8, 1))
-    result.numbers |= _resampled_numbers(track, settings, journal)
+    result.numbers |= numbers
     return result
 
 
@@ -74,8 +75,9 @@ def map_behaviour(
 ) -> Result:
     track = choose_segments(track, segments, journal)
     fit = behaviour.fit_hmm(track.fixes, landscape, settings, journal.part(0, 0.8))
+    numbers = _resampled_numbers(track, settings, journal)
     result = _model_result(fit, landscape, request, wanted, journal.part(0.8, 1))
-    result.numbers |= _resampled_numbers(track, settings, journal)
+    result.numbers |= numbers
     return result
 
 
