@@ -126,7 +126,7 @@ def _fold(position: Array, size: int) -> Array:
     turns = np.asarray(position * (0.5 / size))
     turns -= np.rint(turns)
     np.abs(turns, out=turns)
-    turns *= 2 * size * (1 - 1e-6)  # short of the far edge, in single precision too
+    turns *= 2 * size * (1 - 4 * float(np.finfo(turns.dtype).eps))  # short of the far edge
     return turns
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -28,10 +28,15 @@ class Errors:
     scaled: Array  # (parts, fixes, 3)
     usual: float  # metres: where the search for those scales starts
     stated: bool = True  # whether any column spoke of the errors
+    from_gps: bool = False  # whether all are GPS fixes, whose one scale is likely near `usual`
 
     def part(self, rows: Array) -> Errors:
         scaled = self.scaled[:, rows]
-        return Errors(self.known[rows], scaled[scaled.any(axis=(1, 2))], self.usual, self.stated)
+        return replace(self, known=self.known[rows], scaled=scaled[scaled.any(axis=(1, 2))])
+
+    def settled(self, scales: Array) -> Errors:
+        """With nothing left to estimate."""
+        return Errors(self.total(scales), self.scaled[:0], self.usual)
 
     def total(self, scales: Array) -> Array:
         """(fixes, 3) in m², given an SD in metres for each scaled part."""
@@ -128,6 +133,5 @@ def recognise(fixes: pd.DataFrame, frame: Frame, field: str, journal: Journal) -
         journal.method("Location errors: estimated, in proportion to {dop_field!r}.", dop_field=dop)
     elif rest.any():
         journal.method("Location errors: estimated, the same for all.")
-    return Errors(
-        known, (round_error * factor[:, None] ** 2)[None], 20.0, bool(dop) or not rest.all()
-    )
+    scaled = (round_error * factor[:, None] ** 2)[None]
+    return Errors(known, scaled, 20.0, bool(dop) or not rest.all(), from_gps=bool(rest.all()))

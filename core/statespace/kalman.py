@@ -14,9 +14,17 @@ from scipy.linalg import solve_banded
 from ..runtime.types import Array
 from .contrasts import WINDOW, Contrasts, Factor, Moves, damped_moves, space_gaps, squares
 
-_ANYWHERE = 1e60  # the variance of the first position
+ANYWHERE = 1e60  # the variance of the first position
 _VAGUE = 1e6  # the variance of a made-up fix, in units of the largest that matters
-_ROUND = np.array([1.0, 0.0, 1.0])
+ROUND = np.array([1.0, 0.0, 1.0])
+SEARCH = {"eps": 1e-4}  # a step for the gradient well above the likelihood's rounding noise
+
+
+def innovations_of(factor: Factor, fixes: Array) -> tuple[float, Array]:
+    """The log-likelihood given the first fix, and the later fixes' standardised innovations."""
+    innovations = factor.innovations(fixes.T[None])[2:, 0]
+    spread = np.log(factor.root[0, 2:]).sum() + (len(fixes) - 1) * np.log(2 * np.pi)
+    return -spread - innovations @ innovations / 2, innovations.reshape(-1, 2)
 
 
 @dataclass(frozen=True)
@@ -29,19 +37,17 @@ class Walk:
         return damped_moves(gaps, 0.0, 1 / self.tau, self.speed**2)
 
     def _factor(self, gaps: Array, errors: Array) -> Factor:
-        return Contrasts.of(self.moves(gaps), _ANYWHERE, self.speed**2).with_errors(_ROUND, errors)
+        return Contrasts.of(self.moves(gaps), ANYWHERE, self.speed**2).with_errors(ROUND, errors)
 
     def filtered(self, times: Array, fixes: Array, errors: Array) -> tuple[float, Array]:
-        """The log-likelihood given the first fix, and the later fixes' standardised innovations."""
+        """As `innovations_of`, for the rows that have a fix."""
         if not (seen := np.isfinite(fixes[:, 0])).all():
             times, fixes, errors = times[seen], fixes[seen], errors[seen]
         try:
             factor = self._factor(space_gaps(np.diff(times), self.tau), errors)
         except np.linalg.LinAlgError:  # only for walks that are absurd beside the errors
             return -np.inf, np.full((len(times) - 1, 2), np.nan)
-        innovations = factor.innovations((fixes - fixes[0]).T[None])[2:, 0]
-        spread = np.log(factor.root[0, 2:]).sum() + (len(times) - 1) * np.log(2 * np.pi)
-        return -spread - innovations @ innovations / 2, innovations.reshape(-1, 2)
+        return innovations_of(factor, fixes - fixes[0])
 
     def others(self, times: Array, fixes: Array, errors: Array) -> tuple[Array, Array]:
         """Each fix's position and its (2, 2) covariance, given all the other fixes."""
@@ -75,8 +81,8 @@ class Walk:
         onward = np.append(self.moves(gaps).x_from_v, 0)[before + 1]
         with_next = onward * (with_v - whole.v_from_v / whole.x_from_v * with_x)
         links = np.zeros((len(times), 4, 3))
-        links[:, 1], links[:, 2] = np.outer(with_x, _ROUND), np.outer(with_next, _ROUND)
-        variances = np.outer(gone.var_x - share * (with_end + with_x), _ROUND)
+        links[:, 1], links[:, 2] = np.outer(with_x, ROUND), np.outer(with_next, ROUND)
+        variances = np.outer(gone.var_x - share * (with_end + with_x), ROUND)
         means = np.zeros((len(times), 2))
         for side, weight in enumerate((1 - share[:, None], share[:, None])):
             error = weight * errors[before + side]
@@ -96,8 +102,8 @@ class Walk:
         rows, margin = np.r_[seen[0], seen, seen[-1]], np.ptp(times) / len(times) or 1.0
         knots, errors = np.r_[times[0] - margin, times[seen], times[-1] + margin], errors[rows]
         reach = self.moves(np.diff(knots)[[0, -1]])
-        spread = reach.var_x + (self.speed * reach.x_from_v) ** 2 + errors[[0, -1]] @ _ROUND
-        errors[[0, -1]] = np.outer(_VAGUE * spread, _ROUND)
+        spread = reach.var_x + (self.speed * reach.x_from_v) ** 2 + errors[[0, -1]] @ ROUND
+        errors[[0, -1]] = np.outer(_VAGUE * spread, ROUND)
         return knots, fixes[rows], errors
 
     def path(self, times: Array, rng: np.random.Generator) -> Array:
@@ -114,6 +120,6 @@ class Walk:
     def drawn(self, times: Array, fixes: Array, errors: Array, rng: np.random.Generator) -> Array:
         """A path given the fixes, by Durbin & Koopman's (2002) mean correction."""
         path = self.path(times, rng)
-        root = np.linalg.cholesky(squares(np.where(np.isnan(errors), _ROUND, errors)))
+        root = np.linalg.cholesky(squares(np.where(np.isnan(errors), ROUND, errors)))
         noise = (root @ rng.normal(size=(len(times), 2, 1)))[:, :, 0]
         return path + self._between(times, fixes - path - noise, errors)[0]

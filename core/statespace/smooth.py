@@ -24,7 +24,8 @@ from ..tracks.rows import rows_by_animal
 from ..tracks.times import seconds, stamps
 from .contrasts import squares
 from .errors import Errors, recognise
-from .kalman import Walk
+from .gps_error import size_of_error
+from .kalman import SEARCH, Walk
 
 SMOOTHING = (
     "True positions were estimated with a continuous-time correlated random walk (Johnson et al. "
@@ -35,7 +36,7 @@ SEEN = ["seen x", "seen y", "error xx", "error xy", "error yy"]
 _FEWEST_FIXES = 10
 _OUTLIER = 25.0  # squared distance in SDs, which 4 good fixes in a million exceed
 _ROUNDS = 8
-_SEARCH = {"eps": 1e-4}  # a step for the gradient well above the likelihood's rounding noise
+_SPIKE = 3.0  # the way to a fix and back, each against that between its neighbours
 _FEWEST_POSITIONS = 60  # for each animal, when the interval is lengthened
 _ROLES_OF_A_FIX = {"x", "y", "time", "date", "dop", "argos_class", "sensor"}
 _ROLES_OF_A_FIX |= {"major", "minor", "orientation"}
@@ -130,7 +131,7 @@ def fit_walk(
         ]
     best = min(
         (
-            minimize(cost, start, method="L-BFGS-B", bounds=bounds, options=_SEARCH)
+            minimize(cost, start, method="L-BFGS-B", bounds=bounds, options=SEARCH)
             for start in starts
         ),
         key=lambda r: r.fun,
@@ -147,6 +148,13 @@ def _surprises(walk: Walk, times: Array, fixes: Array, errors: Array) -> Array:
     return (distance > _OUTLIER) & (distance == worst)
 
 
+def _is_spike(fixes: Array) -> Array:
+    """Whether the track jumps to a fix and straight back. An end has only its jump."""
+    steps = np.hypot(*np.diff(fixes, axis=0).T)
+    across = np.hypot(*(fixes[2:] - fixes[:-2]).T)
+    return np.r_[True, np.minimum(steps[1:], steps[:-1]) > _SPIKE * across, True]
+
+
 def _fit_animal(
     animal: str,
     rows: Array,
@@ -159,16 +167,23 @@ def _fit_animal(
     all_times = seconds(table.time)
     places = table[["x", "y"]].to_numpy()
     kept = rows
-    start = None
+    start, size = None, None
     for number in range(_ROUNDS + 1):
         times = all_times[kept]
         fixes = places[kept]
         kept_errors = errors.part(kept)
-        walk, scales, value, start = fit_walk(times, fixes, kept_errors, journal, start)
+        if errors.from_gps:
+            size = size_of_error(times, fixes, kept_errors, journal, size)
+            scales, settled = size.scales, kept_errors.settled(size.scales)
+            walk, _, value, start = fit_walk(times, fixes, settled, journal, start)
+        else:
+            walk, scales, value, start = fit_walk(times, fixes, kept_errors, journal, start)
         spread = kept_errors.total(scales)
         if not settings.remove_outliers or number == _ROUNDS:
             break
         bad = _surprises(walk, times, fixes, spread)
+        if errors.from_gps:  # a sudden flight surprises the walk too, but is the animal's own
+            bad &= _is_spike(fixes)
         if not bad.any() or len(kept) - bad.sum() < _FEWEST_FIXES:
             break
         kept = kept[~bad]
@@ -253,6 +268,13 @@ def smooth_track(
         recognise(fixes, frame, settings.error_field, journal),
         fixes[["time", "x", "y"]],
     )
+    if errors.from_gps:
+        journal.method(
+            "Their size came from a walk that could also diffuse and keep to a range, so that "
+            "sharp turns did not pass for error, with a weak log-normal prior about "
+            "{usual_error_m:g} m.",
+            usual_error_m=errors.usual,
+        )
     animals = run_all(
         lambda group: _fit_animal(*group, table, errors, minutes, settings, journal.aside()),
         groups.items(),

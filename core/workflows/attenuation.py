@@ -138,8 +138,8 @@ def apply_correction(
         )
     if smoothed.parameters.error_scale_m.notna().any():
         journal.note(
-            "The size of the location errors was estimated from the track. Sharp turns can pass "
-            "for error, and the correction then overshoots. Give ERROR_FIELD if you know the size."
+            "The size of the location errors was estimated from the track, which makes the "
+            "correction less sure. Give ERROR_FIELD if you know the size."
         )
     rows = [
         one.term_row(term, fitted.fit, at)
