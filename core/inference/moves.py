@@ -133,7 +133,8 @@ class Group:
         """Measured from the group's centre, single precision is fine enough and far quicker."""
         tangent = self._tangent(grid.crs)
         east, north = tangent[:, 0].tolist()
-        centred = replace(grid, west=float(grid.west - east), north=float(grid.north - north))
+        west = (grid.west - east + 180) % 360 - 180 if grid.degrees else grid.west - east
+        centred = replace(grid, west=float(west), north=float(grid.north - north))
         in_crs = (tangent[:, 1:] @ moves.reshape(2, -1)).astype(np.float32)
         x, y = np.dot(in_crs.reshape(-1, 3), body.single).reshape(2, moves.shape[1], -1)
         return Cells(centred, x, y, mirror=True)

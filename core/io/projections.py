@@ -60,9 +60,13 @@ class Projections(StaysHome, ABC):
         if source == target or not (source and target):
             return x, y
         points = np.stack(np.broadcast_arrays(x, y), axis=-1).astype(float)
-        known = np.isfinite(points).all(axis=-1)
-        points[known] = self.transform(source, target, points[known])
-        points[~np.isfinite(points).all(axis=-1)] = np.nan
+        if np.isfinite(points).all():  # as nearly always, and far quicker without the masks
+            points = self.transform(source, target, points.reshape(-1, 2)).reshape(points.shape)
+        else:
+            known = np.isfinite(points).all(axis=-1)
+            points[known] = self.transform(source, target, points[known])
+        if not np.isfinite(points).all():
+            points[~np.isfinite(points).all(axis=-1)] = np.nan
         return points[..., 0], points[..., 1]
 
     def geometries(self, shapes: Iterable[shapely.Geometry], source: str, target: str) -> Array:

@@ -1,0 +1,42 @@
+"""GPS errors that no column states: their size, and which fixes count as outliers."""
+
+import numpy as np
+import pytest
+from error_studies import Scenario
+from simulated import as_fixes
+from studies import real_track
+
+from movehab.core.runtime.journal import Journal
+from movehab.core.settings import Smoothing
+from movehab.core.statespace.smooth import smooth_track
+from movehab.core.tracks.ground import Frame
+
+
+def smoothed(fixes):
+    return smooth_track(fixes, Frame(), Smoothing(), Journal())
+
+
+@pytest.mark.parametrize(("error", "low", "high"), [(10, 5, 30), (100, 88, 110)])
+def test_sharp_turns_do_not_pass_for_error(error, low, high):
+    """A smooth walk finds 54 and 115 m in these tracks."""
+    scenario = Scenario("issf", error, 200, fixes=800)
+    tracks = (scenario.simulate(np.random.default_rng(seed))[1] for seed in range(6))
+    sizes = [smoothed(track.drop(columns="sd")).parameters.error_scale_m[0] for track in tracks]
+    assert low < np.mean(sizes) < high
+
+
+def test_a_spike_goes_and_a_sudden_flight_stays():
+    steps = np.random.default_rng(1).normal(0, 30, (400, 2)) @ [1, 1j]
+    steps[[100, 250]] += 3000
+    places = steps.cumsum()
+    places[320] += 3000j
+    assert smoothed(as_fixes(places[:, None])).outliers.index.tolist() == [320]
+
+
+@pytest.mark.parametrize("name", ["reindeer", "boobies"])
+def test_real_collars_get_a_gps_error_and_keep_their_fixes(shared, name):
+    fixes = real_track(name)
+    fixes = fixes[fixes.animal.isin(fixes.animal.unique()[:3])].groupby("animal").head(1500)
+    result = smoothed(fixes.reset_index(drop=True))
+    assert 2 < result.parameters.error_scale_m.median() < 50
+    assert len(result.outliers) < 0.003 * len(fixes)
