@@ -43,7 +43,7 @@ class TileStore:
         values = np.ascontiguousarray(compute())
         with self._lock, suppress(OSError):  # on a full disk it is computed again
             offset = self._file.seek(0, 2)
-            if offset < _IN_MEMORY or spill.free_bytes() > 0:
+            if offset < _IN_MEMORY or offset < spill.free_bytes():  # leaves room for the sample
                 self._file.write(values.data.cast("B"))
                 self._file.flush()
                 self._places[key] = offset, values.shape, values.dtype

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import scipy
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from matplotlib import rcParams
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from ... import __version__
@@ -132,8 +133,10 @@ def _picture(chart: Chart, journal: Journal, **options: Any) -> bytes:
     journal.tick()
     stream, figure = io.BytesIO(), chart.draw()
     figure.set_dpi(options.get("dpi", 72))
-    # Left to savefig, the layout would cost a whole further drawing.
-    if layout := FigureCanvasAgg(figure).figure.get_layout_engine():
+    layout = FigureCanvasAgg(figure).figure.get_layout_engine()
+    # Left to savefig, the layout would cost a whole further drawing. Another plugin may have made
+    # the tight layout the default, which would then take over.
+    if layout and not rcParams["figure.autolayout"]:
         layout.execute(figure)
         figure.set_layout_engine(None)
     figure.savefig(stream, **options)

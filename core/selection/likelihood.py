@@ -118,7 +118,7 @@ class Problem:
 
     With `pulls`, each animal's range is a nuisance that is profiled out. Such a problem remembers
     its last call, so each thread needs a `copy` of its own. A `quick` one saves about half of the
-    passes, and its estimates are exact to about a thousandth of a standard error.
+    passes, and its estimates are within a hundredth of a standard error.
     """
 
     def __init__(
