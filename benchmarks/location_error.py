@@ -39,6 +39,8 @@ SCENARIOS = {
     "HMM, error 30 m": (replace(STATES, error=30), 20),
     "HMM, error 60 m": (replace(STATES, error=60), 10),
     "iSSF, error 10 m, not stated": (replace(STEPS, error=10, stated=False), 10),
+    "RSF, error not stated": (replace(POINTS, stated=False), 20),
+    "HMM, error 30 m, not stated": (replace(STATES, error=30, stated=False), 20),
 }
 SEALS = {"elephant seal": 1440, "two elephant seals": 1440}  # with their intervals in minutes
 

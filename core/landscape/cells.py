@@ -28,7 +28,7 @@ class Run(NamedTuple):
     """Consecutive rows, or columns, of a lattice that one window holds."""
 
     first: int  # of the grid's
-    count: int
+    length: int
     points: slice  # of the lattice's
     cells: slice | Array  # their places in the window
 

@@ -116,7 +116,7 @@ class Raster(Layer, StaysHome):
         values = np.full(cells.shape, np.nan, self.dtype)
         read = _InMemory(self.values) if self.held_whole else self._window
         for down, across in product(downs, acrosses):
-            window = read(down.first, across.first, down.count, across.count)
+            window = read(down.first, across.first, down.length, across.length)
             values[down.points, across.points] = window[down.cells][:, across.cells]
         wide = len(acrosses) > 2 and values.size <= _GLIMPSE_CELLS and not self.held_whole
         if wide and len(self._glimpses) < _GLIMPSES:

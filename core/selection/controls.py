@@ -85,9 +85,8 @@ def recorded_kernels(owners: pd.DataFrame) -> dict[str, Kernel]:
     animal, names = pd.factorize(owners.animal, use_na_sentinel=False)
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(animal), prepend=-1))
     families, *numbers = (np.asarray(owners[name].array.take(firsts)) for name in fields)
-    if any(pd.isna(values).any() for values in (names, families, *numbers)) or not set(
-        families
-    ) <= set(LENGTHS):
+    blank = names.hasnans or any(pd.isna(values).any() for values in numbers)
+    if blank or not set(families) <= set(LENGTHS):
         raise MoveHabError(f"The fields {listed(fields)} were changed. Draw new controls.")
     return {
         name: Kernel(family, *map(float, values))
