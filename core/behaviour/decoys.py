@@ -50,12 +50,16 @@ def against_decoys(
     start = np.zeros(extended.structure.size)
     penalty = np.zeros((extended.structure.size,) * 2)
     start[kept], penalty[np.ix_(kept, kept)] = plain[0], fit.penalty
-    adjusted = _refit_with_doubt(extended, start, penalty)
+    coefficients, covariance, doubt = _refit_with_doubt(extended, start, penalty)
+    scores = []
+    for name, places in tested.items():
+        null = _without(extended, name, kept[places].ravel(), coefficients, penalty)
+        scores.append(_scores(extended, name, copies[name], null, kept[places[0]]))
     comparison = Comparison(
         at,
         Refit.of(*plain, at),
-        Refit.of(*adjusted, kept[at]),
-        np.concatenate([_inflation(extended, name, copies[name], adjusted[0]) for name in tested]),
+        Refit.of(coefficients, covariance + np.diag(doubt**2), kept[at]),
+        decoys.inflation(np.hstack(scores), covariance[np.ix_(kept[at], kept[at])]),
         min(len(one.values) for one in copies.values()),
     )
     curves = [curve for pair in structure.covariate_places for curve in curves_of(*pair)]
@@ -103,8 +107,10 @@ def _refit(likelihood: Likelihood, start: Array, penalty: Array) -> tuple[Array,
     return optimum, _newton_step(likelihood, optimum, penalty)[1]
 
 
-def _refit_with_doubt(likelihood: Likelihood, start: Array, penalty: Array) -> tuple[Array, Array]:
-    """The variances also hold how far the optimum lies from that of a parabola.
+def _refit_with_doubt(
+    likelihood: Likelihood, start: Array, penalty: Array
+) -> tuple[Array, Array, Array]:
+    """The coefficients, their covariance, and how far each lies from the optimum of a parabola.
 
     Where two pulls cancel the heading, the likelihood has narrow peaks by chance. So a pull counts
     only as far as it is found again from a start at which its decoys have it all.
@@ -121,7 +127,20 @@ def _refit_with_doubt(likelihood: Likelihood, start: Array, penalty: Array) -> t
             swapped[real], swapped[decoy] = 0, start[real]
             other = climb(likelihood, swapped, penalty).coefficients
             doubt[real] = np.fmax(doubt[real], np.abs(optimum - other)[real])
-    return optimum, covariance + np.diag(doubt**2)
+    return optimum, covariance, doubt
+
+
+def _without(
+    likelihood: Likelihood, name: str, held: Array, coefficients: Array, penalty: Array
+) -> Array:
+    """The fit without these coefficients. With them, a real covariate that follows a shared rhythm
+    would take up what its decoys should show. A pull stays, since its likelihood has many peaks."""
+    if any(one.name == name and one.pulls for one in likelihood.structure.predictors):
+        return coefficients
+    start, penalty = coefficients.copy(), penalty.copy()
+    start[held] = 0
+    penalty[held, held] += 1e6 * np.diag(likelihood.curvature(start))[held]
+    return climb(likelihood, start, penalty).coefficients
 
 
 def _group_decoys(fixes: Table, company: Company) -> Decoys:
@@ -187,9 +206,12 @@ def _kept_places(structure: Structure, extended: Structure) -> Array:
     return kept
 
 
-def _inflation(likelihood: Likelihood, name: str, copies: Decoys, coefficients: Array) -> Array:
-    """For each state or switch, and within it each column."""
+def _scores(
+    likelihood: Likelihood, name: str, copies: Decoys, coefficients: Array, tested: Array
+) -> Array:
+    """(decoys, states or switches × columns). `tested` are the places of the first's columns."""
     structure, chain, strata = likelihood.structure, likelihood.chain, None
+    others = ~np.isin(structure.places[name][0], tested)
     if name == SELECTION and chain.sample is not None and structure.selection is not None:
         sample, strata = chain.sample, chain.sample.starts
         choice = Problem(sample, structure.selection, likelihood.journal)
@@ -204,19 +226,19 @@ def _inflation(likelihood: Likelihood, name: str, copies: Decoys, coefficients: 
         if predictor.pulls:
             headings = 1 + coefficients[structure.places[name]] @ fitted
             states = zip(headings, residuals, weights, strict=True)
-            return np.concatenate([_pull_inflation(copies, fitted, *state) for state in states])
-    return np.concatenate(
+            return np.hstack([_pull_scores(copies, fitted[others], *state) for state in states])
+    return np.hstack(
         [
-            copies.inflation(of_state, Adjustment(variances, fitted, strata))
+            copies.scores(of_state, Adjustment(variances, fitted[others], strata))
             for of_state, variances in zip(residuals, weights, strict=True)
         ]
     )
 
 
-def _pull_inflation(
+def _pull_scores(
     copies: Decoys, pulls: Array, heading: Array, residuals: Array, variances: Array
 ) -> Array:
     """Only the part of a pull that lies across the state's mean `heading` turns the animal."""
     across = np.where(np.isfinite(copies.values), (copies.values / heading).imag, np.nan)
     sideways = Decoys((copies.real / heading).imag, across, copies.weights)
-    return sideways.inflation(residuals, Adjustment(variances, (pulls / heading).imag))
+    return sideways.scores(residuals, Adjustment(variances, (pulls / heading).imag))

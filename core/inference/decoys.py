@@ -74,14 +74,31 @@ class Decoys:
         every = [*self.mean, *self.further]
         return {f"{prefix} decoys {number}": values for number, values in enumerate(every)}
 
-    def inflation(self, residuals: Array, adjustment: Adjustment) -> Array:
-        """For each column, the SD of the decoys' scores over what it is under the model."""
-        scores = []
-        for decoy in self.values:
-            contrast = adjustment.unexplained(np.nan_to_num(decoy - self.mean))
-            with np.errstate(all="ignore"):
-                scores.append(contrast @ residuals / np.sqrt(contrast**2 @ adjustment.weights))
-        return np.ma.filled(np.ma.masked_invalid(scores).std(axis=0, ddof=1), 1.0)
+    def scores(self, residuals: Array, adjustment: Adjustment) -> Array:
+        """(decoys, columns), each scaled to the variance that the real one has under the model.
+
+        The `adjustment` is for all the fitted columns but these.
+        """
+
+        def contrast_of(values: Array) -> tuple[Array, Array]:
+            contrast = adjustment.unexplained(np.nan_to_num(values - self.mean))
+            return contrast @ residuals, contrast**2 @ adjustment.weights
+
+        scores, variances = np.swapaxes(list(map(contrast_of, self.values)), 0, 1)
+        with np.errstate(all="ignore"):
+            return scores * np.sqrt(contrast_of(self.real)[1] / variances)
+
+
+def inflation(scores: Array, covariance: Array) -> Array:
+    """The SD of the estimates that the decoys' `scores` would give, over the naive errors.
+
+    The `covariance` turns scores into estimates. An HMM's is wider than its scores' variances
+    suggest, since these take the states as known.
+    """
+    estimates = np.nan_to_num(scores[np.isfinite(scores).any(axis=1)]) @ covariance
+    if len(estimates) < 2:
+        return np.ones(len(covariance))
+    return estimates.std(axis=0, ddof=1) / np.sqrt(np.abs(np.diag(covariance)))
 
 
 def tracked_blocks(design: Design, company: Company) -> list[Block]:

@@ -78,12 +78,13 @@ def against_decoys(
     if (terms := problem.pull_terms()) is not None:
         terms = Adjustment(expected, terms[:0], sample.starts).centred(terms)
         apart = [(rows, terms[:, rows]) for rows in sample.animal_spans]
-    adjustment = Adjustment(expected, extended.matrix(sample, sample.count), sample.starts, apart)
+    others = np.delete(extended.matrix(sample, sample.count), at, axis=0)
+    scores = copies.scores(used - expected, Adjustment(expected, others, sample.starts, apart))
     comparison = Comparison(
         at,
         Refit.of(plain.coefficients, plain.covariance, at),
         Refit.of(adjusted.coefficients, adjusted.covariance, at),
-        copies.inflation(used - expected, adjustment),
+        decoys.inflation(scores, adjusted.covariance[np.ix_(at, at)]),
         len(copies.values),
     )
     inference = comparison.applied(inference, whole, curves_of(design, np.arange(size)[None]))

@@ -65,6 +65,16 @@ def test_a_colony_is_no_group_in_an_hmm():
     assert rows.p.min() > 0.05
 
 
+def test_animals_that_keep_one_rhythm_at_a_colony_do_not_switch_for_each_other():
+    p_values = []
+    for seed in range(100, 120):
+        rng = np.random.default_rng([7, seed])
+        fixes = out_of_step(rng, colony(rng, 4, 480))
+        model = api.fit_hmm(fixes, formula="neighbour_distance", n_starts=3)
+        p_values += rows_with(model, "neighbour_distance").p.tolist()
+    assert len(p_values) == 40 and np.sum(np.array(p_values) < 0.05) <= 3
+
+
 def test_a_chance_peak_where_the_pull_cancels_the_heading_is_no_group():
     fixes = socialisers(np.random.default_rng([7, 6]))
     model = api.fit_hmm(fixes, group_pull=True, formula="neighbour_distance", n_starts=3)
