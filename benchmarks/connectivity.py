@@ -13,6 +13,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import package  # noqa: F401
 import pandas as pd
 import shapely
 from measure import apart

@@ -18,7 +18,7 @@ from .errors import Errors
 from .kalman import ANYWHERE, ROUND, SEARCH, innovations_of
 
 _PRIOR_SD = 1.0  # of the log of the size; it decides where the track cannot
-_MOST_FIXES = 5000
+_MOST_FIXES = 2000
 
 
 class Size(NamedTuple):
