@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..fitting.penalties import inverse
 from ..inference.decoys import tracked_blocks
 from ..landscape.landscape import Landscape
 from ..ranges.polygons import Ranges, home_ranges
@@ -279,13 +278,13 @@ def _seed_noise(
     samples = [fitted, draw_again(1)] if sample.steps else map(draw_again, range(1, 5))
     scores: list[pd.DataFrame] = []
     for replicate in samples:
-        problem = Problem(replicate, design, journal, pulls=pooled.problem.pulls, quick=True)
+        problem = Problem(replicate, design, journal, pulls=pooled.problem.pulls)
         labels = replicate.shared("stratum")[replicate.rows["owner"][replicate.starts]]
-        scores.append(pd.DataFrame(problem.by_stratum(fit.coefficients).scores.T, labels))
+        values = pooled.problem.by_stratum(fit.coefficients, problem).scores
+        scores.append(pd.DataFrame(values.T, labels))
     stacked = pd.concat(scores)
     deviations: Array = (stacked - stacked.groupby(level=0).transform("mean")).to_numpy()
-    spread = deviations.T @ deviations / (len(scores) - 1)
-    information = problem(fit.coefficients).information + fit.penalty / stride
-    covariance = inverse(information + 1e-6 * np.diag(np.diag(fit.information)) / stride)
-    ratios = np.diag(covariance @ spread @ covariance) / np.diag(covariance)
+    share = np.sum(fitted.used_weights**2) / np.sum(sample.used_weights**2)
+    spread = deviations.T @ deviations / (len(scores) - 1) / share
+    ratios = np.diag(fit.covariance @ spread @ fit.covariance) / np.diag(fit.covariance)
     return {int(at): float(np.sqrt(ratios[at])) for at in np.flatnonzero(habitat)}

@@ -290,12 +290,18 @@ class Problem:
             self.by_animal(each)
         return np.hstack([each, self._profile.predicted(each)])
 
-    def by_stratum(self, coefficients: Array) -> StratumScores:
-        """Each stratum's log-likelihood, and its score less what the pull would take up."""
+    def by_stratum(self, coefficients: Array, other: Problem | None = None) -> StratumScores:
+        """Each stratum's log-likelihood, and its score less what the pull would take up.
+
+        The strata may be those of an `other` sample of these animals, under this one's pulls.
+        """
         each = self._with_pulls(coefficients)
-        size = len(self.labels)
+        size, chunks = len(self.labels), self.chunks
+        if other is not None:
+            places = [self.animals.index(animal) for animal in other.animals]
+            chunks = [replace(chunk, animal=places[chunk.animal]) for chunk in other.chunks]
         values, scores = [], []
-        for chunk in self.chunks:
+        for chunk in chunks:
             value, score = chunk.by_stratum(each[chunk.animal])
             if self._profile is not None:
                 score = score[:size] - self._profile.response[chunk.animal].T @ score[size:]

@@ -11,13 +11,14 @@ from simulated import as_fixes, fields, landscape_of, walk
 
 from movehab.core import api
 from movehab.core.design.formula import parse
+from movehab.core.example import example
 from movehab.core.fitting.quasirandom import lattices_through
 from movehab.core.landscape.landscape import Landscape
 from movehab.core.landscape.vectors import Distance
 from movehab.core.ranges.polygons import isopleth
 from movehab.core.runtime.errors import MoveHabError
 from movehab.core.runtime.journal import Journal
-from movehab.core.selection import lasso
+from movehab.core.selection import analysis, lasso
 from movehab.core.selection.analysis import analyse
 from movehab.core.selection.fit import fit_design, fit_selection
 from movehab.core.selection.kernel import LENGTHS, fit_kernel
@@ -160,6 +161,18 @@ def test_the_seed_hardly_matters_and_its_noise_is_reported(method):
     said = [fact.value for fact in journal.facts() if fact.name == "seed_noise"]
     assert 0 < spread < 0.05
     assert spread / 3 < np.mean(said) < spread * 3
+
+
+def test_a_few_steps_of_each_animal_show_the_noise_of_all(monkeypatch):
+    data, noises = example(), []
+    for rows in (60_000, 10**7):
+        monkeypatch.setattr(analysis, "_NOISE_ROWS", rows)
+        journal = Journal()
+        for seed in range(3):
+            settings = Selection("issf", formula="forage", n_controls=127, seed=seed)
+            analysis.analyse(data.fixes, Landscape.of([data.forage]), settings, journal)
+        noises.append(np.mean([f.value for f in journal.facts() if f.name == "seed_noise"]))
+    assert noises[0] == pytest.approx(noises[1], rel=0.3)
 
 
 @pytest.mark.parametrize("method", ["rsf", "issf"])
