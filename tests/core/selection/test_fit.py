@@ -164,7 +164,7 @@ def test_the_seed_hardly_matters_and_its_noise_is_reported(method):
 
 
 def test_a_few_steps_of_each_animal_show_the_noise_of_all(monkeypatch):
-    data, noises = example(), []
+    data, noises = example(1, 4, 500), []
     for rows in (60_000, 10**7):
         monkeypatch.setattr(analysis, "_NOISE_ROWS", rows)
         journal = Journal()
