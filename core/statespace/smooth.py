@@ -73,6 +73,7 @@ class Smoothed:
     parameters: pd.DataFrame
     animals: list[Fitted]
     fixes: pd.DataFrame  # those that were kept, in the order of `animals`
+    guessed_errors: bool  # whether no column gave their size, or their class
 
     def draw(self, seed: int, number: int) -> pd.DataFrame:
         """One of the tracks that the fixes allow."""
@@ -319,6 +320,7 @@ def smooth_track(
         pd.DataFrame(rows, columns=names),
         animals,
         fixes.iloc[np.concatenate(kept)],
+        errors.from_gps,
     )
 
 

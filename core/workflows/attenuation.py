@@ -29,7 +29,8 @@ from ..statespace.smooth import Smoothed
 from .kinds import Fitted, kind_of
 
 # The standard error of the lost information, as a share: it rests on the walk and the errors' size.
-_DOUBT = 0.2
+# A size that the track alone must tell is off by about a sixth, and its square by a third.
+_DOUBT, _DOUBT_IF_GUESSED = 0.2, 0.4
 _TRUSTED_FROM = 0.5  # share of an effect's information that the error left
 _MOST_SCORES, _MOST_STEPS = 10_000_000, 100_000
 _FEWEST_CONTROLS = 63
@@ -127,7 +128,8 @@ def apply_correction(
             f"The habitat effects cannot be corrected for the location error. {error} Or turn "
             "CORRECT_ATTENUATION off, for estimates that lie too near zero."
         ) from error
-    inference = _with_correction(pooled, correction, habitat, scorer.following)
+    doubt = _DOUBT_IF_GUESSED if smoothed.guessed_errors else _DOUBT
+    inference = _with_correction(pooled, correction, habitat, scorer.following, doubt)
     shares = dict(zip(habitat.tolist(), correction.kept.tolist(), strict=True))
     kept = {term: np.mean([shares[one] for one in at]) for term, at in terms.items()}
     if faint := [term for term, share in kept.items() if share < _TRUSTED_FROM]:
@@ -184,15 +186,15 @@ def _over_tracks(
 
 
 def _with_correction(
-    pooled: Inference, correction: Correction, habitat: Array, following: Array
+    pooled: Inference, correction: Correction, habitat: Array, following: Array, doubt: float
 ) -> Inference:
     """Other coefficients follow the habitat ones, in their values and in their errors."""
     change = correction.coefficients - pooled.coefficients[habitat]
-    shift, doubt = following @ change, following @ correction.scaling(1) @ change
+    shift, reach = following @ change, following @ correction.scaling(1) @ change
     scaling = np.eye(len(shift))
     scaling[:, habitat] += following @ (correction.scaling(0.5) - np.eye(len(habitat)))
     covariance = scaling @ pooled.covariance @ scaling.T
-    covariance += (_DOUBT**2 + correction.noise**2) * np.outer(doubt, doubt)
+    covariance += (doubt**2 + correction.noise**2) * np.outer(reach, reach)
     growth = np.sqrt(np.diag(covariance) / np.diag(pooled.covariance))
     return replace(
         pooled,
