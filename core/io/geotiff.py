@@ -18,8 +18,13 @@ from .map_notes import TAG, MapNotes
 from .raster_sources import RasterSource
 
 NODATA = -9999.0
-_OPTIONS = ["TILED=YES", f"BLOCKXSIZE={TILE}", f"BLOCKYSIZE={TILE}", "BIGTIFF=IF_SAFER"]
-_OPTIONS += ["INTERLEAVE=BAND"]
+_OPTIONS = [
+    "TILED=YES",
+    f"BLOCKXSIZE={TILE}",
+    f"BLOCKYSIZE={TILE}",
+    "INTERLEAVE=BAND",
+    "BIGTIFF=IF_SAFER",
+]
 _PACKED = ["COMPRESS=DEFLATE", "ZLEVEL=1"]
 _ALWAYS_PACKED = 4_000_000  # cells
 _WORTHWHILE = 0.5  # of the plain size

@@ -216,9 +216,8 @@ class Landscape:
             return rows, [here.values_of(covariate) for covariate in covariates]
 
         columns: dict[str, Array] = {}
-        for number, (rows, values) in enumerate(
-            stream(sample_piece, pieces if names else [], thread_count())
-        ):
+        sampled = stream(sample_piece, pieces if names else [], thread_count())
+        for number, (rows, values) in enumerate(sampled):
             journal.tick(number / len(pieces))
             for name, part in zip(names, values, strict=True):
                 if name not in columns:

@@ -174,9 +174,8 @@ def state_map(model: BehaviourModel, scene: Scene, mix: Mix, errors: bool = Fals
         return _in_strips(shares_at, cell_columns(design, scene, part))
 
     title = "Standard error of state probability" if errors else "Stationary state probability"
-    return Surface(
-        title + mix.words, "error" if errors else "probability", grid, model.names, shares
-    )
+    kind = "error" if errors else "probability"
+    return Surface(title + mix.words, kind, grid, model.names, shares)
 
 
 def outside_map(design: Design, scene: Scene, grid: Grid) -> Surface:
