@@ -27,7 +27,7 @@ from .chain import GROUP_ANGLE, Chain, lay_out
 from .likelihood import Likelihood
 from .model import SELECTION, STRENGTH, Predictor, Structure
 from .scores import choice_scores, row_scores
-from .search import climb, whitening
+from .search import climb, climb_without, whitening
 from .uncertainty import information_at
 
 _MOST_FIXES, _RUN = 30_000, 200  # a longer chain is thinned to runs of consecutive fixes
@@ -137,10 +137,7 @@ def _without(
     would take up what its decoys should show. A pull stays, since its likelihood has many peaks."""
     if any(one.name == name and one.pulls for one in likelihood.structure.predictors):
         return coefficients
-    start, penalty = coefficients.copy(), penalty.copy()
-    start[held] = 0
-    penalty[held, held] += 1e6 * np.diag(likelihood.curvature(start))[held]
-    return climb(likelihood, start, penalty).coefficients
+    return climb_without(likelihood, coefficients, penalty, held)
 
 
 def _group_decoys(fixes: Table, company: Company) -> Decoys:

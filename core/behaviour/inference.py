@@ -30,7 +30,7 @@ from .decoys import against_decoys
 from .likelihood import Likelihood
 from .model import TRANSITIONS
 from .scores import choice_scores, row_scores
-from .search import climb, whitening
+from .search import climb_without, whitening
 from .uncertainty import information_at
 
 _UNIDENTIFIED = "unidentified: the likelihood is flat here, as when a switch never happens"
@@ -156,9 +156,7 @@ class _Refits:
             if slope @ spread @ slope < _NEAR_ENOUGH:
                 return values
             values[free] += spread @ slope
-        penalty = fit.penalty.copy()
-        penalty[held, held] += 1e6 * np.diag(likelihood.curvature(start))[held]
-        return climb(likelihood, start, penalty).coefficients
+        return climb_without(likelihood, start, fit.penalty, held)
 
 
 def _scored_rows(

@@ -84,6 +84,14 @@ def climb(
     return Optimum(top.value, start + axes @ top.coefficients, top.converged)
 
 
+def climb_without(likelihood: Likelihood, start: Array, penalty: Array, held: Array) -> Array:
+    """The optimum at which the coefficients in the places `held` stay at zero."""
+    start, penalty = start.copy(), penalty.copy()
+    start[held] = 0
+    penalty[held, held] += 1e6 * np.diag(likelihood.curvature(start))[held]
+    return climb(likelihood, start, penalty).coefficients
+
+
 def _closing(logits: Array, slopes: Array, sequences: int) -> Array:
     """The change of the first state's logits that rules out the states in which no sequence starts.
 
