@@ -112,12 +112,17 @@ class Run:
 
         Abandoned work stops at its journal's next tick.
         """
+        return self.result_of(self.begin(partial(work, *values, **named)))
+
+    def begin(self, work: Callable[[], Result]) -> Future[Result]:
         self.poll()
         self._home = threading.current_thread()
         outcome = Future[Result]()
         outcome.add_done_callback(lambda _: self._errands.put(lambda: None))
-        attempt = partial(_settle, outcome, partial(work, *values, **named))
-        threading.Thread(target=attempt, daemon=True).start()
+        threading.Thread(target=_settle, args=(outcome, work), daemon=True).start()
+        return outcome
+
+    def result_of(self, outcome: Future[Result]) -> Result:
         while not outcome.done():
             with suppress(Empty):
                 self._errands.get(timeout=0.05)()

@@ -21,7 +21,7 @@ from qgis.core import (
     QgsProcessingOutputLayerDefinition,
 )
 
-from ...core.io.formats import format_of, require_geotiff
+from ...core.io.formats import GEOPACKAGE, format_of, require_geotiff
 from ...core.io.geotiff import write_raster
 from ...core.io.rows import LINE, POINT, POLYGONS, CrsText, Rows
 from ...core.io.staging import Staged
@@ -36,6 +36,7 @@ from ..run import Run
 from . import sinks, styles
 from .arrivals import Arrivals, Map
 from .destinations import Claims, Place
+from .large_layers import LargeLayers
 
 _DATABASE = re.compile(r"[A-Za-z]\w+:")  # memory:, ogr:, postgres: and the like, but not C:
 _WINDOWS_AT_ONCE = 4
@@ -78,6 +79,7 @@ class Outputs(ExitStack):
         self._announced: dict[str, str] = {}
         self._claims = Claims(run)
         self._deferred: list[Callable[[], None]] = []
+        self._large = LargeLayers(run, self)
 
     def __enter__(self) -> Outputs:
         with ExitStack() as undo:
@@ -193,20 +195,28 @@ class Outputs(ExitStack):
         declared = run.algorithm.parameterDefinition(name).dataType()
         rows = Rows.of(table, None if crs is None else _crs_text(crs), shapes)
         rows = replace(rows, kind_if_empty=_KINDS.get(declared, POINT))
+        large, system = len(table) > sinks.MOST_SCRATCH_ROWS, crs or QgsCoordinateReferenceSystem()
         if name in self._files:
-            kind = format_of(name, self._files[name].text)
-            write_file(rows, self._staged_path(name), kind, run.journal, run.poll)
+            kind, path = format_of(name, self._files[name].text), self._staged_path(name)
+            if large and kind is GEOPACKAGE:  # other formats may have a warning for the report
+                self._large.write(rows, path, indexed=True)
+            else:
+                write_file(rows, path, kind, run.journal, run.poll)
         else:
-            large = self._databases[name] and len(table) > sinks.MOST_SCRATCH_ROWS
-            write = sinks.to_temporary_file if large else sinks.to_sink
-            system = crs or QgsCoordinateReferenceSystem()
-            self._deferred.append(lambda: results.update({name: write(rows, system, name, run)}))
+            deliver = partial(sinks.to_sink, rows)
+            if large and self._databases[name]:
+                path = sinks.temporary_file(name, run)
+                self.callback(lambda: None if name in results else path.unlink(missing_ok=True))
+                self._large.write(rows, path, indexed=False)
+                deliver = partial(sinks.as_scratch_layer, path)
+            self._deferred.append(lambda: results.update({name: deliver(system, name, run)}))
         if style is not None:
             self.styles.append(lambda context: styles.vector(results[name], style, context))
 
     def report(self, page: pages.Page) -> None:
         run, hide = self._run, bool(self._run.value("HIDE_LOCATIONS"))
         journal = run.journal.part(0.92, 1, "Writing the report")
+        self._large.index()
         if self.wants("REPORT"):
             software = f"QGIS {Qgis.version().partition('-')[0]}, "
             self.text("REPORT", run.wait(pages.render, page, journal, run.call, software, hide))
@@ -219,6 +229,7 @@ class Outputs(ExitStack):
             run.feedback.pushInfo(sentence)
 
     def commit(self) -> dict[str, Any]:
+        self._large.finish()
         self._run.poll()
         while self._deferred:
             self._deferred.pop(0)()

@@ -23,9 +23,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QDateTime, QMetaType, Qt
 
-from ...core.io.formats import GEOPACKAGE
 from ...core.io.rows import Rows, cells
-from ...core.io.vector_files import write_file
 from ...core.runtime.errors import MoveHabError
 from ...core.tracks.times import seconds
 from ..run import Run
@@ -75,18 +73,16 @@ def _attributes(column: pd.Series) -> list[Any]:
     return np.where(column.isna(), np.array(None), cells(column)).tolist()
 
 
-def to_temporary_file(rows: Rows, crs: QgsCoordinateReferenceSystem, name: str, run: Run) -> str:
-    """The id of a layer that stands in for a scratch layer, in QGIS's temporary folder."""
+def temporary_file(name: str, run: Run) -> Path:
+    return Path(QgsProcessingUtils.generateTempFilename(f"{name.lower()}.gpkg", run.context))
+
+
+def as_scratch_layer(path: Path, crs: QgsCoordinateReferenceSystem, name: str, run: Run) -> str:
+    """The id of a layer of that file, which stands in for a scratch layer."""
     value, context = run.parameters[name], run.context
     defined = isinstance(value, QgsProcessingOutputLayerDefinition)
     title = value.destinationName if defined else ""
     title = title or run.algorithm.parameterDefinition(name).description()
-    path = Path(QgsProcessingUtils.generateTempFilename(f"{name.lower()}.gpkg", context))
-    try:
-        write_file(rows, path, GEOPACKAGE, run.journal, run.poll, indexed=False)
-    except BaseException:
-        path.unlink(missing_ok=True)
-        raise
     options = QgsVectorLayer.LayerOptions(context.transformContext(), loadDefaultStyle=False)
     layer = QgsVectorLayer(path.as_posix(), title, "ogr", options)
     layer.setCrs(crs)

@@ -49,12 +49,14 @@ def write_file(
         )
     with gdal_errors(OSError):
         if kind is GEOPACKAGE:
-            _write_geopackage(rows, path, poll, indexed)
+            _write_geopackage(rows, path, poll)
+            if indexed and rows.shapes is not None:
+                add_spatial_index(path)
             return
         rows = _fitted_to(kind, rows, journal)
         with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             source = Path(folder) / "rows.gpkg"
-            _write_geopackage(rows, source, poll, indexed=False)
+            _write_geopackage(rows, source, poll)
             _copy(rows, source, path, kind, poll)
 
 
@@ -110,7 +112,7 @@ def _quote_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _write_geopackage(rows: Rows, path: Path, poll: Callable[[], None], indexed: bool) -> None:
+def _write_geopackage(rows: Rows, path: Path, poll: Callable[[], None]) -> None:
     with _create(path, GEOPACKAGE) as dataset:
         # A table may not begin with "gpkg".
         title = f"_{path.stem}" if path.stem.lower().startswith("gpkg") else path.stem
@@ -123,12 +125,15 @@ def _write_geopackage(rows: Rows, path: Path, poll: Callable[[], None], indexed:
             _fill(database, title, rows, poll)
     except sqlite3.Error as error:
         raise OSError(str(error)) from error
-    if indexed and rows.shapes is not None:
-        with gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE) as dataset:
-            literal = title.replace("'", "''")
-            dataset.ReleaseResultSet(
-                dataset.ExecuteSQL(f"SELECT CreateSpatialIndex('{literal}', 'geom')")
-            )
+
+
+def add_spatial_index(path: Path) -> None:
+    """To the one layer of a new GeoPackage."""
+    with gdal_errors(OSError), gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE) as dataset:
+        literal = dataset.GetLayer(0).GetName().replace("'", "''")
+        dataset.ReleaseResultSet(
+            dataset.ExecuteSQL(f"SELECT CreateSpatialIndex('{literal}', 'geom')")
+        )
 
 
 def _fill(database: sqlite3.Connection, title: str, rows: Rows, poll: Callable[[], None]) -> None:
