@@ -109,14 +109,36 @@ def off_diagonal(matrices: Array) -> Array:
     return cells[1:].reshape(count - 1, count + 1, *rest)[:, :count]
 
 
+def long_run_shares(logits: Array, count: int) -> Array:
+    """(states, ...), from the logits of `transition_matrices`, which are overwritten.
+
+    The odds are the rates of a chain in continuous time. Its shares, each times the state's sum of
+    odds, are those of the chain in steps; so no matrix need be normalised.
+    """
+    rates = np.empty((count, count, *logits.shape[1:]), logits.dtype)
+    odds = off_diagonal(rates)
+    np.exp(logits.clip(-100, 100, out=logits).reshape(odds.shape), out=odds)
+    rates.reshape(count * count, -1)[:: count + 1] = 1
+    shares = rates.sum(axis=1)
+    shares *= _unscaled_shares(rates)
+    shares /= shares.sum(axis=0)
+    return shares
+
+
 def stationary(transitions: Array) -> Array:
-    """(states, ...) long-run shares, by an elimination that never subtracts (Grassmann et al.)."""
-    reduced = transitions.copy()
-    count = len(transitions)
-    for last in range(count - 1, 0, -1):
-        reduced[:last, last] /= reduced[last, :last].sum(axis=0)
-        reduced[:last, :last] += reduced[:last, last, None] * reduced[None, last, :last]
-    shares = np.ones(transitions.shape[1:], transitions.dtype)
-    for state in range(1, count):
-        shares[state] = np.sum(shares[:state] * reduced[:state, state], axis=0)
+    """(states, ...) long-run shares."""
+    shares = _unscaled_shares(transitions.copy())
     return shares / shares.sum(axis=0)
+
+
+def _unscaled_shares(rates: Array) -> Array:
+    """By an elimination that never subtracts (Grassmann et al.), and uses up the rates."""
+    count = len(rates)
+    for last in range(count - 1, 0, -1):
+        rates[:last, last] /= rates[last, :last].sum(axis=0)
+        if last > 1:  # the diagonal is never read
+            rates[:last, :last] += rates[:last, last, None] * rates[None, last, :last]
+    shares = np.ones(rates.shape[1:], rates.dtype)
+    for state in range(1, count):
+        shares[state] = np.einsum("i...,i...->...", shares[:state], rates[:state, state])
+    return shares

@@ -27,6 +27,7 @@ from ..runtime.types import Array
 from ..selection.availability import covariate_tables, warn_of_collinear_fixes
 from ..selection.controls import recorded_kernels
 from ..selection.fit import with_values
+from ..selection.likelihood import add_passes
 from ..selection.model import DURATION, MOVEMENT
 from ..selection.sample import Sample, build_design
 from ..selection.sampling import is_grid
@@ -39,7 +40,8 @@ from . import separation, uncertainty
 from .chain import KNOWN, Chain, lay_out
 from .distributions import LINKS
 from .estimates import estimates, support_of
-from .inference import infer
+from .inference import compares_animals, infer
+from .information import measure_animals
 from .likelihood import Likelihood
 from .model import TRANSITIONS, BehaviourModel, Structure
 from .radii import Layout, state_profiles
@@ -166,14 +168,19 @@ def fit_chain(
         searched = search(likelihood, settings.seed, settings.n_starts, starts)
     likelihood.journal = journal.part(0.8, 0.9, "Measuring the uncertainty")
     best = order_states(likelihood, drop_idle_effects(likelihood, searched.optima[0].coefficients))
-    likeliest = uncertainty.finish(likelihood, best)
+    of_animals = []
+    if compares_animals(likelihood) and not structure.penalties():  # else the best still moves
+        of_animals = measure_animals(likelihood, best)
+    measured = add_passes(of_animals) if of_animals else None
+    likeliest = uncertainty.finish(likelihood, best, measured=measured)
     start = embed(order_states(pieces_of(simple), null.coefficients), plain, structure)
     fit = separation.with_finite_effects(likelihood, likeliest, start)
     if fit is not likeliest:
         separation.record_prior(journal)
+        of_animals = []
     _record_search(searched, journal)
     tests = journal.part(0.82, 0.9)
-    inference = infer(likelihood, fit, landscape, settings.seed, tests)
+    inference = infer(likelihood, fit, landscape, settings.seed, tests, of_animals)
     inference, radii = allowing_for_search(inference, fit, profiles, structure.covariate_places)
     rows = estimates(structure, fit, inference)
     for reason in dict.fromkeys(row.note for row in rows if row.note):

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from ..design.design import Design
-from ..fitting.newton import Fit
+from ..fitting.newton import Fit, Pass
 from ..fitting.penalties import inverse
 from ..inference import moved_test
 from ..inference.animals import ENOUGH_ANIMALS, differ, jackknife, only_these
@@ -20,18 +19,18 @@ from ..inference.result import Inference, curves_of
 from ..inference.scores import ScoredRows
 from ..landscape.landscape import Landscape
 from ..runtime.journal import Journal
-from ..runtime.parallel import run_all
 from ..runtime.types import Array
 from ..selection.likelihood import Problem
 from ..selection.model import POSITION
 from ..selection.moved import movable_columns
 from ..selection.thinning import fewer_controls
 from .decoys import against_decoys
+from .information import measure_animals
 from .likelihood import Likelihood
 from .model import TRANSITIONS
 from .scores import choice_scores, row_scores
 from .search import climb_without, whitening
-from .uncertainty import information_at
+from .uncertainty import never_flat
 
 _UNIDENTIFIED = "unidentified: the likelihood is flat here, as when a switch never happens"
 _CHANCE_INFLATION = 1.25  # under a right model the moved scores' spread is 1 ± 0.2
@@ -41,15 +40,28 @@ _NEAR_ENOUGH = 0.02  # squared standard errors from a refit's optimum
 Scoring = Callable[[Array], tuple[Array, Array]]
 
 
+def compares_animals(likelihood: Likelihood) -> bool:
+    varying = any(predictor.varying for predictor in likelihood.structure.predictors)
+    return not varying and likelihood.chain.fixes.animal.nunique() >= ENOUGH_ANIMALS
+
+
 def infer(
-    likelihood: Likelihood, fit: Fit, landscape: Landscape, seed: int, journal: Journal
+    likelihood: Likelihood,
+    fit: Fit,
+    landscape: Landscape,
+    seed: int,
+    journal: Journal,
+    of_animals: Sequence[Pass] = (),
 ) -> Inference:
-    structure, count = likelihood.structure, likelihood.chain.fixes.animal.nunique()
-    inference = Inference.naive(fit, only_these(count))
-    if any(predictor.varying for predictor in structure.predictors):
-        inference = replace(inference, method="Random effects describe how the animals differ.")
-    elif count >= ENOUGH_ANIMALS:
-        inference = _among_animals(likelihood, fit)
+    """`of_animals` are their measures at the fit, if these are at hand."""
+    structure = likelihood.structure
+    if of_animals or compares_animals(likelihood):
+        of_animals = of_animals or measure_animals(likelihood, fit.coefficients)
+        inference = _among_animals(likelihood, fit, of_animals)
+    elif any(predictor.varying for predictor in structure.predictors):
+        inference = Inference.naive(fit, "Random effects describe how the animals differ.")
+    else:
+        inference = Inference.naive(fit, only_these(likelihood.chain.fixes.animal.nunique()))
     inference = inference.without(fit.flat, _UNIDENTIFIED)
     results, curves = [], []
     for design, places in structure.covariate_places:
@@ -89,18 +101,9 @@ def _beyond_chance(verdict: Verdict) -> Verdict:
     return replace(verdict, moved=verdict.moved / verdict.inflation, inflation=1.0)
 
 
-def _among_animals(likelihood: Likelihood, fit: Fit) -> Inference:
-    structure, chain = likelihood.structure, likelihood.chain
-    axes = whitening(likelihood.curvature(fit.coefficients))
-    animal = pd.factorize(chain.fixes.animal.iloc[chain.table["owner"][chain.edges[:-1]]])[0]
-
-    def alone(sequences: tuple[int, int]) -> tuple[Array, Array]:
-        of_animal = Likelihood(structure, chain.of_sequences(*sequences), likelihood.journal)
-        _, score, information = information_at(of_animal, fit.coefficients, axes)
-        return score, information
-
-    spans = list(pairwise([*np.flatnonzero(np.diff(animal, prepend=-1)), len(animal)]))
-    scores, informations = zip(*run_all(alone, spans), strict=True)
+def _among_animals(likelihood: Likelihood, fit: Fit, of_animals: Sequence[Pass]) -> Inference:
+    structure, axes = likelihood.structure, whitening(likelihood.curvature(fit.coefficients))
+    _, scores, informations = zip(*(never_flat(one, axes) for one in of_animals), strict=True)
     parts = [np.arange(len(fit.flat)), structure.places[TRANSITIONS].ravel()]
     if not any(differ(fit, np.array(scores), np.array(informations), at) for at in parts):
         method = f"The {len(scores)} animals did not differ detectably, and were pooled."

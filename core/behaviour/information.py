@@ -8,18 +8,22 @@ is left of the score after each row follows from one backward recursion.
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from ..fitting.newton import Pass
+from ..fitting.sums import cross_sums
+from ..runtime.parallel import run_all
 from ..runtime.types import Array
 from .distributions import LINKS
 from .likelihood import Evaluated, Likelihood
 from .model import SELECTION, TRANSITIONS, Stream
 from .recursions import forward_backward
 
-_WINDOW_CELLS = 60_000  # coefficients times rows at once, which stays within the cache
+_WINDOW_CELLS = 240_000  # coefficients times rows at once: within the cache, and worth a thread
 _RULED_OUT = 1e-14  # a state this unlikely may have scores so large that they drown the others
 _NUDGE = 1e-6  # on the scale of a link
 
@@ -34,17 +38,35 @@ class _Paths(NamedTuple):
     covariates: Array  # (columns, rows)
 
 
-def measure(likelihood: Likelihood, coefficients: Array) -> tuple[float, Array, Array]:
+def measure(likelihood: Likelihood, coefficients: Array) -> Pass:
     """The log-likelihood, its slope and the observed information."""
     value, slope, information = likelihood.summed(lambda part: _measure_part(part, coefficients))
-    return value, slope, (information + information.T) / 2
+    return Pass(value, slope, (information + information.T) / 2)
+
+
+def measure_animals(likelihood: Likelihood, coefficients: Array) -> list[Pass]:
+    """The same for each animal. They add up to the whole."""
+    structure, chain = likelihood.structure, likelihood.chain
+    animal = pd.factorize(chain.fixes.animal.iloc[chain.table["owner"][chain.edges[:-1]]])[0]
+
+    def alone(sequences: tuple[int, int]) -> Pass:
+        of_animal = Likelihood(structure, chain.of_sequences(*sequences), likelihood.journal)
+        return measure(of_animal, coefficients)
+
+    openers = np.flatnonzero(np.diff(animal, prepend=-1))
+    return run_all(alone, list(pairwise([*openers, len(animal)])))
 
 
 def _measure_part(likelihood: Likelihood, coefficients: Array) -> tuple[float, Array, Array]:
-    structure, evaluated = likelihood.structure, likelihood.evaluate(coefficients)
+    structure = likelihood.structure
+    if structure.transitions.constant:  # whose pass would only count the switches of all rows
+        evaluated = likelihood.evaluate(coefficients)
+    else:
+        evaluated, value, states, switches = likelihood.passed(coefficients)
     initial, transitions, emissions, edges = evaluated.for_engine
     by_row = np.broadcast_to(transitions, (*transitions.shape[:2], likelihood.rows))
-    value, states, switches, _ = forward_backward(initial, by_row, emissions, edges)
+    if structure.transitions.constant:
+        value, states, switches, _ = forward_backward(initial, by_row, emissions, edges)
     counted = switches if transitions.shape[2] > 1 else switches.sum(axis=2, keepdims=True)
     slope = likelihood.slope(coefficients, evaluated, states, counted)
 
@@ -114,8 +136,8 @@ def _score_variance(
             columns = columns[:, :, rows] if columns.shape[2] > 1 else columns
             np.multiply(values[:, :, rows], columns, out=_block(scores, at))
         means = paths.states[owners, rows] * scores
-        squares += means @ scores.T
-        variance -= means @ means.T
+        squares += cross_sums(means, scores)
+        variance -= cross_sums(means, means)
 
         leads = np.empty((count - 1, size, scores.shape[1] + 1))
         np.multiply(signs[:, :, None], scores, out=leads[:, :, :-1])
@@ -131,7 +153,7 @@ def _score_variance(
                 (targets == state)[:, None] - chances[origins]
             )
             _block(together, switch_places)[:] += surprise[:, None] * paths.covariates[:, rows]
-            ahead += together @ leads[state - 1, :, 1:].T
+            ahead += cross_sums(together, leads[state - 1, :, 1:])
     squares *= owners[:, None] == owners
     return variance + squares + ahead + ahead.T, at_first
 
@@ -217,7 +239,7 @@ def _add_switches(information: Array, places: Array, paths: _Paths) -> None:
             weights = onward[j] * onward[k] - expected[j] * expected[k]
             if j == k:
                 weights += expected[j] - onward[j]
-            block = (matrix * (shares * weights)) @ matrix.T
+            block = cross_sums(matrix * (shares * weights), matrix)
             information[at[:, None], other] += block
             if j != k:
                 information[other[:, None], at] += block

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..fitting.newton import maximise
+from ..fitting.sums import cross_sums
 from ..runtime import parallel, spill
 from ..runtime.journal import Journal
 from ..runtime.types import Array
@@ -18,12 +19,13 @@ from . import engine
 from .chain import KNOWN, Chain
 from .distributions import LINKS, Observed
 from .model import INITIAL, SELECTION, TRANSITIONS, Predictor, Stream, Structure
-from .recursions import Recursions, forward_backward
+from .recursions import forward_backward
 
 Result = TypeVar("Result")
 _PART_ROWS = 30_000
 _FEWEST_SWITCHES = 1e-3  # gives a switch that never happens some curvature
 _KEPT_ROWS = 1_200_000  # later parts are set up anew for each pass, which bounds the memory
+_KEPT_SWITCHES = 500_000  # rows times states squared, up to which a part keeps its last pass
 
 
 class Evaluated(NamedTuple):
@@ -38,6 +40,15 @@ class Evaluated(NamedTuple):
     @property
     def for_engine(self) -> tuple[Array, Array, Array, Array]:
         return self.initial, self.transitions, self.log_emissions, self.edges
+
+
+class Passed(NamedTuple):
+    """One pass forward and back. It may be handed out again, so nothing in it may be changed."""
+
+    evaluated: Evaluated
+    log_likelihood: float
+    states: Array  # (states, rows), given all observations
+    switches: Array  # expected transitions, shaped like the evaluated ones
 
 
 class _Anchors(NamedTuple):
@@ -81,6 +92,7 @@ class Likelihood:
             pairwise([*(openers if self.choice is None else [0]), len(chain.edges) - 1])
         )
         self._kept: dict[tuple[int, int], Likelihood] = {}
+        self._last: dict[bytes, Passed] = {}
 
     def _part(self, span: tuple[int, int]) -> Likelihood:
         self.journal.tick()
@@ -201,7 +213,7 @@ class Likelihood:
     def to_scored(self, stream: Stream, weights: Array) -> Array:
         """The weights of the scored values that sum as these (states, rows) weights do."""
         anchors = self._anchors.get(stream.name)
-        return weights @ anchors.mix.T if anchors else weights * self.seen[stream.name]
+        return cross_sums(weights, anchors.mix) if anchors else weights * self.seen[stream.name]
 
     def evaluate(self, coefficients: Array) -> Evaluated:
         self.journal.tick()
@@ -232,8 +244,15 @@ class Likelihood:
         with np.errstate(all="ignore"):
             return engine.smooth(*self.evaluate(coefficients).for_engine)
 
-    def passed(self, coefficients: Array) -> Recursions:
-        return forward_backward(*self.evaluate(coefficients).for_engine)
+    def passed(self, coefficients: Array) -> Passed:
+        """An optimum is checked, ordered, measured and scored, all at the same coefficients."""
+        if (passed := self._last.get(coefficients.tobytes())) is None:
+            self._last = {}
+            evaluated = self.evaluate(coefficients)
+            passed = Passed(evaluated, *forward_backward(*evaluated.for_engine)[:3])
+            if self.rows * self.structure.states**2 <= _KEPT_SWITCHES:
+                self._last = {coefficients.tobytes(): passed}
+        return passed
 
     def states(self, coefficients: Array) -> Array:
         """(states, rows), given all observations."""
@@ -241,8 +260,7 @@ class Likelihood:
 
     def __call__(self, coefficients: Array) -> tuple[float, Array]:
         def work(part: Likelihood) -> tuple[float, Array]:
-            evaluated = part.evaluate(coefficients)
-            value, states, switches, _ = forward_backward(*evaluated.for_engine)
+            evaluated, value, states, switches = part.passed(coefficients)
             return value, part.slope(coefficients, evaluated, states, switches)
 
         value, slope = self.summed(work)
@@ -267,7 +285,7 @@ class Likelihood:
             slope[places[SELECTION]] = (evaluated.slopes[SELECTION] @ weights)[:, :, 0]
         surplus = switches.sum(axis=1, keepdims=True) * evaluated.transitions
         np.subtract(switches, surplus, out=surplus)
-        by_cell = surplus.reshape(-1, surplus.shape[2]) @ self.matrices[TRANSITIONS].T
+        by_cell = cross_sums(surplus.reshape(-1, surplus.shape[2]), self.matrices[TRANSITIONS])
         leaving = engine.off_diagonal(by_cell.reshape(*surplus.shape[:2], -1))
         slope[places[TRANSITIONS].ravel()] = leaving.ravel()
         first, scores = (
@@ -335,8 +353,7 @@ class Likelihood:
 
     def _squared_scores(self, coefficients: Array) -> list[Array]:
         """Each state's rows, and then its sum of squared scores for each parameter."""
-        evaluated = self.evaluate(coefficients)
-        states = forward_backward(*evaluated.for_engine).states
+        evaluated, _, states, _ = self.passed(coefficients)
         if not np.isfinite(states.sum()):
             states = np.nan_to_num(states, nan=1 / len(states))
         sums = [states.sum(axis=1)]
@@ -360,8 +377,7 @@ class Likelihood:
     def _local_curvature(self, coefficients: Array) -> Array:
         structure, places = self.structure, self.structure.places
         curvature = np.zeros((structure.size,) * 2)
-        evaluated = self.evaluate(coefficients)
-        _, states, switches, _ = forward_backward(*evaluated.for_engine)
+        evaluated, _, states, switches = self.passed(coefficients)
         for stream in structure.streams:
             self._fill_stream(curvature, coefficients, stream, evaluated.slopes, states)
         # Halfway between the switches that the model and the data expect, which keeps steps
@@ -370,7 +386,7 @@ class Likelihood:
         weights = (switches + expected) / 2 * (1 - evaluated.transitions)
         matrix, floor = self.matrices[TRANSITIONS], _FEWEST_SWITCHES * self.grams[TRANSITIONS]
         for switch, at in zip(structure.switches, places[TRANSITIONS], strict=True):
-            curvature[at[:, None], at] = (matrix * weights[switch]) @ matrix.T + floor
+            curvature[at[:, None], at] = cross_sums(matrix * weights[switch], matrix) + floor
         self._fill_selection(curvature, coefficients, states.sum(axis=1) + 1)
         if not structure.stationary:
             chances, at = evaluated.initial[:, 1:], places[INITIAL][:, 0]
@@ -404,7 +420,7 @@ class Likelihood:
                 curvature[at[:, None], at] = typical * self.grams[predictor.name]
             at = np.concatenate([places[p.name][state] for p in predictors])
             stacked = np.vstack(scores)
-            curvature[at[:, None], at] += (stacked * weights) @ stacked.T
+            curvature[at[:, None], at] += cross_sums(stacked * weights, stacked)
 
     def spread(self, work: Callable[[Any], Any], tasks: Any) -> list[Any]:
         """Threads only pay once the arrays are long enough to run without Python's lock."""

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dtbsv
 
+from ..fitting.sums import cross_sums
 from ..runtime import compiled
+from ..runtime.banded import BandedSystem
 from ..runtime.types import Array
 
 # Below the lowest sum there is room for a state that is 1e150 times less likely than the others.
@@ -116,13 +117,14 @@ def _by_bands(
     forward, backward = np.zeros((2, rows, count))
     forward[0] = initial[0] * _HIGHEST * emissions[:, 0]
     log_lifts = math.log(_HIGHEST)
+    band = band.reshape(-1, 2 * count)
     for row, lift in _solve_forward(band, forward):
         links[:, :, row - 1] *= lift
         emissions[:, row] *= lift
         log_lifts += math.log(lift)
     total = forward[-1].sum()
     backward[-1] = 1 / total
-    _solve(band, backward, transposed=True)
+    BandedSystem(band, backward).solve(transposed=True)
 
     forward, backward = forward.T.copy(), backward.T.copy()
     ahead = emissions * backward
@@ -131,25 +133,19 @@ def _by_bands(
         switches = transitions * ahead
         switches[:, :, 1:] *= forward[:, None, :-1]
     else:
-        switches = transitions * (forward[:, :-1] @ ahead[:, 1:].T)[:, :, None]
+        switches = transitions * cross_sums(forward[:, :-1], ahead[:, 1:])[:, :, None]
     return np.log(total) - log_lifts, forward * backward, switches, forward
-
-
-def _solve(band: Array, values: Array, transposed: bool = False) -> None:
-    """In place, for contiguous (rows, states) values and the same rows of the band."""
-    width = 2 * values.shape[1]
-    matrix = band.reshape(-1, width).T
-    dtbsv(width - 1, matrix, values.reshape(-1), lower=1, trans=transposed, diag=1, overwrite_x=1)
 
 
 def _solve_forward(band: Array, forward: Array) -> Iterator[tuple[int, float]]:
     """Fill `forward` from its first row. Yields each row that was lifted, and by what factor."""
     first = 0
     window = _FIRST_WINDOW
-    rows = len(forward)
+    rows, count = forward.shape
+    system = BandedSystem(band, forward)
     while first < rows - 1:
         solved = forward[first : first + window + 1]
-        _solve(band[first : first + window + 1], solved)
+        system.solve(slice(first * count, (first + window + 1) * count))
         kept = len(solved) - 1
         if solved[kept].sum() < _LOWEST:
             kept = max(int(np.count_nonzero(solved.sum(axis=1) >= _LOWEST)) - 1, 1)

@@ -9,7 +9,6 @@ from ..runtime.types import Array
 from ..selection.likelihood import Problem
 from .likelihood import Likelihood
 from .model import SELECTION, TRANSITIONS, Predictor
-from .recursions import forward_backward
 
 
 def row_scores(
@@ -18,8 +17,7 @@ def row_scores(
     """For each switch or state. A row whose covariates were filled in says nothing."""
 
     def of_switches(part: Likelihood) -> tuple[Array, Array]:
-        evaluated = part.evaluate(coefficients)
-        switches = forward_backward(*evaluated.for_engine).switches
+        evaluated, _, _, switches = part.passed(coefficients)
         switch = ~np.eye(len(switches), dtype=bool)
         chances = evaluated.transitions[switch]
         expected = switches.sum(axis=1).repeat(len(switches) - 1, axis=0) * chances
@@ -27,8 +25,8 @@ def row_scores(
 
     def of_states(part: Likelihood) -> tuple[Array, Array]:
         stream = next(each for each in part.structure.streams if predictor in each.predictors)
-        evaluated = part.evaluate(coefficients)
-        shares = forward_backward(*evaluated.for_engine).states * part.seen[stream.name]
+        evaluated, _, states, _ = part.passed(coefficients)
+        shares = states * part.seen[stream.name]
         return np.nan_to_num(
             shares * part.to_rows(stream, evaluated.slopes[predictor.name])
         ), shares

@@ -18,17 +18,26 @@ _FLAT = 3e3  # times the variance that a coefficient would have if the states we
 
 
 def information_at(likelihood: Likelihood, coefficients: Array, axes: Array) -> Pass:
-    """The log-likelihood, its slope and its curvature, with no direction left quite flat."""
-    value, slope, information = measure(likelihood, coefficients)
+    return never_flat(measure(likelihood, coefficients), axes)
+
+
+def never_flat(measured: Pass, axes: Array) -> Pass:
+    """With no direction of the curvature left quite flat."""
+    value, slope, information = measured
     sizes, vectors = np.linalg.eigh(np.nan_to_num(axes.T @ information @ axes))
     back = np.linalg.inv(axes).T @ vectors
     return Pass(value, slope, (back * np.maximum(sizes, 1e-7)) @ back.T)
 
 
-def finish(likelihood: Likelihood, coefficients: Array, prior: Array | float = 0.0) -> Fit:
+def finish(
+    likelihood: Likelihood,
+    coefficients: Array,
+    prior: Array | float = 0.0,
+    measured: Pass | None = None,
+) -> Fit:
     """Tune the penalties, if there are any, and measure the curvature at the optimum.
 
-    `prior` is a further penalty, which is not tuned.
+    `prior` is a further penalty, which is not tuned. The start may come `measured`.
     """
     penalties = likelihood.structure.penalties()
     size = len(coefficients)
@@ -43,8 +52,8 @@ def finish(likelihood: Likelihood, coefficients: Array, prior: Array | float = 0
                 raise MoveHabError(
                     "The fit does not converge. Use fewer smooths or random effects."
                 )
-            coefficients = optimum.coefficients
-        value, slope, information = information_at(likelihood, coefficients, axes)
+            coefficients, measured = optimum.coefficients, None
+        value, slope, information = never_flat(measured or measure(likelihood, coefficients), axes)
         if not penalties or abs(value - before) < 0.01:
             break
         # The small ridge keeps a switch that never happens from steering the smoothness.

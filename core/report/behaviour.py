@@ -36,7 +36,7 @@ def _weights(model: BehaviourModel, decoded: pd.DataFrame) -> Array:
     return decoded[[f"p_state_{k + 1}" for k in range(len(model.names))]].to_numpy().T
 
 
-def state_table(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
+def state_table(model: BehaviourModel, decoded: pd.DataFrame, bouts: pd.DataFrame) -> pd.DataFrame:
     weights = _weights(model, decoded)
     table = pd.DataFrame({"state": model.names, "share_of_fixes": weights.mean(axis=1)})
     for title, name, function in (
@@ -44,13 +44,9 @@ def state_table(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
         ("mean_cosine_of_turn", "turn_angle", np.cos),
     ):
         if name in decoded:
-            seen = decoded[name].notna().to_numpy()
-            table[title] = (
-                weights[:, seen]
-                @ function(decoded[name].to_numpy(float)[seen])
-                / weights[:, seen].sum(axis=1)
-            )
-    bouts = decode.dwell_times(model, decoded)
+            values = decoded[name].to_numpy(float)
+            seen = np.isfinite(values)
+            table[title] = weights @ np.nan_to_num(function(values)) / (weights @ seen)
     hours = (bouts.hours * bouts.bouts).groupby(bouts.state).sum() / bouts.groupby(
         "state"
     ).bouts.sum()
@@ -66,9 +62,9 @@ def habitat_verdict(model: BehaviourModel) -> list[str]:
     return [f"Behaviour {verdict} with habitat ({effects.p_value(p)}, against moved tracks)."]
 
 
-def findings(result: BehaviourResult, decoded: pd.DataFrame) -> list[str]:
-    model, sentences = result.model, []
-    for row in state_table(model, decoded).to_dict("records"):
+def findings(model: BehaviourModel, states: pd.DataFrame) -> list[str]:
+    sentences = []
+    for row in states.to_dict("records"):
         cosine = row.get("mean_cosine_of_turn", 0)
         manner = (
             "keeping its direction"
@@ -163,7 +159,7 @@ def _stream_charts(model: BehaviourModel, decoded: pd.DataFrame) -> list[Chart]:
     return charts
 
 
-def _activity(model: BehaviourModel, decoded: pd.DataFrame) -> Section:
+def _activity(model: BehaviourModel, decoded: pd.DataFrame, bouts: pd.DataFrame) -> Section:
     plot = Plot("", "share", axes_named("Animal", "Share of fixes"), series="state", level="animal")
     charts = plot.chart(
         "budget_by_animal",
@@ -178,7 +174,7 @@ def _activity(model: BehaviourModel, decoded: pd.DataFrame) -> Section:
     charts += plot.chart(
         "dwell_times",
         "How long the decoded bouts lasted. Gaps cut bouts short.",
-        decode.dwell_times(model, decoded),
+        bouts,
     )
     return Section("Activity", charts=charts)
 
@@ -190,6 +186,8 @@ def behaviour_page(
     fixes: Array | None = None,
 ) -> Page:
     model, tables = result.model, result.tables
+    bouts = decode.dwell_times(model, decoded)
+    states = state_table(model, decoded, bouts)
     opening = (
         f"A {model.name} of {len(decoded):,} fixes from {animals_of(len(model.origin.animals))}."
     )
@@ -216,13 +214,13 @@ def behaviour_page(
                 "biologist to judge."
             ],
             _stream_charts(model, decoded),
-            {"states": state_table(model, decoded)},
+            {"states": states},
         ),
         Section("Effects", charts=effects.curve_charts(behaviour_curves(model))),
         radii_section(model.radii),
         covariates_section(tables, steps=True),
         Section("Coefficients", notes, tables={"coefficients": as_table(model.estimates)}),
-        _activity(model, decoded),
+        _activity(model, decoded, bouts),
         Section(
             "Fit",
             [warning] if "states" in tables else [],
@@ -230,5 +228,5 @@ def behaviour_page(
             {f"by_{key}": tables[key] for key in ("covariates", "states") if key in tables},
         ),
     ]
-    summary = [opening, *findings(result, decoded), *radius_findings(model.radii)]
+    summary = [opening, *findings(model, states), *radius_findings(model.radii)]
     return Page("Behaviour", summary, sections, methods(model), tuple(model.origin.positions))

@@ -17,7 +17,7 @@ from movehab.core.behaviour.chain import lay_out
 from movehab.core.behaviour.decode import budget_by_hour, dwell_times
 from movehab.core.behaviour.distributions import FAMILIES, LINKS, Observed, with_zero_mass
 from movehab.core.behaviour.fit import fit_hmm
-from movehab.core.behaviour.information import measure
+from movehab.core.behaviour.information import measure, measure_animals
 from movehab.core.behaviour.likelihood import Likelihood
 from movehab.core.behaviour.regular import regular_fixes
 from movehab.core.behaviour.structure import specify
@@ -150,6 +150,9 @@ def test_slopes_equal_numerical_ones(initial, monkeypatch):
     monkeypatch.setattr("movehab.core.behaviour.likelihood._KEPT_ROWS", 100)
     np.testing.assert_allclose(measure(in_parts, at)[2], bends, rtol=1e-5, atol=1e-5)
     assert len(in_parts._spans) == 3
+    of_animals = [one.information for one in measure_animals(likelihood, at)]
+    np.testing.assert_allclose(np.sum(of_animals, axis=0), bends, rtol=1e-5, atol=1e-5)
+    assert len(of_animals) == 3
 
 
 def test_parameters_and_states_are_recovered_and_carry_to_new_animals():

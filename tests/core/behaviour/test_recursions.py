@@ -130,3 +130,12 @@ def test_scores_mixed_from_anchors_equal_those_of_each_row(steps, lengths):
     at = mixed.guess(rng.random((2, 200)), np.array(-1.0)) + rng.normal(0, 0.3, structure.size)
     assert len(mixed._anchors) == 2
     np.testing.assert_allclose(np.hstack(mixed(at)), np.hstack(by_row(at)), rtol=1e-9, atol=1e-7)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 5))
+def test_long_run_shares_are_those_that_a_step_leaves_unchanged(seed, count):
+    logits = np.random.default_rng(seed).normal(0, 4, (count * (count - 1), 7))
+    transitions = engine.transition_matrices(logits, count)
+    shares = engine.long_run_shares(logits.copy(), count)
+    np.testing.assert_allclose(np.einsum("it,ijt->jt", shares, transitions), shares, rtol=1e-9)
+    np.testing.assert_allclose(shares.sum(axis=0), 1)
