@@ -11,6 +11,7 @@ from math import prod
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from ..fitting.penalties import Penalty
 from ..landscape.recipes import is_start
@@ -45,6 +46,13 @@ class Block:
     levels: list[list[str]]
     sizes: list[int]
     learned: Learned | None = None
+
+    @cached_property
+    def plain_column(self) -> str:
+        """The column, if the term is no more than that."""
+        first, *others = self.term.factors
+        plain = first.kind == "linear" and not (others or first.values[0].operations)
+        return first.values[0].column if plain and not self.learned else ""
 
 
 @dataclass(frozen=True)
@@ -154,6 +162,9 @@ class Design:
     def _block(self, block: Block, columns: Columns) -> Array:
         if block.learned:
             return block.learned.columns(self.learner_inputs(block.learned.replaced, columns))
+        if block.plain_column:
+            values = np.asarray(columns[block.plain_column])
+            return np.asarray(values, np.float32 if values.dtype == np.float32 else float)[None]
         parts = [
             self._factor(factor, levels, columns)
             for factor, levels in zip(block.term.factors, block.levels, strict=True)
@@ -164,10 +175,17 @@ class Design:
         parts = [np.expand_dims(p, tuple(range(1, 1 + depth - p.ndim))) for p in parts]
         return reduce(_interaction, parts)
 
-    def matrix(self, columns: Columns, count: int, blocks: Sequence[Block] | None = None) -> Array:
+    def matrix(
+        self,
+        columns: Columns,
+        count: int,
+        blocks: Sequence[Block] | None = None,
+        out: Array | None = None,
+    ) -> Array:
         """(coefficients, count). A column may also be a single value. Unknown classes give NaN."""
         blocks = self.blocks if blocks is None else blocks
-        matrix, first = np.empty((sum(len(block.labels) for block in blocks), count)), 0
+        shape = sum(len(block.labels) for block in blocks), count
+        matrix, first = np.empty(shape) if out is None else out, 0
         for block in blocks:
             size = len(block.labels)
             matrix[first : first + size] = self._block(block, columns).reshape(size, -1)
@@ -175,17 +193,33 @@ class Design:
         return matrix
 
     def predict(
-        self, columns: Columns, coefficients: Array, blocks: Iterable[Block] | None = None
+        self,
+        columns: Columns,
+        coefficients: Array,
+        blocks: Iterable[Block] | None = None,
+        precision: DTypeLike = float,
+        plus: float = 0.0,
     ) -> Array:
-        """The linear predictor, in the shape to which the columns broadcast."""
-        total = np.zeros(())
+        """The linear predictor `plus` a constant, in the shape to which the columns broadcast.
+
+        A single `precision` holds for plain columns that come in it, as rasters do. It keeps their
+        digits if the constant leaves typical values near zero.
+        """
+        total = np.zeros((), precision)
         with np.errstate(invalid="ignore"):
             for block in self.blocks if blocks is None else blocks:
                 values, slopes = self._block(block, columns), coefficients[block.columns]
-                total = total + (
-                    slopes[0] * values[0] if len(slopes) == 1 else np.tensordot(slopes, values, 1)
-                )
-        return total
+                if len(slopes) != 1:
+                    term = np.tensordot(slopes, values, 1)
+                elif np.result_type(values.dtype, precision) != np.float32:
+                    term = np.multiply(values[0], slopes[0], dtype=float)
+                else:
+                    middle = np.float32(self.spans[block.plain_column].quantiles[2])
+                    term, plus = values[0] - middle, plus + float(slopes[0]) * float(middle)
+                    term *= np.float32(slopes[0])
+                fits = total.shape == term.shape and total.dtype == term.dtype
+                total = np.add(total, term, out=total) if fits else np.asarray(total + term)
+        return np.add(total, plus, out=total) if plus else total
 
     def typical(self) -> dict[str, Array]:
         """The median of the used values, and the reference class."""

@@ -132,12 +132,12 @@ class Group:
     def _moved_cells(self, grid: Grid, moves: Array, body: Body) -> Cells:
         """Measured from the group's centre, single precision is fine enough and far quicker."""
         tangent = self._tangent(grid.crs)
-        east, north = tangent[:, 0].tolist()
-        west = (grid.west - east + 180) % 360 - 180 if grid.degrees else grid.west - east
-        centred = replace(grid, west=float(west), north=float(grid.north - north))
-        in_crs = (tangent[:, 1:] @ moves.reshape(2, -1)).astype(np.float32)
-        x, y = np.dot(in_crs.reshape(-1, 3), body.single).reshape(2, moves.shape[1], -1)
-        return Cells(centred, x, y, mirror=True)
+        per_metre = tangent[:, 1:] / [[grid.dx], [-grid.dy]]
+        in_cells = (per_metre @ moves.reshape(2, -1)).reshape(moves.shape)
+        in_cells[:, :, 2] += [grid.nearest_column_at(tangent[0, :1]), grid.row_at(tangent[1, :1])]
+        positions = np.dot(in_cells.astype(np.float32).reshape(-1, 3), body.single)
+        column, row = positions.reshape(2, moves.shape[1], -1)
+        return Cells.mirrored(grid, row, column)
 
     def _moved_places(self, moves: Array, body: Body) -> Surroundings:
         known = dict(body.times)

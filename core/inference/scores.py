@@ -27,8 +27,8 @@ from ..runtime.types import Array, Columns
 from ..tracks.sharing import sharing_groups
 from .moves import MOVES, Body, Group, draw_moves
 
-_BATCH_ROWS = 80_000  # rows times moves at once, which stays within the processor's cache
-_WIDE_ROWS = 4_000_000  # the same for sampling rasters that must be read anew for each batch
+_BATCH_ROWS = 210_000  # rows times moves at once, which stays within the processor's cache
+_WIDE_ROWS = 6_500_000  # the same for sampling rasters that must be read anew for each batch
 _MOST_ROWS = 50_000  # of a chain, that are moved one by one
 _QUANTILES = np.linspace(0, 1, 25)
 
@@ -82,8 +82,10 @@ class _Task(NamedTuple):
     moves: slice
 
 
-def _batches(count: int, size: int) -> list[slice]:
-    size = max(size, 1)
+def _batches(count: int, most: int) -> list[slice]:
+    """Of about one size; in eights where they can be, which BLAS multiplies quickest."""
+    most = most // 8 * 8 or max(most, 1)
+    size = min(-(-count // -(-count // most) // 8) * 8, most)
     return [slice(first, first + size) for first in range(0, count, size)]
 
 
@@ -308,7 +310,9 @@ class _Animal:
         shape = next(iter(sampled.values())).shape
         moved = self._rows.design.matrix(columns, shape[0] * shape[1], self._rows.blocks)
         moved -= self._means[:, None]
-        if not np.isfinite(moved.sum()):  # a class or a value that the model does not know
+        if not np.isfinite(
+            np.vdot(moved, moved)
+        ):  # a class or a value that the model does not know
             moved[~np.isfinite(moved)] = 0
         return self._sums(moved.reshape(-1, *shape))
 

@@ -12,7 +12,7 @@ from osgeo import gdal
 from ..landscape import nodata
 from ..landscape.bands import Band
 from ..landscape.dates import axis_date, is_time_axis
-from ..landscape.grid import Grid
+from ..landscape.grid import TILE, Grid
 from ..landscape.rasters import Raster, survey
 from ..landscape.tile_store import Reader, TileStore
 from ..runtime.errors import MoveHabError
@@ -48,6 +48,8 @@ class _Values:
         self._scale = band.GetScale() or 1
         self._offset = band.GetOffset() or 0
         self.categorical, self.named = False, set[float]()
+        # Of large windows, which the fit, its tests and the map each read again.
+        self._spans: dict[tuple[int, ...], tuple[float, float]] = {}
 
     def _unmasked_values(self, *window: int) -> Array:
         return self._without_declared(self._stored(*window), window)[0]
@@ -58,7 +60,9 @@ class _Values:
         """Also the lowest and the highest value that is left."""
         if self._alpha is not None:
             values[self._alpha(*window) == 0] = np.nan
-        low, high = _extremes(values)
+        low, high = self._spans.get(window) or _extremes(values)
+        if values.size >= TILE**2:
+            self._spans[window] = low, high
         marks = []
         if not -_HUGE < low <= high < _HUGE:
             marks.append(np.abs(values) >= _HUGE)
@@ -156,7 +160,8 @@ def _real_classes(legend: Legend) -> set[float]:
 
 
 def _grid(source: RasterSource, file: RasterFile, projections: Projections) -> Grid:
-    with file.north_up() as (dataset, _):
+    with file.north_up() as windows:
+        dataset = windows.dataset
         west, dx, _, edge, _, dy = dataset.GetGeoTransform()
         rows, columns = dataset.RasterYSize, dataset.RasterXSize
         units = {text for key, text in dataset.GetMetadata().items() if key.endswith("#units")}

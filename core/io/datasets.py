@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 import numpy as np
-from osgeo import gdal, osr
+from osgeo import gdal, gdal_array, osr
 
 from ..landscape.grid import TILE
 from ..runtime.errors import MoveHabError
@@ -17,7 +18,6 @@ from ..runtime.types import Array
 from .raster_sources import RasterSource
 
 _CACHED_CELLS = 2_000_000  # per raster; left alone, GDAL would fill a twentieth of the memory
-Blocks = set[tuple[int, int, int]]  # band, down, across
 
 
 @contextmanager
@@ -41,12 +41,61 @@ def files_behind(name: str) -> set[Path]:
     return {Path(name) for name in names if os.path.isfile(name)}
 
 
+class _Band(NamedTuple):
+    band: gdal.Band
+    dtype: np.dtype
+    masked: bool  # by a mask of the file's own
+    block: tuple[int, int]  # width and height
+
+
+class _Windows:
+    """Reads a north-up or upside-down dataset. Each call to GDAL makes threads change over, so
+    what does not change is asked once."""
+
+    def __init__(self, dataset: gdal.Dataset) -> None:
+        self.dataset = dataset
+        self._height, self._upside_down = dataset.RasterYSize, dataset.GetGeoTransform()[5] > 0
+        self._bands: dict[int, _Band] = {}
+        self._cached = set[tuple[int, int, int]]()  # GDAL's blocks: band, down, across
+
+    def _band(self, number: int) -> _Band:
+        if number not in self._bands:
+            band = self.dataset.GetRasterBand(number)
+            plain = gdal.GMF_ALL_VALID | gdal.GMF_NODATA | gdal.GMF_ALPHA
+            dtype = np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType))
+            masked = not band.GetMaskFlags() & plain
+            self._bands[number] = _Band(band, dtype, masked, tuple(band.GetBlockSize()))
+        return self._bands[number]
+
+    def read(self, number: int, row: int, column: int, rows: int, columns: int) -> Array:
+        band, dtype, masked, _ = self._band(number)
+        window = column, self._height - row - rows if self._upside_down else row, columns, rows
+        stored = band.ReadAsArray(*window, buf_obj=np.empty((rows, columns), dtype))
+        values = stored.astype(np.result_type(dtype, np.float32), copy=False)
+        if masked:
+            values[band.GetMaskBand().ReadAsArray(*window) == 0] = np.nan
+        self._limit_cache(number, *window)
+        return values[::-1] if self._upside_down else values
+
+    def _limit_cache(self, number: int, column: int, row: int, columns: int, rows: int) -> None:
+        width, height = self._band(number).block
+        self._cached.update(
+            (number, down, across)
+            for down in range(row // height, (row + rows - 1) // height + 1)
+            for across in range(column // width, (column + columns - 1) // width + 1)
+        )
+        # A file in strips needs a whole row of windows kept, or it would be read once for each.
+        if len(self._cached) * width * height > max(_CACHED_CELLS, 1.5 * max(TILE, height) * width):
+            self.dataset.FlushCache()
+            self._cached.clear()
+
+
 class RasterFile:
     """GDAL lets one thread at a time read a dataset, so each borrows one of its own."""
 
     def __init__(self, source: RasterSource) -> None:
         self._source = source
-        self._idle: SimpleQueue[tuple[gdal.Dataset, Blocks]] = SimpleQueue()
+        self._idle: SimpleQueue[_Windows] = SimpleQueue()
 
     @contextmanager
     def as_stored(self) -> Iterator[gdal.Dataset]:
@@ -55,13 +104,12 @@ class RasterFile:
             yield self._open()
 
     @contextmanager
-    def north_up(self) -> Iterator[tuple[gdal.Dataset, Blocks]]:
-        """A dataset, and the blocks that GDAL has cached of it."""
+    def north_up(self) -> Iterator[_Windows]:
         with gdal_errors(self._failure):
             try:
                 borrowed = self._idle.get_nowait()
             except Empty:
-                borrowed = self._straighten(self._open_for_windows()), set()
+                borrowed = _Windows(self._straighten(self._open_for_windows()))
             yield borrowed
             self._idle.put(borrowed)
 
@@ -101,31 +149,5 @@ class RasterFile:
 
     def read(self, number: int, row: int, column: int, rows: int, columns: int) -> Array:
         """A band's stored numbers as floats; NaN under a mask of the file's own."""
-        with self.north_up() as (dataset, cached):
-            upside_down = dataset.GetGeoTransform()[5] > 0
-            band = dataset.GetRasterBand(number)
-            window = column, dataset.RasterYSize - row - rows if upside_down else row, columns, rows
-            stored = band.ReadAsArray(*window)
-            values = stored.astype(np.result_type(stored, np.float32), copy=False)
-            if not band.GetMaskFlags() & (gdal.GMF_ALL_VALID | gdal.GMF_NODATA | gdal.GMF_ALPHA):
-                values[band.GetMaskBand().ReadAsArray(*window) == 0] = np.nan
-            _limit_cache(dataset, number, cached, window)
-        return values[::-1] if upside_down else values
-
-
-def _limit_cache(
-    dataset: gdal.Dataset, number: int, cached: Blocks, window: tuple[int, ...]
-) -> None:
-    (column, row, columns, rows), (width, height) = (
-        window,
-        dataset.GetRasterBand(number).GetBlockSize(),
-    )
-    cached.update(
-        (number, down, across)
-        for down in range(row // height, (row + rows - 1) // height + 1)
-        for across in range(column // width, (column + columns - 1) // width + 1)
-    )
-    # A file in strips needs a whole row of windows kept, or it would be read once for each.
-    if len(cached) * width * height > max(_CACHED_CELLS, 1.5 * max(TILE, height) * width):
-        dataset.FlushCache()
-        cached.clear()
+        with self.north_up() as windows:
+            return windows.read(number, row, column, rows, columns)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from ..runtime.spill import pieces
 from ..runtime.types import Array
 from .grid import TILE, Grid
 
@@ -34,28 +36,50 @@ class Run(NamedTuple):
 
 
 class Cells:
-    """With `mirror` the grid is reflected at its edges, and so has no outside."""
+    """Rows and columns count from 1. Whatever is outside lands on 0, or one past the last."""
 
-    def __init__(self, grid: Grid, x: Array, y: Array, mirror: bool = False) -> None:
-        row, column = grid.position(x, y)
-        if mirror:
-            if grid.degrees:  # points just west of the raster must not count as far east
-                turn = 360 / grid.dx
-                column = np.where(column > (turn + grid.columns) / 2, column - turn, column)
-            row, column = _fold(row, grid.rows), _fold(column, grid.columns)
-        self._grid = grid
-        self._row, self._column = _padded_index(row, grid.rows), _padded_index(column, grid.columns)
+    def __init__(self, grid: Grid, row: Array, column: Array) -> None:
+        self._grid, self._row, self._column = grid, row, column
+
+    @classmethod
+    def of(cls, grid: Grid, x: Array, y: Array, mirror: bool = False) -> Cells:
+        """With `mirror` the grid is reflected at its edges, and so has no outside."""
+        column_at = grid.nearest_column_at if mirror else grid.column_at
+        row = _padded_index(np.asarray(y), grid.row_at, grid.rows, mirror)
+        return cls(grid, row, _padded_index(np.asarray(x), column_at, grid.columns, mirror))
+
+    @classmethod
+    def mirrored(cls, grid: Grid, row: Array, column: Array) -> Cells:
+        """From fractional rows and columns, which are overwritten."""
+        row = _padded_index(row, np.asarray, grid.rows, mirror=True)
+        return cls(grid, row, _padded_index(column, np.asarray, grid.columns, mirror=True))
 
     @property
     def shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(self._row.shape, self._column.shape)
 
+    @property
+    def _is_lattice(self) -> bool:
+        """Whether x is a row and y a column, as a map's are."""
+        row, column = self._row, self._column
+        crossed = row.shape[1:] == (1,) == column.shape[:1] and column.ndim == 2
+        return crossed and min(row.size, column.size) > 1
+
+    @cached_property
+    def window(self) -> tuple[int, int, int, int] | None:
+        """If the points are just the cells of one window, as for a map on the raster's grid."""
+        if not self._is_lattice:
+            return None
+        down, across = self._row[:, 0], self._column[0]
+        for line, size in ((down, self._grid.rows), (across, self._grid.columns)):
+            if line[0] < 1 or line[-1] > size or (np.diff(line) != 1).any():
+                return None
+        return int(down[0]) - 1, int(across[0]) - 1, len(down), len(across)
+
     @cached_property
     def lattice(self) -> tuple[list[Run], list[Run]] | None:
-        """The runs down and across, if x is a row and y a column, as a map's are."""
-        if not (self._row.shape[1:] == (1,) == self._column.shape[:1] and self._column.ndim == 2):
-            return None
-        if self._row.size < 2 or self._column.size < 2:
+        """Its runs down and across."""
+        if not self._is_lattice:
             return None
         return _runs(self._row[:, 0], self._grid.rows), _runs(self._column[0], self._grid.columns)
 
@@ -66,7 +90,7 @@ class Cells:
     @cached_property
     def padded(self) -> Array:
         """Flat places in the grid with a rim of one cell, on which all that is outside lands."""
-        return self._row * (self._grid.columns + 2) + self._column
+        return np.asarray(self._row * (self._grid.columns + 2) + self._column, np.intp)
 
     @cached_property
     def dense(self) -> tuple[tuple[int, int, int, int], Array] | None:
@@ -86,16 +110,21 @@ class Cells:
     @cached_property
     def patches(self) -> list[Patch]:
         """One for each tile that holds a point."""
-        grid, row, column = self._grid, self._row - 1, self._column - 1
-        across = -(-grid.columns // TILE)
+        grid, across = self._grid, -(-self._grid.columns // TILE)
         outside = across * -(-grid.rows // TILE)
-        inside = (row >= 0) & (row < grid.rows) & ((column >= 0) & (column < grid.columns))
+        down, along = (axis.reshape(-1) for axis in np.broadcast_arrays(self._row, self._column))
         # Sixteen-bit keys are sorted in linear time.
-        tiles = np.where(inside, row // TILE * across + column // TILE, outside)
-        tiles = tiles.astype(np.min_scalar_type(outside)).ravel()
+        tiles = np.empty(len(down), np.min_scalar_type(outside))
+        cells, counts = np.empty(len(down), np.int32), np.zeros(outside + 1, int)
+        for piece in pieces(len(down)):
+            row, column = down[piece] - 1, along[piece] - 1
+            numbers = row // TILE * across + column // TILE
+            beyond = (row < 0) | (row >= grid.rows) | (column < 0) | (column >= grid.columns)
+            numbers[beyond] = outside
+            tiles[piece], cells[piece] = numbers, (row & _IN_TILE) * TILE + (column & _IN_TILE)
+            counts += np.bincount(numbers, minlength=outside + 1)
         order = np.argsort(tiles, kind="stable")
-        cells = ((row & _IN_TILE) * TILE + (column & _IN_TILE)).ravel()[order]
-        counts = np.bincount(tiles, minlength=outside)[:outside]
+        cells, counts = cells.take(order), counts[:outside]
         ends, patches = counts.cumsum(), []
         for tile in np.flatnonzero(counts).tolist():
             top, left = (TILE * at for at in divmod(tile, across))
@@ -123,16 +152,25 @@ def _runs(padded: Array, size: int) -> list[Run]:
 
 
 def _fold(position: Array, size: int) -> Array:
-    turns = np.asarray(position * (0.5 / size))
-    turns -= np.rint(turns)
-    np.abs(turns, out=turns)
-    turns *= 2 * size * (1 - 4 * float(np.finfo(turns.dtype).eps))  # short of the far edge
-    return turns
+    """In place."""
+    position *= 0.5 / size
+    position -= np.rint(position)
+    np.abs(position, out=position)
+    position *= 2 * size * (1 - 4 * float(np.finfo(position.dtype).eps))  # short of the far edge
+    return position
 
 
-def _padded_index(position: Array, size: int) -> Array:
-    """Cells count from 1. Whatever is outside, or NaN, lands on 0 or size + 1."""
-    position = position + 1
-    if not (position.size and position.min() >= 0 and position.max() <= size + 1):
-        position = np.fmin(np.fmax(position, 0), size + 1)  # far slower than the check
-    return position.astype(np.int32)
+def _padded_index(
+    places: Array, position_of: Callable[[Array], Array], size: int, mirror: bool
+) -> Array:
+    """NaN is outside too."""
+    flat, index = places.reshape(-1), np.empty(places.size, np.int32)
+    for piece in pieces(places.size):
+        position = position_of(flat[piece])
+        low, high = position.min(), position.max()
+        inside = low >= 0 and high < size * (1 - 1e-6)
+        if mirror and not inside:
+            position, inside = _fold(position, size), np.isfinite(high - low)
+        position += 1
+        index[piece] = position if inside else np.fmin(np.fmax(position, 0), size + 1)
+    return index.reshape(places.shape)

@@ -83,13 +83,15 @@ def _full_turn(name: str, survey: Array) -> float:
             return 360
         if high - low > 4 and high < 6.3 and low > -3.2 and (values % 1).any():
             return 2 * np.pi
+    if low < _FLAT or high <= 355:
+        return 0
     # Neighbouring cells on either side of north differ by nearly a whole turn.
     jumps = np.abs(np.concatenate([np.diff(survey, axis=axis).ravel() for axis in (0, 1)]))
     across_north = (jumps > 320).sum()
     opposite = (np.abs(jumps - 180) < 20).sum()
     all_round = np.histogram(values, 12, (0, 360))[0].min() > 0.01 * values.size
     wraps = across_north > max(2.0 * float(opposite), 0.002 * values.size)
-    return 360 if low >= _FLAT and high > 355 and all_round and wraps else 0
+    return 360 if all_round and wraps else 0
 
 
 def _with_flats(raster: Raster, row: int, column: int, rows: int, columns: int) -> Array:

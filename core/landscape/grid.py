@@ -50,9 +50,20 @@ class Grid:
         return x[None, :], (self.north - (np.arange(self.rows) + 0.5) * self.dy)[:, None]
 
     def position(self, x: Array, y: Array) -> tuple[Array, Array]:
-        """Fractional row and column. Either convention of longitude finds its cell."""
-        across = (x - self.west) % 360 if self.degrees else x - self.west
-        return (self.north - y) / self.dy, across / self.dx
+        """Fractional row and column."""
+        return self.row_at(y), self.column_at(x)
+
+    def row_at(self, y: Array) -> Array:
+        return (self.north - y) / self.dy
+
+    def column_at(self, x: Array) -> Array:
+        """Either convention of longitude finds its cell."""
+        return ((x - self.west) % 360 if self.degrees else x - self.west) / self.dx
+
+    def nearest_column_at(self, x: Array) -> Array:
+        """The same, but a longitude just west of the grid does not count as far east."""
+        column, turn = self.column_at(x), 360 / self.dx
+        return column - turn * (column > (turn + self.columns) / 2) if self.degrees else column
 
     def part(self, row: int, column: int, rows: int, columns: int) -> Grid:
         west, north = self.west + column * self.dx, self.north - row * self.dy

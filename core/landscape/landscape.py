@@ -356,7 +356,7 @@ class Surroundings(Mapping[str, Array]):
 
     def cells(self, grid: Grid) -> Cells:
         if grid not in self._cells:
-            self._cells[grid] = Cells(grid, *self.end(grid.crs), self.mirror)
+            self._cells[grid] = Cells.of(grid, *self.end(grid.crs), self.mirror)
         return self._cells[grid]
 
     def end(self, crs: str = "") -> tuple[Array, Array]:

@@ -81,7 +81,7 @@ class Raster(Layer, StaysHome):
 
     def sample(self, x: Array, y: Array, time: Array, mirror: bool = False) -> Array:
         """With `mirror` the raster is reflected at its edges, and so has no outside."""
-        return self.at(Cells(self.grid, x, y, mirror))
+        return self.at(Cells.of(self.grid, x, y, mirror))
 
     def evaluate(self, here: Places) -> Array:
         return self.at(here.cells(self.grid))
@@ -91,6 +91,8 @@ class Raster(Layer, StaysHome):
         return min(cells, self.grid.size) < _CACHED_TILES * TILE**2 / 2
 
     def at(self, cells: Cells) -> Array:
+        if cells.window and not self.held_whole:
+            return np.require(self._window(*cells.window), requirements="O")  # never a view
         if cells.lattice:
             return self._on_lattice(cells, *cells.lattice)
         if self.held_whole:

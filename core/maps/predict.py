@@ -194,6 +194,6 @@ def standard_errors(model: Model, scene: Scene, settings: Mapping, journal: Jour
     scene = _for_cells(model, replace(scene, held=False), journal)
     state_models = model.state_models()
     if has_states(model) and not state_models:
-        return weights.state_map(model, scene, mix, errors=True)
+        return weights.state_errors(model, scene, mix)
     errors = [weights.weight_errors(state_model, scene, mix) for state_model in state_models]
     return _stack_states(errors, model.state_names)

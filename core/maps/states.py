@@ -29,7 +29,9 @@ def with_likeliest_state(probabilities: Surface) -> tuple[Surface, Surface]:
 
     def states(part: Grid) -> Array:
         numbers = kept.pop(part) if part in kept else _likeliest(probabilities.evaluate(part))
-        return np.where(numbers > 0, numbers, np.nan)[None]
+        values = numbers.astype(np.float32)
+        values[numbers == 0] = np.nan
+        return values[None]
 
     classes = tuple(
         (number + 1, name, pale(COLOURS[number % len(COLOURS)]))
@@ -42,9 +44,8 @@ def with_likeliest_state(probabilities: Surface) -> tuple[Surface, Surface]:
 
 def _likeliest(values: Array) -> Array:
     """0 for NoData. Several times as quick as argmax over the bands."""
-    numbers = np.zeros(values.shape[1:], np.uint8)
-    best = np.full(values.shape[1:], -np.inf)
-    for number, band in enumerate(values, 1):
+    numbers, best = (~np.isnan(values[0])).view(np.uint8), values[0]
+    for number, band in enumerate(values[1:], 2):
         np.maximum(numbers, (band > best) * np.uint8(number), out=numbers)
-        np.maximum(best, band, out=best)
+        best = np.maximum(best, band) if number < len(values) else best
     return numbers

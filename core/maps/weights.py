@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ..behaviour import engine
+from ..behaviour.curves import long_run
 from ..behaviour.model import TRANSITIONS, BehaviourModel
 from ..behaviour.uncertainty import delta_method
 from ..design.design import Design
@@ -23,6 +24,7 @@ from .surface import Scene, Surface
 
 _STRIP = 131_072  # cells; in shorter strips, threads would mostly wait for each other
 _MOST_DOUBLE_CELLS = 4_000_000
+_LARGEST_SINGLE_LOGIT = 40  # summed along a path of switches; larger odds would overflow
 
 
 def cell_columns(design: Design, scene: Scene, grid: Grid) -> dict[str, Array]:
@@ -62,7 +64,7 @@ def _precision(grid: Grid) -> type[np.floating]:
     return np.float32 if grid.size > _MOST_DOUBLE_CELLS else np.float64
 
 
-def _average_maps(mix: Mix, maps: Sequence[Array]) -> Array:
+def _average_maps(mix: Mix, maps: Sequence[Array] | Array) -> Array:
     return np.tensordot(mix.shares, maps, 1) if len(maps) > 1 else maps[0]
 
 
@@ -76,16 +78,18 @@ def no_cell(names: list[str]) -> MoveHabError:
 def weight_map(model: SelectionModel, scene: Scene, mix: Mix, journal: Journal) -> Surface:
     """exp(selection), scaled so that the cells sum to 1 under each condition of the mix."""
     grid = scene.template(model.origin.tracked)
+    precision = _precision(grid)
 
     # Taken off, so that single precision also serves for terms as large as a northing squared.
     typical = {name: value.reshape(1) for name, value in model.design.typical().items()}
-    usual = np.nan_to_num(log_habitat(model, typical, False))
+    usual = np.nan_to_num(log_habitat(model, typical, False)).item()
 
     def logs_at(columns: dict[str, Array]) -> Array:
-        values = np.empty((len(mix.conditions), len(columns["inside"])), _precision(grid))
+        values = np.empty((len(mix.conditions), len(columns["inside"])), precision)
         for band, condition in zip(values, mix.conditions, strict=True):
-            band[:] = log_habitat(model, columns | condition.columns, scene.held) - usual
-        values[:, ~columns["inside"]] = np.nan
+            here = columns | condition.columns
+            band[:] = log_habitat(model, here, scene.held, precision=precision, plus=-usual)
+        np.copyto(values, np.nan, where=~columns["inside"])
         return values
 
     def logs(part: Grid) -> Array:
@@ -98,9 +102,10 @@ def weight_map(model: SelectionModel, scene: Scene, mix: Mix, journal: Journal) 
         journal.tick(window[0] / grid.rows)
         values = logs(window[2])
         top = np.nan_to_num(np.fmax.reduce(values, axis=(1, 2), keepdims=True), neginf=0)
+        shares = _exp_less(values, top)
+        shares[np.isnan(shares)] = 0
         with np.errstate(divide="ignore"):
-            shares = np.fmax(np.exp(values - top), 0)  # without the NaN
-            return top + np.log(shares.sum(axis=(1, 2), dtype=float, keepdims=True))
+            return top + np.log(shares.sum(axis=2).sum(axis=1, dtype=float))[:, None, None]
 
     if not np.isfinite(totals := logsumexp(run_all(log_sums, grid.windows()), axis=0)).all():
         raise no_cell(model.columns)
@@ -110,72 +115,87 @@ def weight_map(model: SelectionModel, scene: Scene, mix: Mix, journal: Journal) 
         "use",
         grid,
         [title],
-        lambda part: _average_maps(mix, np.exp(logs(part) - totals.astype(_precision(grid))))[None],
+        lambda part: _average_maps(mix, _exp_less(logs(part), totals.astype(precision)))[None],
     )
+
+
+def _exp_less(logs: Array, level: Array) -> Array:
+    """In place."""
+    logs -= level
+    return np.exp(logs, out=logs)
 
 
 def weight_errors(model: SelectionModel, scene: Scene, mix: Mix) -> Surface:
     design = model.design
 
-    def errors_at(columns: dict[str, Array], count: int) -> Array:
+    def under(columns: dict[str, Array]) -> Array:
         typical = columns | {n: v for n, v in design.typical().items() if columns[n].ndim}
-        contrast = design.matrix(columns, count) - design.matrix(typical, 1)
+        contrast = design.matrix(columns, len(columns["inside"])) - design.matrix(typical, 1)
         varying = np.nan_to_num(contrast).any(axis=1)
         contrast = contrast[varying]
         variance = np.sum(contrast * (model.covariance[np.ix_(varying, varying)] @ contrast), 0)
         known = columns["inside"] & np.isfinite(log_habitat(model, columns, False))
         return np.where(known, np.sqrt(np.abs(variance)), np.nan)
 
+    def errors_at(columns: dict[str, Array]) -> Array:
+        return _average_maps(mix, [under(columns | one.columns) for one in mix.conditions])[None]
+
     def errors(part: Grid) -> Array:
-        columns, shape = _flat(cell_columns(design, scene, part))
-        each = [errors_at(columns | condition.columns, part.size) for condition in mix.conditions]
-        return _average_maps(mix, each).reshape(1, *shape)
+        return _in_strips(errors_at, cell_columns(design, scene, part))
 
     title = "Standard error of log-RSS against typical habitat" + mix.words
     return Surface(title, "error", scene.template(model.origin.tracked), [title], errors)
 
 
-def state_map(model: BehaviourModel, scene: Scene, mix: Mix, errors: bool = False) -> Surface:
+def state_map(model: BehaviourModel, scene: Scene, mix: Mix) -> Surface:
     """The share of its time that an animal staying in a cell would spend in each state."""
-    switching, places = model.structure.transitions, model.structure.places[TRANSITIONS]
-    design, grid = switching.design, scene.template(model.origin.tracked)
+    design, grid = model.structure.transitions.design, scene.template(model.origin.tracked)
+    switches = model.coefficients[model.structure.places[TRANSITIONS]]
+    count, precision = len(model.names), _precision(grid)
 
-    def long_run(matrix: Array, coefficients: Array) -> Array:
-        logits, count = switching.linked(coefficients[places], matrix), len(model.names)
-        # Larger odds would overflow single precision, and errors rest on small differences.
-        if not errors and (count - 1) * np.fmax.reduce(np.abs(logits), None, initial=0) < 40:
-            logits = logits.astype(_precision(grid), copy=False)
-        return engine.stationary(engine.transition_matrices(logits, count))
+    def under(columns: dict[str, Array]) -> Array:
+        columns = design.held(columns) if scene.held else columns
+        logits = np.empty((len(switches), len(columns["inside"])), precision)
+        for row, slopes in zip(logits, switches, strict=True):
+            row[:] = design.predict(columns, slopes[1:], precision=precision, plus=float(slopes[0]))
+        known = columns["inside"] & np.isfinite(logits).all(axis=0)
+        np.copyto(logits, 0, where=~known)
+        if (count - 1) * max(logits.max(initial=0), -logits.min(initial=0)) > _LARGEST_SINGLE_LOGIT:
+            logits = logits.astype(float, copy=False)
+        shares = engine.long_run_shares(logits, count).astype(precision, copy=False)
+        np.copyto(shares, np.nan, where=~known)
+        return shares
 
     def shares_at(columns: dict[str, Array]) -> Array:
-        count = len(columns["inside"])
-        each = (columns | condition.columns for condition in mix.conditions)
-        matrices = [
-            switching.matrix(design.held(values) if scene.held else values, count, False)
-            for values in each
-        ]
-
-        def average_shares(coefficients: Array) -> Array:
-            return _average_maps(mix, [long_run(matrix, coefficients) for matrix in matrices])
-
-        with np.errstate(invalid="ignore"):
-            values = average_shares(model.coefficients)
-            if errors:
-                varied = places[:, : len(switching.labels)]
-                values = delta_method(average_shares, model.coefficients, model.covariance, varied)[
-                    1
-                ]
-        known = columns["inside"] & np.isfinite(matrices[0]).all(axis=0)
-        values = values.astype(_precision(grid), copy=False)
-        values[:, ~known] = np.nan
-        return values
+        return _average_maps(mix, [under(columns | one.columns) for one in mix.conditions])
 
     def shares(part: Grid) -> Array:
         return _in_strips(shares_at, cell_columns(design, scene, part))
 
-    title = "Standard error of state probability" if errors else "Stationary state probability"
-    kind = "error" if errors else "probability"
-    return Surface(title + mix.words, kind, grid, model.names, shares)
+    title = "Stationary state probability" + mix.words
+    return Surface(title, "probability", grid, model.names, shares)
+
+
+def state_errors(model: BehaviourModel, scene: Scene, mix: Mix) -> Surface:
+    switching = model.structure.transitions
+    varied = model.structure.places[TRANSITIONS][:, : len(switching.labels)]
+
+    def errors_at(columns: dict[str, Array]) -> Array:
+        count = len(columns["inside"])
+        matrices = [switching.matrix(columns | one.columns, count, False) for one in mix.conditions]
+
+        def shares(coefficients: Array) -> Array:
+            return _average_maps(mix, [long_run(model, one, coefficients) for one in matrices])
+
+        with np.errstate(invalid="ignore"):
+            errors = delta_method(shares, model.coefficients, model.covariance, varied)[1]
+        return np.where(columns["inside"] & np.isfinite(matrices[0]).all(axis=0), errors, np.nan)
+
+    def errors(part: Grid) -> Array:
+        return _in_strips(errors_at, cell_columns(switching.design, scene, part))
+
+    title = "Standard error of state probability" + mix.words
+    return Surface(title, "error", scene.template(model.origin.tracked), model.names, errors)
 
 
 def outside_map(design: Design, scene: Scene, grid: Grid) -> Surface:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.special import logsumexp
 
 from ..design.classes import is_level
@@ -14,7 +15,12 @@ from .model import DURATION, MOVEMENT, POSITION, SelectionModel
 
 
 def log_habitat(
-    model: SelectionModel, columns: Columns, held: bool, blocks: Iterable[Block] | None = None
+    model: SelectionModel,
+    columns: Columns,
+    held: bool,
+    blocks: Iterable[Block] | None = None,
+    precision: DTypeLike = float,
+    plus: float = 0.0,
 ) -> Array:
     """The linear predictor; NaN where it has no value. `held` keeps terms to their fitted range."""
     design = model.design
@@ -31,8 +37,9 @@ def log_habitat(
             reference = classes.levels[0] if codes.dtype == object else float(classes.levels[0])
             values[name] = np.where(unused, np.array(reference, codes.dtype), values[name])
             offset = np.where(unused, offset + (log_weight if held else -np.inf), offset)
-    eta = design.predict(values, model.coefficients, blocks)
-    return np.where(np.isfinite(eta), eta + offset, np.nan)
+    eta = design.predict(values, model.coefficients, blocks, precision, plus)
+    eta[np.isinf(eta)] = np.nan
+    return np.asarray(eta + offset) if offset.any() else eta
 
 
 def _unused_weights(model: SelectionModel, name: str) -> Array:

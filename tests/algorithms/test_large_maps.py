@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from osgeo import gdal
 from package import INPUTS
-from scipy import ndimage
-from toolbox import coefficients, run_with_some, write_raster
+from scipy import ndimage, special
+from toolbox import bands, coefficients, run_with_some, write_raster
 
 from movehab.core.landscape import rasters
 
@@ -42,3 +42,31 @@ def test_a_large_map_equals_its_formula(tmp_path, monkeypatch, options, share_kn
         mapped, np.nan_to_num(expected / np.nansum(expected), nan=-9999), 1e-5
     )
     assert bool(compression) == packed
+
+
+def test_a_large_map_of_states_equals_its_formula(tmp_path, monkeypatch):
+    monkeypatch.setattr(rasters, "_HELD_WHOLE", 1000)
+    values = ndimage.zoom(np.random.default_rng(1).normal(size=(100, 100)), SIDE // 100, order=1)
+    values = (values + 3000).astype(np.float32)
+    values[:50] = np.nan
+    results = run_with_some(
+        "map_behaviour",
+        INPUT=INPUTS / "track_clean.csv",
+        COVARIATES=[write_raster(tmp_path / "a.tif", values, cell=10)],
+        MAP=tmp_path / "map.tif",
+        STATE_MAP=tmp_path / "states.tif",
+        MAP_EFFECTS="as_fitted",
+        REPORT=None,
+    )
+    fitted = coefficients(results).estimate
+    leaving, returning = (
+        special.expit(
+            fitted[f"{switch}:(Intercept)"] + fitted[f"{switch}:a"] * values.astype(float)
+        )
+        for switch in ("1->2", "2->1")
+    )
+    expected = np.array([returning, leaving]) / (leaving + returning)
+    np.testing.assert_allclose(bands(results["MAP"]), expected, rtol=1e-5)
+    clear = ~(np.abs(expected[0] - 0.5) < 1e-4)
+    likeliest = np.where(np.isnan(values), np.nan, 1 + (expected[0] < 0.5))
+    np.testing.assert_array_equal(bands(results["STATE_MAP"])[0][clear], likeliest[clear])

@@ -67,3 +67,14 @@ def test_moved_tracks_read_a_large_raster_few_times_and_test_alike(monkeypatch):
     )
     np.testing.assert_allclose([ours.se, ours.p], [theirs.se, theirs.p], rtol=1e-9)
     assert len(reads) < 10 * values.size / TILE**2
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.integers(-3, 600), st.integers(-3, 600), st.integers(2, 600))
+def test_a_map_gets_the_cells_of_its_window_as_a_copy(row, column, side):
+    values = np.arange(700.0 * 700).reshape(700, 700)
+    raster = by_tiles(values)
+    sampled = raster.sample(*raster.grid.part(row, column, side, side).centres(), 0)
+    padded = np.pad(values, (3, 600), constant_values=np.nan)
+    np.testing.assert_array_equal(sampled, padded[row + 3 :, column + 3 :][:side, :side])
+    assert not np.shares_memory(sampled, values)
