@@ -126,8 +126,7 @@ def _habitat_doubt(
     if not movable_columns(sample, model.design, landscape):
         return ""
     pooled, seed = refit(sample, model.design, model.settings, journal), model.settings.seed
-    pulls = pooled.problem.pulls
-    verdicts, _ = judge_selection(sample, model.design, pooled.fit, pulls, landscape, seed, journal)
+    verdicts, _ = judge_selection(pooled, landscape, seed, journal)
     doubt = (
         " But tracks moved elsewhere on the landscape often fit as well "
         f"(p = {verdicts.joint_p:.2g}), so this may be chance."

@@ -14,7 +14,8 @@ _WHOLE = 2**32
 
 def unit_square(count: int, rng: np.random.Generator) -> Array:
     """(2, count) points, each one uniform on the unit square."""
-    return (rng.random((2, 1)) + _STRIDES[:, None] * np.arange(count)) % 1.0
+    points = rng.random((2, 1)) + _STRIDES[:, None] * np.arange(count)
+    return points - np.floor(points)  # several times as quick as a remainder
 
 
 def lattices_through(points: Array, count: int, bits: int, rng: np.random.Generator) -> Array:

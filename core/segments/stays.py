@@ -13,6 +13,7 @@ from ..runtime.types import Array
 DAY = 86_400.0
 FEWEST_BINS = 5
 _BINS_PER_STAY = 30
+_STOPS_AT_ONCE = 50
 # Two places differ when their centres lie this many standard deviations of the wider one apart.
 SEPARATION = 4.0
 
@@ -114,18 +115,24 @@ def tight_stretches(outline: Outline, shortest_stay: float) -> list[tuple[int, i
     choices = np.searchsorted(times, times - needed, "right")
     choices = np.maximum(choices, times - times[0] >= at_ends)
     choices = np.minimum(choices, np.arange(count) + 2 - FEWEST_BINS)
-    falling = np.arange(count, 0, -1.0)
-    for stop, options in enumerate(choices.tolist(), 1):
-        best[stop] = best[stop - 1] + travel_cost
-        if options < 1:
-            continue
-        sizes = falling[count - stop :][:options]
-        centres = (east[stop] - east[:options]) ** 2 + (north[stop] - north[:options]) ** 2
-        variances = (squares[stop] - squares[:options] - centres / sizes) / sizes
-        costs = best[:options] + sizes * np.log(variances + floor) + cloud_cost
-        start = int(costs.argmin())
-        if costs[start] < best[stop]:
-            best[stop], starts[stop] = costs[start], start
+
+    def clouds_up_to(stops: Array) -> Array:
+        """(stops, starts): the cost of each cloud that may end there."""
+        firsts, stops = np.arange(choices[stops - 1].max()), stops[:, None]
+        sizes = np.maximum(stops - firsts, 1.0)
+        centres = (east[stops] - east[firsts]) ** 2 + (north[stops] - north[firsts]) ** 2
+        variances = (squares[stops] - squares[firsts] - centres / sizes) / sizes
+        with np.errstate(invalid="ignore", divide="ignore"):  # where a start is no choice
+            return sizes * np.log(variances + floor) + cloud_cost
+
+    for stops in np.array_split(np.arange(1, count + 1), 1 + count // _STOPS_AT_ONCE):
+        for stop, clouds in zip(stops.tolist(), clouds_up_to(stops), strict=True):
+            best[stop] = best[stop - 1] + travel_cost
+            if (options := choices[stop - 1]) > 0:
+                costs = best[:options] + clouds[:options]
+                start = int(costs.argmin())
+                if costs[start] < best[stop]:
+                    best[stop], starts[stop] = costs[start], start
     stretches, stop = [], count
     while stop > 0:
         if starts[stop] < 0:

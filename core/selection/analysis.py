@@ -14,6 +14,7 @@ from ..ranges.polygons import Ranges, home_ranges
 from ..runtime import limits, spill
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
+from ..runtime.parallel import stream, thread_count
 from ..runtime.types import Array
 from ..settings import Selection
 from ..statespace.smooth import without_argos_error
@@ -253,14 +254,17 @@ def _seed_noise(
         return {}
     stride = 1 + sample.count // _NOISE_ROWS
     animal, animals = sample.animal_of_stratum
-    strata = np.flatnonzero(
-        np.arange(len(animal)) // 100 % stride == 0 if sample.steps else animal % stride == 0
-    )
-    sizes = sample.sizes[strata]
-    rows = np.repeat(sample.starts[strata] - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
-    fitted = Sample(sample.part(rows).rows, sample.owners, sample.steps)
+    judged = (np.arange(len(animal)) // 100 if sample.steps else animal) % stride == 0
+    at_used = np.flatnonzero(sample.case)[judged[sample.stratum_of_used]]
     key = ["stratum"] if sample.steps else _OWNER_KEY
-    weights = pd.Series(fitted.used_weights, fitted.used.set_index(key).index)
+
+    def keys_of(owners: pd.DataFrame, rows: Array | slice = slice(None)) -> pd.Index:
+        columns = [owners[name].array[rows] for name in key]
+        return pd.Index(columns[0]) if sample.steps else pd.MultiIndex.from_arrays(columns)
+
+    weights = pd.Series(
+        sample.weights_at(at_used), keys_of(sample.owners, sample.rows["owner"][at_used])
+    )
     if sample.steps:
         used = used[used.stratum.isin(weights.index)].reset_index(drop=True)
     else:
@@ -270,21 +274,25 @@ def _seed_noise(
         fresh = draw(used, settings.seed + replicate, more, journal)
         fresh = with_values(fresh, design.columns, landscape, journal, settings.textbook)
         fresh = keep_predictable(fresh, design, journal)
-        shares = weights.reindex(fresh.owners.set_index(key).index, fill_value=0.0).to_numpy()
+        shares = weights.reindex(keys_of(fresh.owners), fill_value=0.0).to_numpy()
         fresh = fresh.with_weights(shares)
         return fresh if shares.all() else fresh.of_owners(shares > 0)
 
-    # Each step's controls are a replicate of their own, so the fitted ones serve beside one more.
-    samples = [fitted, draw_again(1)] if sample.steps else map(draw_again, range(1, 5))
-    scores: list[pd.DataFrame] = []
-    for replicate in samples:
-        problem = Problem(replicate, design, journal, pulls=pooled.problem.pulls)
-        labels = replicate.shared("stratum")[replicate.rows["owner"][replicate.starts]]
-        values = pooled.problem.by_stratum(fit.coefficients, problem).scores
-        scores.append(pd.DataFrame(values.T, labels))
-    stacked = pd.concat(scores)
-    deviations: Array = (stacked - stacked.groupby(level=0).transform("mean")).to_numpy()
-    share = np.sum(fitted.used_weights**2) / np.sum(sample.used_weights**2)
-    spread = deviations.T @ deviations / (len(scores) - 1) / share
+    def strata_of(rows: Sample) -> Array:
+        return rows.owners.stratum.to_numpy()[rows.rows["owner"][rows.starts]]
+
+    problem, labels, scores = pooled.problem, [], []
+    if sample.steps:  # each step's controls are a replicate of their own, so the fitted ones serve
+        labels.append(strata_of(sample)[judged])
+        scores.append(problem.by_stratum(fit.coefficients, only=judged).scores)
+    for fresh in stream(draw_again, range(1, 2 if sample.steps else 5), thread_count()):
+        labels.append(strata_of(fresh))
+        other = Problem(fresh, design, journal, pulls=problem.pulls)
+        scores.append(problem.by_stratum(fit.coefficients, other).scores)
+    stratum, stacked = pd.factorize(np.concatenate(labels))[0], np.hstack(scores)
+    means = np.array([np.bincount(stratum, row) for row in stacked]) / np.bincount(stratum)
+    deviations = stacked - means[:, stratum]
+    share = np.sum(weights.to_numpy() ** 2) / np.sum(sample.used_weights**2)
+    spread = deviations @ deviations.T / (len(scores) - 1) / share
     ratios = np.diag(fit.covariance @ spread @ fit.covariance) / np.diag(fit.covariance)
     return {int(at): float(np.sqrt(ratios[at])) for at in np.flatnonzero(habitat)}

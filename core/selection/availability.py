@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from ..design.classes import is_level
 from ..design.design import Design
 from ..design.table import Table
 from ..runtime.journal import Journal
+from ..runtime.parallel import run_all
 from ..runtime.types import Array, Columns
 from .model import MOVEMENT
 from .sample import Sample
@@ -35,21 +36,24 @@ def covariate_tables(sample: Sample, design: Design, journal: Journal) -> dict[s
     scale = np.add.reduceat(used, sample.starts) / np.add.reduceat(available, sample.starts)
     available = available * np.repeat(scale, sample.sizes)
     weights = {"used": used / used.sum(), "available": available / available.sum()}
-    shares = [_shares(sample[n], n, design, weights).assign(covariate=n) for n in names]
-    table = pd.concat(shares)[["covariate", "series", "value", "level", "share"]]
+    shares = run_all(lambda name: _shares(sample[name], name, design, weights), names)
+    columns = ["covariate", "series", "value", "level", "share"]
+    table = pd.DataFrame(list(chain.from_iterable(shares)), columns=columns)
     pairs = _correlations(sample, design, names, weights["available"])
     _warn(pairs, "among the available places", journal)
-    return {"availability": table.reset_index(drop=True), "correlations": pairs}
+    return {"availability": table, "correlations": pairs}
 
 
-def _shares(values: Array, name: str, design: Design, weights: dict[str, Array]) -> pd.DataFrame:
+def _shares(
+    values: Array, name: str, design: Design, weights: dict[str, Array]
+) -> list[tuple[str, str, float, str, float]]:
     if name in design.classes:
         classes = design.classes[name]
         bins = np.argmax([is_level(values, level) for level in classes.levels], axis=0)
-        places = pd.DataFrame({"value": np.nan, "level": map(classes.name_of, classes.levels)})
-    elif np.isin(values, (0, 1)).all():
+        places = [(np.nan, classes.name_of(level)) for level in classes.levels]
+    elif ((values == 0) | (values == 1)).all():
         bins = values.astype(int)
-        places = pd.DataFrame({"value": np.nan, "level": ["0", "1"]})
+        places = [(np.nan, "0"), (np.nan, "1")]
     else:
         # A long tail would leave one bar, so the outermost values join the end bins.
         low, high = np.quantile(values[:: (1 + len(values) // 50_000) | 1], [0.002, 0.998])
@@ -57,11 +61,14 @@ def _shares(values: Array, name: str, design: Design, weights: dict[str, Array])
             *((low, high) if high > low else (values.min(), values.max())), _BINS + 1
         )
         bins = np.clip((values - edges[0]) / (edges[1] - edges[0] or 1), 0, _BINS - 1).astype(int)
-        places = pd.DataFrame({"value": (edges[1:] + edges[:-1]) / 2, "level": ""})
-    return pd.concat(
-        places.assign(series=series, share=np.bincount(bins, weight, len(places)))
+        places = [(float(middle), "") for middle in (edges[1:] + edges[:-1]) / 2]
+    return [
+        (name, series, value, level, share)
         for series, weight in weights.items()
-    )
+        for (value, level), share in zip(
+            places, np.bincount(bins, weight, len(places)).tolist(), strict=True
+        )
+    ]
 
 
 def _correlations(sample: Sample, design: Design, names: list[str], weights: Array) -> pd.DataFrame:
@@ -117,9 +124,8 @@ def _correlation_table(centred: dict[tuple[str, str], Array]) -> pd.DataFrame:
 
 
 def _warn(pairs: pd.DataFrame, where: str, journal: Journal) -> None:
-    close = pairs[pairs.correlation.abs() >= COLLINEAR]
-    if len(close):
-        named = [f"{one} and {other} (r = {r:.2f})" for one, other, r in close.to_numpy()]
+    if close := [pair for pair in pairs.to_numpy() if abs(pair[2]) >= COLLINEAR]:
+        named = [f"{one} and {other} (r = {r:.2f})" for one, other, r in close]
         more = f"; and {len(named) - _MOST_NAMED} more pairs" if named[_MOST_NAMED:] else ""
         journal.warn(
             f"These covariates are collinear {where}: {'; '.join(named[:_MOST_NAMED])}{more}. "

@@ -37,19 +37,19 @@ def usable_steps(steps: pd.DataFrame, frame: Frame, journal: Journal) -> pd.Data
             f"The track is so wide that a flat map is up to {frame.scale_error:.0%} off, too much "
             "for control steps. Analyse it region by region, or season by season."
         )
-    turned = steps.turn_angle.notna() & (steps.step_length > 0)
+    turned = ~np.isnan(steps.turn_angle.to_numpy(float)) & (steps.step_length.to_numpy(float) > 0)
     journal.drop((~turned).sum(), "steps", "no turning angle (first of a burst, or by a zero step)")
-    counts = turned.astype(int).groupby(steps.animal).sum()
+    animal = pd.factorize(steps.animal, sort=True)[0]
+    counts = np.bincount(animal[turned], minlength=animal.max(initial=0) + 1)
     if not (counts >= FEWEST_USED).any():
         raise MoveHabError(
             f"Too few steps: no animal has {FEWEST_USED} with a turning angle (the most is "
-            f"{max(counts, default=0)}). Check INTERVAL and TOLERANCE, or use "
+            f"{counts.max()}). Check INTERVAL and TOLERANCE, or use "
             "METHOD=point_process, which takes irregular fixes."
         )
-    few = counts[counts < FEWEST_USED]
-    journal.drop(few.sum(), "steps", f"their animal has fewer than {FEWEST_USED}")
-    kept = np.flatnonzero(turned & ~steps.animal.isin(few.index))
-    animal = pd.factorize(steps.animal, sort=True)[0]
+    few = counts < FEWEST_USED
+    journal.drop(counts[few].sum(), "steps", f"their animal has fewer than {FEWEST_USED}")
+    kept = np.flatnonzero(turned & ~few[animal])
     kept = kept[np.lexsort((steps.time.to_numpy()[kept], animal[kept]))]
     usable = spill.rows_at(steps, kept).reset_index(drop=True)
     return usable.assign(stratum=np.arange(1, len(usable) + 1))
@@ -103,23 +103,27 @@ def _sample(steps: pd.DataFrame, rows: dict[str, Array], kernels: dict[str, Kern
     flat["case"] = np.tile(np.arange(size) == 0, count)
     flat["owner"] = spill.empty(count * size, np.int32)
     flat["owner"].reshape(count, size)[:] = np.arange(count, dtype=np.int32)[:, None]
-    animal = pd.Index(list(kernels)).get_indexer(pd.Index(steps.animal))
-    recorded = zip(*(vars(kernel).values() for kernel in kernels.values()), strict=True)
+    animal, names = pd.factorize(steps.animal)
+    recorded = zip(*(vars(kernels[name]).values() for name in names), strict=True)
     fields = dict(zip([*KERNEL, STRAIGHTENING], recorded, strict=True))
-    if not any(fields[STRAIGHTENING]):
+    if not any(kernel.straightening for kernel in kernels.values()):
         del fields[STRAIGHTENING]
-    steps = steps.rename(columns={"weight": "weight_input"})  # it would pass for an area
-    replaced = {*PLACE, *KERNEL, STRAIGHTENING, *flat}
-    owners = {name: column for name, column in steps.items() if name not in replaced}
+    renamed = {"weight": "weight_input"}  # it would pass for an area
+    replaced = {*PLACE, *KERNEL, STRAIGHTENING, *flat} - set(renamed)
+    owners = {renamed.get(n, n): steps[n] for n in steps.columns if n not in replaced}
     table = spill.rows_at(pd.DataFrame(fields), animal).set_axis(steps.index)
-    return Sample(flat, pd.DataFrame(owners | dict(table.items()), copy=False), steps=True)
+    sample = Sample(flat, pd.DataFrame(owners | dict(table.items()), copy=False), steps=True)
+    sample.starts = np.arange(count) * size
+    sample.animal_of_stratum = animal.astype(np.int32), names.tolist()
+    return sample
 
 
-def _geometry(steps: pd.DataFrame) -> Array:
+def _geometry(steps: pd.DataFrame, rows: slice = slice(None)) -> Array:
     """x and y of the start, and the heading on arrival there; each a column."""
-    x, y = steps.x_start.to_numpy(), steps.y_start.to_numpy()
-    heading = np.arctan2(steps.y.to_numpy() - y, steps.x.to_numpy() - x)
-    return np.array([x, y, heading - steps.turn_angle.to_numpy(float)])[:, :, None]
+    x, y, x_end, y_end, turn = (
+        steps[name].to_numpy(float)[rows] for name in ("x_start", "y_start", "x", "y", "turn_angle")
+    )
+    return np.array([x, y, np.arctan2(y_end - y, x_end - x) - turn])[:, :, None]
 
 
 def _check_size(steps: int, controls: int) -> None:
@@ -144,7 +148,7 @@ def control_steps(
         table = Quantiles(kernel, 2**_BITS)
         length_at, turn_at = table.lengths, table.turns
         cos_at, sin_at = np.cos(turn_at), np.sin(turn_at)
-        geometry = _geometry(steps.iloc[members[0] : members[-1] + 1])
+        geometry = _geometry(steps, slice(members[0], members[-1] + 1))
         height = max(1, 30_000 // (controls + 1))
         for first in range(members[0], members[-1] + 1, height):
             journal.tick(first / len(steps))
@@ -153,12 +157,13 @@ def control_steps(
             observed = table.shares(lengths[at] / growth, turns[at])
             one, other = lattices_through(observed, controls + 1, _BITS, rng).astype(np.intp)
             other = table.turn_rows(one, other)
-            length = length_at[one] * growth[:, None]
-            ahead, left = length * cos_at[other], length * sin_at[other]
+            length = np.multiply(length_at.take(one), growth[:, None], out=rows["step_length"][at])
+            rows["turn_angle"][at] = turn_at.take(other)
+            ahead, left = length * cos_at.take(other), length * sin_at.take(other)
             x, y, heading = geometry[:, at.start - members[0] : at.stop - members[0]]
-            rows["x"][at] = x + ahead * np.cos(heading) - left * np.sin(heading)
-            rows["y"][at] = y + ahead * np.sin(heading) + left * np.cos(heading)
-            rows["step_length"][at], rows["turn_angle"][at] = length, turn_at[other]
+            cos, sin = np.cos(heading), np.sin(heading)
+            np.subtract(x + ahead * cos, left * sin, out=rows["x"][at])
+            np.add(y + ahead * sin, left * cos, out=rows["y"][at])
 
     run_all(draw, rows_by_animal(steps).items())
     return _sample(steps, rows, kernels)

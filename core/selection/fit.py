@@ -18,7 +18,7 @@ from ..design.table import Table
 from ..fitting.estimates import Estimate
 from ..fitting.newton import Fit, maximise
 from ..fitting.penalties import Penalty, fellner_schall
-from ..formats.schema import USED_WEIGHT, is_irregular
+from ..formats.schema import is_irregular
 from ..inference.radii import radius_rows
 from ..inference.result import Inference
 from ..inference.support import Support, labelled_terms
@@ -108,8 +108,7 @@ def _is_weighted(sample: Sample, settings: Selection) -> bool:
 
 def with_fix_weights(sample: Sample, settings: Selection, journal: Journal) -> Sample:
     """An RSF's thinning and its weights in time, which come before any fix is dropped."""
-    owners = sample.owners.drop(columns=USED_WEIGHT, errors="ignore")
-    sample = Sample(sample.rows, owners, sample.steps)
+    sample = sample.without_weights()
     if sample.steps:
         return sample
     if settings.thin > 1:
@@ -314,7 +313,7 @@ def add_uncertainty(
         radii=conclusion.radii,
     )
     tables = pooled.tables | conclusion.tables | crossing_tables(pooled, model.estimates, landscape)
-    tables |= covariate_tables(sample, design, journal)
+    tables |= covariate_tables((pooled.thinned or pooled).sample, design, journal)
     if settings.sweep:
         tables["sweep"] = sweep(pooled, journal)
     return SelectionResult(with_corrected(model, used), used, tables, fit, inference)

@@ -15,7 +15,7 @@ from ..runtime.types import Array
 _KERNELS, _FEWEST_KERNELS, _MOST_KERNELS = 4000, 40, 400  # for all animals; for each
 _APART = 0.05  # share of a track within which fixes count as one visit
 _NEIGHBOURS = 0.05  # share of the fixes that a kernel's width is measured to
-_FACTORS = 2.0 ** np.arange(-2.5, 1, 0.5)
+_FACTORS = 2.0 ** np.arange(0.5, -3, -0.5)
 _STRAYS = 0.02  # share of fixes that may fall where no kernel reaches, when factors are judged
 _FULL_ANIMAL = 50  # steps; an animal with fewer counts in proportion
 
@@ -50,21 +50,23 @@ class Haunts:
 
 def _widths(places: Array) -> Array:
     """SDs in metres, scaled by the factor that best predicts each fix from other visits."""
-    count = len(places)
-    distances = np.abs(places[:, None] - places)
-    order = np.arange(count)
-    other_visit = np.abs(order[:, None] - order) > _APART * count
-    radius = np.sqrt(np.mean(distances**2) / 2) + 1
-    nearest = np.sort(np.where(other_visit, distances, np.inf), axis=1)
-    reach = np.clip(nearest[:, int(_NEIGHBOURS * count)], radius / 100, 2 * radius)
+    count, centred = len(places), places - places.mean()
+    east, north = (axis.astype(np.float32) for axis in (centred.real, centred.imag))
+    squares = np.square(east[:, None] - east) + np.square(north[:, None] - north)
+    radius = np.sqrt(squares.mean(dtype=float) / 2) + 1
+    order = np.arange(count, dtype=np.int16)
+    same_visit = np.abs(order[:, None] - order) <= int(_APART * count)
+    squares[same_visit] = np.inf
+    nearest = np.sqrt(np.sort(squares, axis=1)[:, int(_NEIGHBOURS * count)], dtype=float)
+    reach = np.clip(nearest, radius / 100, 2 * radius)
+    others = np.maximum(count - np.count_nonzero(same_visit, axis=1), 1)
 
-    # Far tails are cut off, since tiny floats are slow.
-    exponents = np.where(other_visit, -((distances / reach) ** 2) / 2, -1e6).astype(np.float32)
-    others = np.maximum(other_visit.sum(axis=1), 1)
-
-    def score(factor: float) -> float:
-        kernels = np.exp(np.maximum(exponents / np.float32(factor**2), -60))
+    # Each factor's kernels are the squares of the last one's. Far tails are cut off, since tiny
+    # floats are slow.
+    exponents = squares * (-0.5 / (_FACTORS[0] * reach) ** 2).astype(np.float32)
+    kernels, scores = np.exp(exponents.clip(-60, 0)), []
+    for factor in _FACTORS:
         density = kernels @ (factor * reach).astype(np.float32) ** -2 / others
-        return float(np.log((1 - _STRAYS) * density + _STRAYS / (2 * radius) ** 2).sum())
-
-    return max(_FACTORS, key=score) * reach
+        scores.append(np.log((1 - _STRAYS) * density + _STRAYS / (2 * radius) ** 2).sum())
+        np.square(kernels.clip(1e-13, 1, out=kernels), out=kernels)
+    return _FACTORS[::-1][np.argmax(scores[::-1])] * reach

@@ -19,8 +19,7 @@ from scipy.special import expit
 
 from ..design.design import Design
 from ..fitting.newton import Pass
-from ..fitting.sums import run_sums
-from ..formats.schema import USED_WEIGHT
+from ..fitting.sums import cross_sums, run_sums
 from ..runtime import limits, spill
 from ..runtime.journal import Journal
 from ..runtime.parallel import run_all
@@ -62,7 +61,8 @@ class Chunk:
         if self.offset is not None:
             eta += self.offset
         top = eta.max()
-        share = np.exp(eta - top)
+        share = eta - top
+        np.exp(share, out=share)
         sums = run_sums(share, self.starts)
         if not sums.min() > 1e-200:  # strata differ too much to share one scale
             top = np.maximum.reduceat(eta, self.starts)
@@ -72,8 +72,11 @@ class Chunk:
         return share, top + np.log(sums)
 
     def used_by_stratum(self) -> Array:
-        first = np.searchsorted(np.flatnonzero(self.case), self.starts)
-        return np.add.reduceat(self.matrix[:, self.case] * self.used, first, axis=1)
+        rows = np.flatnonzero(self.case)
+        weighted = self.matrix.take(rows, axis=1) * self.used
+        if len(rows) == len(self.starts):
+            return weighted
+        return np.add.reduceat(weighted, np.searchsorted(rows, self.starts), axis=1)
 
     def by_stratum(self, coefficients: Array) -> StratumScores:
         share, log_sums = self.shares(coefficients)
@@ -87,11 +90,10 @@ class Chunk:
         share, log_sums = self.shares(coefficients)
         weighted = self.matrix * share
         expected = run_sums(weighted, self.starts)
-        # Unlike @, np.dot lets other threads run while it works on a small result.
         return Pass(
             coefficients @ self.used_sum - self.totals @ log_sums,
             self.used_sum - expected.sum(axis=1),
-            np.dot(weighted, self.matrix.T) - np.dot(expected / self.totals, expected.T),
+            cross_sums(weighted, self.matrix) - cross_sums(expected / self.totals, expected),
         )
 
     def logistic(self, coefficients: Array, available_weight: float) -> Pass:
@@ -109,7 +111,7 @@ class Chunk:
         return Pass(
             float(coefficients @ self.used_sum - cost),
             self.used_sum - self.matrix @ mean,
-            (self.matrix * variance) @ self.matrix.T,
+            cross_sums(self.matrix * variance, self.matrix),
         )
 
 
@@ -153,13 +155,13 @@ class Problem:
             first, last = strata
             rows = sample.part(slice(edges[first], edges[last]))
             case, matrix = rows["case"], np.empty((width, rows.count))
-            used = np.ones(np.count_nonzero(case))
-            if USED_WEIGHT in rows:
-                used = rows.part(case)[USED_WEIGHT]
-            matrix[: len(design.labels)] = design.matrix(rows, rows.count)
-            if pulls:
-                of_range = pulls.get(self.animals[animal[first]])
-                matrix[-pull.TERMS :] = of_range.terms(rows["x"], rows["y"]) if of_range else 0
+            at_used = np.flatnonzero(case)
+            used = sample.weights_at(edges[first] + at_used)
+            design.matrix(rows, rows.count, out=matrix[: len(design.labels)])
+            if pulls and (of_range := pulls.get(self.animals[animal[first]])):
+                of_range.terms(rows["x"], rows["y"], out=matrix[-pull.TERMS :])
+            elif pulls:
+                matrix[-pull.TERMS :] = 0
             offset = np.log(rows["weight"]) if "weight" in rows.rows else None
             if form == "softmax":
                 # The softmax ignores a shift, and rounding is smaller without it. A constant
@@ -174,12 +176,10 @@ class Problem:
                 kept = store[edges[first] * width : edges[last] * width].reshape(matrix.shape)
                 kept[:], matrix = matrix, kept
             starts = (edges[first:last] - edges[first]).astype(np.int32)
-            totals = np.add.reduceat(used, np.searchsorted(np.flatnonzero(case), starts))
+            totals = np.add.reduceat(used, np.searchsorted(at_used, starts))
             totals = used if sample.steps else totals  # the same numbers, kept once
-            sizes, used_sum = (
-                np.diff(edges[first : last + 1]).astype(np.int32),
-                matrix[:, case] @ used,
-            )
+            sizes = np.diff(edges[first : last + 1]).astype(np.int32)
+            used_sum = matrix.take(at_used, axis=1) @ used
             return Chunk(animal[first], matrix, case, used, offset, starts, sizes, totals, used_sum)
 
         bounds = list(pairwise([*np.flatnonzero(opens), len(animal)]))
@@ -290,10 +290,13 @@ class Problem:
             self.by_animal(each)
         return np.hstack([each, self._profile.predicted(each)])
 
-    def by_stratum(self, coefficients: Array, other: Problem | None = None) -> StratumScores:
+    def by_stratum(
+        self, coefficients: Array, other: Problem | None = None, only: Array | None = None
+    ) -> StratumScores:
         """Each stratum's log-likelihood, and its score less what the pull would take up.
 
-        The strata may be those of an `other` sample of these animals, under this one's pulls.
+        The strata may be those of an `other` sample of these animals, under this one's pulls;
+        or `only` those that are marked.
         """
         each = self._with_pulls(coefficients)
         size, chunks = len(self.labels), self.chunks
@@ -301,12 +304,16 @@ class Problem:
             places = [self.animals.index(animal) for animal in other.animals]
             chunks = [replace(chunk, animal=places[chunk.animal]) for chunk in other.chunks]
         values, scores = [], []
-        for chunk in chunks:
+        ends = np.cumsum([len(chunk.starts) for chunk in chunks])
+        only = np.ones(ends[-1], bool) if only is None else only
+        for chunk, marks in zip(chunks, np.split(only, ends[:-1]), strict=True):
+            if not marks.any():
+                continue
             value, score = chunk.by_stratum(each[chunk.animal])
             if self._profile is not None:
                 score = score[:size] - self._profile.response[chunk.animal].T @ score[size:]
-            values.append(value)
-            scores.append(score)
+            values.append(value[marks])
+            scores.append(score[:, marks])
         return StratumScores(np.concatenate(values), np.hstack(scores))
 
     def shares(self, coefficients: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +23,7 @@ from ..runtime.types import Array
 from ..tracks.sharing import centres_and_radii
 from .likelihood import Problem
 from .model import DURATION, MOVEMENT, POSITION
-from .pull import Pulls
+from .pooled import Pooled
 from .sample import Sample
 from .thinning import fewer_points, fewer_steps
 
@@ -94,10 +95,11 @@ def confounded_terms(rows: ScoredRows, area: Array, pulled: bool) -> list[tuple[
     return confounded
 
 
-def _smaller_fit(
-    sample: Sample, design: Design, whole: Fit, pulls: Pulls, per_sd: Array, journal: Journal
-) -> tuple[Sample, Problem, Fit]:
-    """The `whole` fit again, on as few rows as can stand for it."""
+def _smaller_fit(pooled: Pooled, per_sd: Array, journal: Journal) -> tuple[Sample, Problem, Fit]:
+    """The fit again, on as few rows as can stand for it."""
+    if pooled.thinned:
+        return pooled.thinned.sample, copy(pooled.thinned.problem), pooled.thinned.fit
+    sample, design, whole, pulls = pooled.sample, pooled.design, pooled.fit, pooled.problem.pulls
     start = whole.coefficients[: len(per_sd)]
     scale = np.diag(whole.information)[: len(per_sd)]
 
@@ -118,22 +120,16 @@ def _smaller_fit(
 
 
 def judge_selection(
-    sample: Sample,
-    design: Design,
-    whole: Fit,
-    pulls: Pulls,
-    landscape: Landscape,
-    seed: int,
-    journal: Journal,
-    n_moves: int = MOVES,
+    pooled: Pooled, landscape: Landscape, seed: int, journal: Journal, n_moves: int = MOVES
 ) -> tuple[Verdicts, list[tuple[Block, str]]]:
-    """The verdicts for the `whole` fit, and the terms that are confounded with the ranges."""
+    """The verdicts, and the terms that are confounded with the ranges."""
+    sample, design, whole = pooled.sample, pooled.design, pooled.fit
     movable = movable_columns(sample, design, landscape)
     size = len(design.labels)
     penalties = design.penalties()
     scale = np.diag(whole.information)[:size]
     per_sd = np.sqrt(scale / sample.used_weights.sum())
-    sample, problem, fit = _smaller_fit(sample, design, whole, pulls, per_sd, journal)
+    sample, problem, fit = _smaller_fit(pooled, per_sd, journal)
     used = np.zeros(sample.count)
     used[sample.case] = sample.used_weights
     fitted: dict[bytes, Array] = {}
@@ -174,4 +170,4 @@ def judge_selection(
     )
     terms = [carried_over(verdict, fit, whole, sample.steps) for verdict in verdicts.terms]
     area = np.ones(sample.count) if sample.steps else ~sample.case * sample["weight"]
-    return replace(verdicts, terms=terms), confounded_terms(rows, area, bool(pulls))
+    return replace(verdicts, terms=terms), confounded_terms(rows, area, bool(problem.pulls))

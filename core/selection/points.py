@@ -46,11 +46,11 @@ def available_points(
     ranged = fixes.animal.isin(ranges)
     journal.drop((~ranged).sum(), "fixes", "their animal has no home range")
     fixes = spill.rows_at(fixes, np.flatnonzero(ranged))
-    inside = np.zeros(len(fixes), bool)
+    inside, x, y = np.zeros(len(fixes), bool), fixes.x.to_numpy(), fixes.y.to_numpy()
     for animal, members in rows_by_animal(fixes).items():
         # Fixes on the outline belong to the range, whatever rounding did to it.
         reach = ranges[animal].buffer(0.01, quad_segs=1)
-        inside[members] = shapely.intersects_xy(reach, fixes.x.iloc[members], fixes.y.iloc[members])
+        inside[members] = covered(reach, x[members], y[members])
     journal.drop((~inside).sum(), "fixes", "outside the area that counts as available")
     if not inside.any():
         raise MoveHabError(
@@ -70,19 +70,36 @@ def available_points(
         members, rng = groups[animal], generator(settings.seed, "points", animal)
         points = points_within(ranges[animal], counts[animal], settings.layout, rng)
         count = points.shape[1]
-        x, y = np.hstack([places[:, members], points])
+        east, north = np.hstack([places[:, members], points])
         case = np.arange(len(members) + count) < len(members)
         # In runs, since a run of the even sequence is itself even.
         owner = np.append(
             members, members[np.arange(count) * len(members) // max(count, 1)]
         ).astype(np.int32)
         weight = np.where(case, 1.0, ranges[animal].area / max(count, 1))
-        return {"case": case, "owner": owner, "x": x, "y": y, "weight": weight}
+        return {"case": case, "owner": owner, "x": east, "y": north, "weight": weight}
 
     parts = run_all(draw, groups)
     rows = {name: spill.joined([part.pop(name) for part in parts]) for name in list(parts[0])}
     owners = fixes.drop(columns=list(rows), errors="ignore")
     return Sample(rows, owners.assign(stratum=fixes.groupby("animal").ngroup() + 1), steps=False)
+
+
+def covered(polygon: shapely.Geometry, x: Array, y: Array) -> Array:
+    """Which points lie in the polygon. In a convex one they lie between two lines, which is far
+    quicker to see."""
+    hull = polygon.convex_hull
+    if hull.geom_type != "Polygon" or not hull.equals(polygon):
+        shapely.prepare(polygon)
+        return shapely.intersects_xy(polygon, x, y)
+    corners = shapely.get_coordinates(hull)
+    inside = (x >= corners[:, 0].min()) & (x <= corners[:, 0].max())
+    clockwise = corners[::-1] if hull.exterior.is_ccw else corners
+    for way, within in ((1, np.less_equal), (-1, np.greater_equal)):  # the top, then the bottom
+        edges = np.flatnonzero(way * np.diff(clockwise[:, 0]) > 0)
+        line = np.unique(clockwise[np.append(edges, edges + 1)], axis=0)
+        inside &= within(y, np.interp(x, *line.T))
+    return inside
 
 
 def points_within(
@@ -110,5 +127,5 @@ def points_within(
     while inside.shape[1] < count:
         u, v = unit_square(candidates, rng) if layout == "even" else rng.random((2, candidates))
         points = corner + u * (one - corner) + v * (other - corner)
-        inside = np.hstack([inside, points[:, shapely.contains_xy(polygon, *points)]])
+        inside = np.hstack([inside, points.compress(covered(polygon, *points), axis=1)])
     return inside[:, :count]

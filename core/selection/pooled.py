@@ -29,18 +29,21 @@ class Pooled:
     fit: Fit
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     profiles: list[Profile] = field(default_factory=list)  # of the radii that were searched
+    thinned: Pooled | None = None  # the same fit to `fewer_steps`, if it started from one
 
 
 def fit_design(
     sample: Sample, design: Design, form: str, journal: Journal, pulls: Pulls | None = None
 ) -> Pooled:
     """With `pulls`, from which they start, each animal's range is fitted as a nuisance."""
-    start = None
+    thinned = None
     if pulls and sample.steps and sample.count > _WARMED_ROWS and not design.smooths:
-        rough = Problem(fewer_steps(sample), design, journal, form, pulls, quick=True)
+        few = fewer_steps(sample)
+        rough = Problem(few, design, journal, form, pulls, quick=True)
         fit = maximise(rough, rough.start)
         if not fit.flat.any():
-            start, pulls = fit.coefficients, pulls | rough.pulls
+            thinned, pulls = Pooled(few, design, rough, fit), pulls | rough.pulls
     problem = Problem(sample, design, journal, form, pulls, sample.count > _QUICK_ROWS)
-    fit = maximise(problem, problem.start if start is None else start, design.penalties())
-    return Pooled(sample, design, problem, fit)
+    start = thinned.fit.coefficients if thinned else problem.start
+    fit = maximise(problem, start, design.penalties())
+    return Pooled(sample, design, problem, fit, thinned=thinned)

@@ -42,11 +42,15 @@ class Pull:
     whitening: Array  # (2, 2)
     coefficients: Array  # (TERMS,)
 
-    def terms(self, x: Array, y: Array) -> Array:
+    def terms(self, x: Array, y: Array, out: Array | None = None) -> Array:
         """(TERMS, *shape of the places)."""
-        east, north = x - self.centre[0], y - self.centre[1]
-        u, v = (by_east * east + by_north * north for by_east, by_north in self.whitening)
-        return np.array([u, v, u * u, v * v, u * v])
+        east, north = np.broadcast_arrays(x - self.centre[0], y - self.centre[1])
+        terms = np.empty((TERMS, *east.shape)) if out is None else out
+        for axis, (by_east, by_north) in enumerate(self.whitening):
+            np.add(by_east * east, by_north * north, out=terms[axis, ...])
+        np.square(terms[:2], out=terms[2:4])
+        np.multiply(terms[0], terms[1], out=terms[4, ...])
+        return terms
 
     def log_weight(self, x: Array, y: Array) -> Array:
         """At places in ground metres, in the shape of `x`."""

@@ -23,7 +23,6 @@ from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from ..tracks.numbers import to_numbers
-from ..tracks.rows import rows_by_animal
 from ..tracks.text import stripped
 
 FEWEST_USED = 10
@@ -74,8 +73,13 @@ class Sample(Table):
 
     @property
     def animal_of_used(self) -> Array:
-        strata = np.searchsorted(self.starts, np.flatnonzero(self.case), "right") - 1
-        return self.animal_of_stratum[0][strata]
+        return self.animal_of_stratum[0][self.stratum_of_used]
+
+    @property
+    def stratum_of_used(self) -> Array:
+        rows = np.flatnonzero(self.case)
+        firsts = np.searchsorted(rows, self.starts)
+        return np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(rows)))
 
     @property
     def animal_spans(self) -> list[slice]:
@@ -91,9 +95,13 @@ class Sample(Table):
 
     @property
     def used_weights(self) -> Array:
+        return self.weights_at(self.case)
+
+    def weights_at(self, used: Array) -> Array:
+        """Of these used rows."""
         if USED_WEIGHT in self.rows:
-            return self.rows[USED_WEIGHT][self.case]
-        owner = self.rows["owner"][self.case]
+            return self.rows[USED_WEIGHT][used]
+        owner = self.rows["owner"][used]
         return self.shared(USED_WEIGHT)[owner] if USED_WEIGHT in self else np.ones(len(owner))
 
     def is_constant_in_strata(self, name: str) -> bool:
@@ -104,14 +112,19 @@ class Sample(Table):
 
     def used_rows(self) -> dict[str, Array]:
         """Each animal's used rows, in the order of time."""
-        rows, used = np.flatnonzero(self.case), self.used
-        order = np.argsort(used.time.to_numpy(), kind="stable")
-        groups = rows_by_animal(used.iloc[order])
-        return {animal: rows[order[members]] for animal, members in groups.items()}
+        times, by_animal = self.owners.time.to_numpy(), {}
+        for animal, span in zip(self.animal_of_stratum[1], self.animal_spans, strict=True):
+            rows = span.start + np.flatnonzero(self.case[span])
+            by_animal[animal] = rows[np.argsort(times[self.rows["owner"][rows]], kind="stable")]
+        return dict(sorted(by_animal.items()))
 
     def with_weights(self, weights: Array) -> Sample:
         """`weights` has one value for each owner."""
         return self._alike(self.rows, self.owners.assign(**{USED_WEIGHT: weights}))
+
+    def without_weights(self) -> Sample:
+        weighted = USED_WEIGHT in self.owners
+        return self._alike(self.rows, self.owners.drop(columns=USED_WEIGHT)) if weighted else self
 
     def _alike(self, rows: dict[str, Array], owners: pd.DataFrame) -> Sample:
         """The same strata with other columns."""
@@ -128,7 +141,28 @@ class Sample(Table):
     def take(self, kept: Array) -> Sample:
         """`kept` marks rows. A stratum that is left with nothing to compare goes too."""
         kept = self.comparable(kept)
-        return self if kept.all() else Sample(self.part(kept).rows, self.owners, self.steps)
+        if kept.all():
+            return self
+        sizes = np.add.reduceat(kept, self.starts, dtype=np.int32)
+        return self._with_rows(kept, sizes > 0, sizes[sizes > 0])
+
+    def of_strata(self, strata: Array | slice, strides: Array | int = 1) -> Sample:
+        """These strata, each with every so many of its rows from the first."""
+        strides, sizes = np.broadcast_arrays(strides, self.sizes[strata])
+        sizes = -(-sizes // strides)
+        offsets = self.starts[strata] - (sizes.cumsum() - sizes) * strides
+        rows = np.arange(sizes.sum()) * np.repeat(strides, sizes) + np.repeat(offsets, sizes)
+        return self._with_rows(rows, strata, sizes)
+
+    def _with_rows(self, rows: Array, strata: Array | slice, sizes: Array) -> Sample:
+        """The rows are so many of each of these strata."""
+        sample = Sample(self.part(rows).rows, self.owners, self.steps)
+        if len(sizes):
+            animal, names = self.animal_of_stratum
+            codes, numbers = pd.factorize(animal[strata])
+            sample.starts = sizes.cumsum(dtype=np.intp) - sizes
+            sample.animal_of_stratum = codes.astype(np.int32), [names[at] for at in numbers]
+        return sample
 
     def of_owners(self, chosen: Array) -> Sample:
         """`chosen` marks fixes or steps, which keep all their rows."""
@@ -138,7 +172,9 @@ class Sample(Table):
         """Add what the landscape can give. A layer goes before a field of the same name."""
         names = [n for n in names if n not in self.rows and landscape.covariate(n, self)]
         shared = [name for name in names if landscape.depends_on(name) in ("start", "time")]
-        owners = self.owners.drop(columns=names, errors="ignore")
+        owners = self.owners
+        if shared or any(name in owners.columns for name in names):
+            owners = owners.drop(columns=names, errors="ignore")
         of_rows = [name for name in names if name not in shared]
         rows = self.rows | landscape.columns(of_rows, Table(self.rows, owners), journal)
         if shared:
@@ -149,8 +185,7 @@ class Sample(Table):
             sampled = landscape.columns(shared, Table(self.rows, owners).part(first), journal)
             for name, values in sampled.items():
                 owners[name] = pd.Series(values, owners.index[owner])
-        if not self.steps and landscape.only(names).period(self.shared("time")).any():
-            period = landscape.only(names).period(self.shared("time"))
+        if not self.steps and (period := landscape.only(names).period(self.shared("time"))).any():
             return _ordered_sample(rows, owners.assign(**{DATE_INDEX: period}), steps=False)
         return self._alike(rows, owners)
 

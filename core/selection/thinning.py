@@ -6,6 +6,7 @@ import numpy as np
 
 from ..formats.schema import USED_WEIGHT
 from ..landscape.grid import in_strips
+from ..runtime.parallel import run_all
 from ..runtime.types import Array
 from .pull import Pulls
 from .sample import Sample
@@ -40,10 +41,13 @@ def fewer_points(sample: Sample, pulls: Pulls, more: int = 1) -> Sample:
     kept = np.zeros(sample.count, bool)
     x = sample.rows["x"]
     y = sample.rows["y"]
-    for number, first, size in zip(animal, sample.starts, sample.sizes, strict=True):
+    times = sample.shared("time")
+
+    def thin(stratum: tuple[int, int, int]) -> None:
+        number, first, size = stratum
         rows = np.arange(first, first + size)
         used, available = rows[sample.case[rows]], rows[~sample.case[rows]]
-        used = used[np.argsort(sample.shared("time")[sample.rows["owner"][used]], kind="stable")]
+        used = used[np.argsort(times[sample.rows["owner"][used]], kind="stable")]
         available = available[in_strips(x[available], y[available], points)]
         density = weights[available] / weights[available].sum()
         if pull := pulls.get(names[number]):
@@ -54,6 +58,8 @@ def fewer_points(sample: Sample, pulls: Pulls, more: int = 1) -> Sample:
             picked, stands_for = systematic(mass, count)
             kept[part[picked]] = True
             weights[part[picked]] *= stands_for
+
+    run_all(thin, list(zip(animal, sample.starts, sample.sizes, strict=True)))
     columns = sample.rows | {"weight": weights, USED_WEIGHT: weights}
     return Sample(columns, sample.owners, steps=False).take(kept)
 
@@ -67,11 +73,8 @@ def fewer_steps(sample: Sample, more: int = 1) -> Sample:
 
 def fewer_controls(sample: Sample, steps: Array | slice = slice(None), more: int = 1) -> Sample:
     """Each of these steps with a few of its controls, which are a lattice of their own."""
-    starts, sizes = sample.starts[steps], sample.sizes[steps]
-    places = np.clip(more * _STEP_ROWS / len(starts), _FEWEST_PLACES, more * _MOST_PLACES)
+    sizes = sample.sizes[steps]
+    places = np.clip(more * _STEP_ROWS / len(sizes), _FEWEST_PLACES, more * _MOST_PLACES)
     stride = 2 ** int(np.round(np.log2(max(sizes.max() / places, 1))))
-    strides = np.minimum(stride, sizes - 1)  # NoData may have left a step few controls
-    counts = -(-sizes // strides)
-    within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-    chosen = np.repeat(starts, counts) + within * np.repeat(strides, counts)
-    return Sample(sample.part(chosen).rows, sample.owners, steps=True)
+    # NoData may have left a step few controls.
+    return sample.of_strata(steps, np.minimum(stride, sizes - 1))

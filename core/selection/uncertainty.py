@@ -140,9 +140,7 @@ def _with_moved_tracks(
     sample, design, fit = pooled.sample, pooled.design, pooled.fit
     if not movable_columns(sample, design, landscape):
         return inference, set()
-    verdicts, confounded = judge_selection(
-        sample, design, fit, pooled.problem.pulls, landscape, settings.seed, journal, n_moves
-    )
+    verdicts, confounded = judge_selection(pooled, landscape, settings.seed, journal, n_moves)
     places = np.arange(len(design.labels))[None]
     binding = np.ones(len(fit.coefficients), bool)
     if settings.population == "auto":

@@ -16,6 +16,7 @@ from ..landscape.lines import NO_LINES, Lines
 from ..landscape.rasters import Raster
 from ..landscape.series import Series
 from ..ranges.barriers import Barriers
+from ..runtime.parallel import stream
 from ..runtime.types import Array, Bounds
 from .kernel import Kernel
 
@@ -44,12 +45,16 @@ class Walls:
 
     @cached_property
     def nodata(self) -> Lines:
+        def missing_in(layer: Raster | Series, grid: Grid) -> Array:
+            times = self.times if isinstance(layer, Series) else self.times[:1]
+            return np.all([np.isnan(layer.sample(*grid.centres(), np.array(t))) for t in times], 0)
+
+        layers = [one for one in self.landscape.layers.values() if isinstance(one, Raster | Series)]
+        pairs = [(one, grid) for one in layers if (grid := self._cells_of(one.grids[0])).size]
         gaps: dict[Grid, Array] = {}
-        for layer in self.landscape.layers.values():
-            if isinstance(layer, Raster | Series) and (grid := self._cells_of(layer.grids[0])).size:
-                times = self.times if isinstance(layer, Series) else self.times[:1]
-                missing = [np.isnan(layer.sample(*grid.centres(), np.array(at))) for at in times]
-                gaps[grid] = gaps.get(grid, False) | np.all(missing, axis=0)
+        found = stream(lambda pair: missing_in(*pair), pairs)
+        for (_, grid), missing in zip(pairs, found, strict=True):
+            gaps[grid] = gaps.get(grid, False) | missing
         return sum((self._through(*pair) for pair in gaps.items() if pair[1].any()), NO_LINES)
 
     @cached_property

@@ -1,8 +1,9 @@
 """A table's rows, with the types that pandas cannot know."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..runtime.types import Array
@@ -10,7 +11,10 @@ from ..runtime.types import Array
 
 def rows_by_animal(table: pd.DataFrame, sort: bool = True) -> dict[str, Array]:
     """The positions of each animal's rows."""
-    return cast(dict[str, Array], table.groupby("animal", sort=sort).indices)
+    codes, names = pd.factorize(table.animal, sort=sort)
+    order = np.argsort(codes, kind="stable")
+    firsts = np.searchsorted(codes[order], np.arange(len(names)))  # rows without one come first
+    return dict(zip(names, np.split(order, firsts)[1:], strict=True))
 
 
 def records(table: pd.DataFrame) -> Iterator[Any]:
