@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import shapely
@@ -16,12 +17,14 @@ from ..runtime.journal import Journal
 from ..runtime.parallel import generator, run_all
 from ..runtime.types import Array
 from ..selection.habitat import log_habitat
+from ..selection.haunts import Haunts
 from ..selection.model import SelectionModel, is_movement
 from ..selection.movement import Movement
 from ..settings import Mapping
 from ..tracks.times import DAY
 from .lattice import Lattice
 from .passage import Passage, crossed_lines, is_crossing
+from .ranges import range_use
 from .senses import Senses
 from .steady import block_sums, steady_state
 from .surface import Scene, Surface
@@ -173,7 +176,10 @@ def _islands(terrain: Terrain) -> tuple[Array, int]:
     return labels * open_ground, count
 
 
-def long_run_use(terrain: Terrain, settings: Mapping, journal: Journal) -> Array:
+def long_run_use(
+    terrain: Terrain, settings: Mapping, journal: Journal, haunts: Haunts | None = None
+) -> Array:
+    """If it only serves to fill in these `haunts`, a simulation need only settle within them."""
     patches, count = _islands(terrain)
     islands, passage, weights = patches, terrain.passage, terrain.weights
     if passage is not None:
@@ -197,7 +203,7 @@ def long_run_use(terrain: Terrain, settings: Mapping, journal: Journal) -> Array
             terrain, patches if count <= _MOST_SOLVED_ISLANDS else patches > 0, journal
         )
     if use is None:
-        use = _simulated_use(terrain, shared_out, settings.seed, journal)
+        use = _simulated_use(terrain, shared_out, haunts, settings.seed, journal)
     else:
         use = shared_out(use if passage is None else use * _beside_lines(terrain, passage))
     use = terrain.masked(use)
@@ -210,7 +216,7 @@ def local_use(terrain: Terrain, settings: Mapping, journal: Journal) -> Array:
     It needs no solver: a cell's weight times a power of the weight within a step of it.
     """
     if not is_solvable(terrain.model, terrain.scene):
-        return long_run_use(terrain, settings, journal)
+        return long_run_use(terrain, settings, journal, terrain.model.haunts)
     lattice, weights = Lattice.of(terrain.kernel, terrain.grid), terrain.weights
     if terrain.passage is None:
         links = lattice.joining(weights > 0)
@@ -257,9 +263,17 @@ def _solved_use(terrain: Terrain, islands: Array, journal: Journal) -> Array | N
 
 
 def _simulated_use(
-    terrain: Terrain, shared_out: Callable[[Array], Array], seed: int, journal: Journal
+    terrain: Terrain,
+    shared_out: Callable[[Array], Array],
+    haunts: Haunts | None,
+    seed: int,
+    journal: Journal,
 ) -> Array:
-    """Two chains from different starts, doubled in length until their second halves agree."""
+    """Two chains from different starts, doubled in length until the maps that they give agree.
+
+    Their second halves count. Within `haunts` they forget their starts sooner, and all but the
+    first quarter does.
+    """
     cells, weights = terrain.cells, terrain.weights
     rngs = [generator(seed, "chain", number) for number in range(2)]
     walker = terrain.walker(rngs[0])
@@ -283,21 +297,28 @@ def _simulated_use(
             if len(pending) == 16:
                 counts += terrain.tally(*map(np.concatenate, zip(*pending, strict=True)))
                 pending = []
-        within = np.ones((terrain.factor,) * 2)
-        return shared_out(np.kron(counts.reshape(cells.rows, cells.columns), within))
+        return counts.reshape(cells.rows, cells.columns)
 
-    first = 0
-    last = 128
-    block = max(1, round(np.sqrt(cells.size) / 48))
+    def as_shown(use: Array) -> Array:
+        if haunts is None:
+            return use
+        use = range_use(haunts, haunts.share, terrain.masked(use), cells)
+        return use / max(use.sum(), 1e-300)
+
+    first, last, rounds = 0, 128, deque[list[Array]](maxlen=1 if haunts is None else 2)
+    block, within = max(1, round(np.sqrt(cells.size) / 48)), np.ones((terrain.factor,) * 2)
     while True:
-        one, other = run_all(lambda chain: run(chain, first, last), range(2))  # noqa: B023
-        apart = np.abs(block_sums(one - other, block)).sum() / 2
+        rounds.append(run_all(partial(run, first=first, last=last), range(2)))
+        one, other = (shared_out(np.kron(counts, within)) for counts in np.sum(rounds, axis=0))
+        apart = np.abs(block_sums(as_shown(one) - as_shown(other), block)).sum() / 2
         if (first and apart <= _AGREEMENT) or last >= longest:
             break
+        if not first:
+            rounds.clear()
         first, last = last, 2 * last
     wording = (
-        "Long-run use was simulated: two independent chains of {chain_steps:,} steps differ by "
-        "{chain_difference:.3f} in total variation."
+        "Long-run use was simulated: the maps of two independent chains of {chain_steps:,} steps "
+        "differ by {chain_difference:.3f} in total variation."
     )
     chain_steps = _CHAIN_WALKERS * last
     if apart <= _AGREEMENT:

@@ -24,10 +24,12 @@ from movehab.core.landscape import rasters
 from movehab.core.landscape.grid import Grid
 from movehab.core.landscape.vectors import Distance
 from movehab.core.maps.predict import predict
+from movehab.core.maps.ranges import range_use
 from movehab.core.maps.surface import scene_for
 from movehab.core.maps.use import Terrain, local_use
 from movehab.core.runtime.errors import MoveHabError
 from movehab.core.runtime.journal import Journal
+from movehab.core.selection.haunts import Haunts
 from movehab.core.settings import Mapping
 
 VALUES = fields(np.random.default_rng(1), size=48, scale=3)
@@ -108,6 +110,21 @@ def test_simulated_use_agrees_with_solved_use_and_serves_where_solving_cannot():
     use = mapped(slowed, journal=journal)
     assert any("simulated" in entry.text for entry in journal.entries)
     assert np.sum(use * VALUES[0]) > np.sum(solved * VALUES[0]) + 0.1
+
+
+def test_a_simulation_that_fills_in_ranges_stops_soon_and_agrees_with_the_solved_use():
+    values, rng = fields(np.random.default_rng(1), size=96, scale=3), np.random.default_rng(2)
+    plain = known_model(0.6, 1, 96)
+    spans = dict.fromkeys(("a", "start(a)"), Span(-9, 9, [0] * 5))
+    design = Design("a + start(a):a", spans)  # without an effect, but it cannot be solved
+    free = replace(plain, design=design, coefficients=np.array([0.6, 0]))
+    haunts = Haunts.of(rng.normal(4800, 900, (2, 200)), *np.zeros((2, 200), int), True)
+    grid = Grid(0, 96 * CELL, CELL, CELL, 96, 96)
+    expected = range_use(haunts, haunts.share, mapped(plain, values), grid)
+    use = mapped(replace(free, haunts=haunts), values, journal := Journal())
+    assert total_variation(use, expected) < 0.04
+    (steps,) = (fact.value for fact in journal.facts() if fact.name == "chain_steps")
+    assert steps < 600_000  # use without the ranges takes a million to settle
 
 
 def test_transient_and_corridor_maps():
