@@ -58,7 +58,10 @@ class Grid:
 
     def column_at(self, x: Array) -> Array:
         """Either convention of longitude finds its cell."""
-        return ((x - self.west) % 360 if self.degrees else x - self.west) / self.dx
+        across = np.asarray(x - self.west)
+        if self.degrees and across.size and not 0 <= across.min() <= across.max() < 360:
+            across = across % 360  # far slower than the check
+        return across / self.dx
 
     def nearest_column_at(self, x: Array) -> Array:
         """The same, but a longitude just west of the grid does not count as far east."""

@@ -28,6 +28,7 @@ from .recipes import FUNCTIONS, Recipe, is_start, without_start
 from .series import Series
 from .tiles import rasters_of
 from .vectors import Distance, Features
+from .warp import warp
 
 CENTRE_DISTANCE, CENTRE_COS = "centre_distance", "centre_cos"
 ALONG = "_along"  # suffix of a column that holds the mean over a step's straight line
@@ -203,7 +204,7 @@ class Landscape:
             # Runs that lie close share a piece, so that few tiles are read twice.
             firsts = places.part(runs)
             x, y = np.nan_to_num([firsts["x"], firsts["y"]])
-            most = int(np.clip(count // (2 * thread_count()), _PIECE, _LARGEST_PIECE))
+            most = int(np.clip(count // 4, _PIECE, _LARGEST_PIECE))
             runs = runs[in_strips(x, y, count // most)]
         pieces = np.array_split(runs, -(-count // most) or 1)
 
@@ -380,6 +381,6 @@ class Surroundings(Mapping[str, Array]):
         if (crs, suffix) not in self._places:
             x, y = self._known["x" + suffix], self._known["y" + suffix]
             if crs != self._crs:
-                x, y = self._landscape.reproject(self._crs, crs, *np.broadcast_arrays(x, y))
+                x, y = warp(self._landscape.reproject, self._crs, crs, x, y)
             self._places[crs, suffix] = x, y
         return self._places[crs, suffix]
