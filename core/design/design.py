@@ -208,8 +208,10 @@ class Design:
         total = np.zeros((), precision)
         with np.errstate(invalid="ignore"):
             for block in self.blocks if blocks is None else blocks:
-                values, slopes = self._block(block, columns), coefficients[block.columns]
-                if len(slopes) != 1:
+                slopes, (factor, *others) = coefficients[block.columns], block.term.factors
+                if factor.kind == "factor" and not (others or block.learned):
+                    term = self._of_classes(block, columns, slopes, precision)
+                elif len(values := self._block(block, columns)) != 1:
                     term = np.tensordot(slopes, values, 1)
                 elif np.result_type(values.dtype, precision) != np.float32:
                     term = np.multiply(values[0], slopes[0], dtype=float)
@@ -220,6 +222,17 @@ class Design:
                 fits = total.shape == term.shape and total.dtype == term.dtype
                 total = np.add(total, term, out=total) if fits else np.asarray(total + term)
         return np.add(total, plus, out=total) if plus else total
+
+    def _of_classes(
+        self, block: Block, columns: Columns, slopes: Array, precision: DTypeLike
+    ) -> Array:
+        """A term of one covariate's classes, without a column for each."""
+        name, by_level = block.term.values[0].column, dict(zip(*block.levels, slopes, strict=True))
+        values = np.asarray(columns[name])
+        term = np.full(values.shape, np.nan, precision)
+        for level in self.classes[name].levels:
+            np.copyto(term, by_level.get(level, 0.0), "same_kind", is_level(values, level))
+        return term
 
     def typical(self) -> dict[str, Array]:
         """The median of the used values, and the reference class."""

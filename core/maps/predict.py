@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from typing import TypeVar
 
 import numpy as np
@@ -37,7 +37,6 @@ _TITLES = {
     "corridor": "Share of paths that cross the cell",
 }
 _SIMULATED = ("simulated_use", "transient", "corridor")
-_MOST_EXACT_CELLS = 2_000_000
 _LEAST_MAPPED = 0.01  # of the animals' use; with less, the map lies elsewhere than their ranges
 Fitted = TypeVar("Fitted", bound=Model)
 
@@ -120,12 +119,9 @@ def predict(model: Model, scene: Scene, settings: Mapping, journal: Journal) -> 
 
 
 def _for_cells(model: Model, scene: Scene, journal: Journal) -> Scene:
-    """Of a sensible size. On a large map, vector layers are measured cell by cell."""
+    """Of a sensible size."""
     scene = scene.cut_to_size(model.origin.tracked, journal)
-    grid, landscape = scene.template(model.origin.tracked), scene.landscape
-    if grid.size <= _MOST_EXACT_CELLS:
-        return scene
-    return replace(scene, landscape=landscape.on_cells(grid, landscape.layers))
+    return scene.for_cells_of(scene.template(model.origin.tracked))
 
 
 def _walk_map(
@@ -136,8 +132,9 @@ def _walk_map(
 
     def maps_by(method: Callable[[use.Terrain, Mapping, Journal], Array]) -> list[Array]:
         parts = (journal.part(k / len(terrains), (k + 1) / len(terrains)) for k in count())
-        # Copies, so that each condition's cached grids are freed before the next.
-        return [method(replace(one), settings, next(parts)) for one in terrains]
+        # Copies of all but the first, so that their cached grids are freed before the next.
+        each = chain(terrains[:1], map(replace, terrains[1:]))
+        return [method(one, settings, next(parts)) for one in each]
 
     kind, values, terrain = settings.map_type, None, terrains[0]
     if kind == "use" and model.haunts is not None:

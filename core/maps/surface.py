@@ -26,6 +26,7 @@ from ..selection.walls import Walls, median_step
 _PREVIEW_CELLS = 600**2
 _CELLS_WITHOUT_RASTER = 400**2
 _USUAL_CELLS = 25_000_000
+_MOST_EXACT_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -174,6 +175,12 @@ class Scene:
                 "wide. Set a smaller AREA or EXTENT for full detail."
             )
         return scene
+
+    def for_cells_of(self, grid: Grid) -> Scene:
+        """On a large grid, vector layers are measured from cell to cell."""
+        if grid.size <= _MOST_EXACT_CELLS:
+            return self
+        return replace(self, landscape=self.landscape.on_cells(grid, self.landscape.layers))
 
     def around(self, tracked: Bounds, least: float) -> Scene:
         """With the tracked area and a margin as its area, unless the user gave one."""

@@ -83,7 +83,8 @@ class Terrain:
     @cached_property
     def log_weights(self) -> Array:
         """Of the static terms, at most 0. Cells that merge a finer raster's take their mean."""
-        model, scene, grid, split = self.model, self.scene, self.grid, self.split
+        model, grid, split = self.model, self.grid, self.split
+        scene = self.scene.for_cells_of(grid.finer(split))
         blocks = [b for b in model.design.blocks if is_static(b, scene) and not is_movement(b)]
 
         def static(part: Grid) -> Array:
