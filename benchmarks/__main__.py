@@ -13,6 +13,7 @@ BENCHMARKS = {
     "rasters": "scale.large_rasters",
     "false_positives": "unrelated.false_positives",
     "pooled_moves": "unrelated.pooled_moves",
+    "rare_classes": "unrelated.rare_classes",
     "noise": "unrelated.noise",
     "maps": "maps.run",
     "power": "power.with_effects",

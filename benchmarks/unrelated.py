@@ -9,7 +9,16 @@ import numpy as np
 import package
 import pandas as pd
 from error_rates import gathered, with_interval
-from studies import FITS, REAL, SIMULATED, habitat_tests, real_track, study, unrelated_rasters
+from studies import (
+    FITS,
+    REAL,
+    SIMULATED,
+    habitat_tests,
+    land_cover,
+    real_track,
+    study,
+    unrelated_rasters,
+)
 
 from movehab.core import api
 from movehab.core.checks.criteria import ranking
@@ -19,10 +28,10 @@ LANDSCAPES = int(os.environ.get("LANDSCAPES", 100))
 COLUMNS = ["study", "landscape", "model", "term", "p", "naive_p", "note"]
 
 
-def tests_on(number, name, models=FITS):
+def tests_on(number, name, models=FITS, rasters_for=unrelated_rasters):
     rng = np.random.default_rng([number, zlib.crc32(name.encode())])
     fixes = study(name, rng)
-    rasters, rows = unrelated_rasters(rng, fixes), []
+    rasters, rows = rasters_for(rng, fixes), []
     for model in models:
         try:
             table = habitat_tests(FITS[model](fixes, rasters), rasters)
@@ -77,6 +86,16 @@ def pooled_moves():
         return
     works = (partial(pooled_tests_on, name=name) for name in ("fishers", "mule deer", "reindeer"))
     print_rates(pd.concat([gathered(work, 20, COLUMNS) for work in works], ignore_index=True))
+
+
+def rare_classes():
+    if not package.SHARED.is_dir():
+        print("Skipped: the real tracks in ../shared are absent.")
+        return
+    on_cover = partial(tests_on, models=["RSF", "iSSF"], rasters_for=land_cover)
+    names = "fishers", "boobies", "mule deer", "reindeer"
+    tables = [gathered(partial(on_cover, name=name), 20, COLUMNS) for name in names]
+    print_rates(pd.concat(tables, ignore_index=True))
 
 
 def noise_on(number, name):

@@ -70,6 +70,14 @@ def unrelated_rasters(rng, fixes, cells=400):
     ]
 
 
+def land_cover(rng, fixes):
+    """Ten unrelated classes, each about half as common as the last."""
+    field = unrelated_rasters(rng, fixes)[0]
+    edges = np.quantile(field.values, 1 - 0.5 ** np.arange(1, 10))
+    classes = 1.0 + np.searchsorted(edges, field.values)
+    return [api.raster("cover", classes, field.grid.west, field.grid.north, field.grid.dx, True)]
+
+
 def wander(rng, fixes, animals, sd, memory):
     """(fixes, animals) places of an Ornstein-Uhlenbeck walk about 0; `memory` is in fixes."""
     kept = np.exp(-1 / memory)

@@ -89,6 +89,14 @@ def with_penalty(objective: Objective, penalty: Array) -> Objective:
     return penalised_objective
 
 
+def head_start(information: Array, scale: Array) -> Array:
+    """How far down to start classes that were never used, given their information so far.
+
+    Each step would take them one further, until the ridge holds them some twenty steps on.
+    """
+    return np.log(np.maximum(information / (100 * _RIDGE * scale), 1))
+
+
 def maximise(
     objective: Objective,
     start: Array,

@@ -85,15 +85,20 @@ class Chunk:
         return StratumScores(coefficients @ used - self.totals * log_sums, used - expected)
 
     def softmax(self, coefficients: Array) -> Pass:
-        if self.matrix.dtype != float:
+        if len(self.starts) == 1:  # as in an RSF; a matrix times itself takes half the work
+            share, log_sums = self.shares(coefficients)
+            rooted = self.matrix * np.sqrt(share, out=share)
+            expected, squares = cross_sums(rooted, share[None]), cross_sums(rooted, rooted)
+        elif self.matrix.dtype != float:
             return replace(self, matrix=self.matrix.astype(float)).softmax(coefficients)
-        share, log_sums = self.shares(coefficients)
-        weighted = self.matrix * share
-        expected = run_sums(weighted, self.starts)
+        else:
+            share, log_sums = self.shares(coefficients)
+            weighted = self.matrix * share
+            expected, squares = run_sums(weighted, self.starts), cross_sums(weighted, self.matrix)
         return Pass(
             coefficients @ self.used_sum - self.totals @ log_sums,
             self.used_sum - expected.sum(axis=1),
-            cross_sums(weighted, self.matrix) - cross_sums(expected / self.totals, expected),
+            squares - cross_sums(expected / self.totals, expected),
         )
 
     def logistic(self, coefficients: Array, available_weight: float) -> Pass:
@@ -280,6 +285,20 @@ class Problem:
         if self._profile is not None:
             alone._profile = self._profile.of_animal(animal, start)
         return alone
+
+    def never_used(self) -> Array:
+        """Marks the columns of two values a unit apart, like a class's, whose higher one is on
+        offer but was never used."""
+        size = len(self.labels)
+        unused, offered = np.full(size, not self.never_crossed), np.zeros(size, bool)
+        for chunk in self.chunks:
+            matrix = chunk.matrix[:size]
+            used = matrix.take(np.flatnonzero(chunk.case), axis=1)
+            for column in np.flatnonzero(unused := unused & (np.ptp(used, axis=1) == 0)):
+                above = matrix[column] - used[column, 0]
+                unused[column] = ((above == 0) | (above == 1)).all()
+                offered[column] |= above.any()
+        return unused & offered
 
     def _with_pulls(self, coefficients: Array) -> Array:
         """(animals, the chunks' columns)."""

@@ -25,7 +25,7 @@ from .likelihood import Problem
 from .model import DURATION, MOVEMENT, POSITION
 from .pooled import Pooled
 from .sample import Sample
-from .thinning import fewer_points, fewer_steps
+from .thinning import fewer_points, fewer_steps, sizes_to_try
 
 _LINEAR = 0.97  # share of a covariate's variance that a plane through each range explains
 _CENTRED = 0.95  # correlation with the distance from each animal's centroid
@@ -111,11 +111,12 @@ def _smaller_fit(pooled: Pooled, per_sd: Array, journal: Journal) -> tuple[Sampl
     if sample.steps:
         return fit_to(fewer_steps(sample))
     # Few available points may all miss a nest, whose habitat then seems selected without bounds.
-    with suppress(MoveHabError):
-        rows, problem, fit = fit_to(fewer_points(sample, pulls))
-        shift = (fit.coefficients - start) * per_sd
-        if fit.flat.sum() <= whole.flat.sum() and np.abs(shift).max() < _ASTRAY:
-            return rows, problem, fit
+    for more in sizes_to_try(sample, design):
+        with suppress(MoveHabError):
+            rows, problem, fit = fit_to(fewer_points(sample, pulls, more, design))
+            shift = (fit.coefficients - start) * per_sd
+            if fit.flat.sum() <= whole.flat.sum() and np.abs(shift).max() < _ASTRAY:
+                return rows, problem, fit
     return fit_to(sample)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..design.design import Design
 from ..fitting import penalties as tuning
-from ..fitting.newton import Fit, Pass, maximise
+from ..fitting.newton import Fit, Pass, head_start, maximise
 from ..fitting.penalties import Penalty
 from ..inference.animals import jackknife
 from ..inference.result import Inference
@@ -32,17 +32,16 @@ def _require_animals(problem: Problem, fewest: int, what: str) -> int:
 
 def individual_fits(problem: Problem, design: Design, pooled: Fit, journal: Journal) -> list[Fit]:
     """Each animal alone, with the smoothness of the pooled fit."""
-    scale = np.diag(pooled.information)
-    penalties = design.penalties()
-    fit = partial(
-        maximise,
-        start=pooled.coefficients,
-        penalties=penalties,
-        strengths=pooled.strengths,
-        scale=scale,
-    )
+    fit = partial(_own_fit, pooled=pooled, penalties=design.penalties())
     each = (problem.of_animal(at, pooled.coefficients) for at in range(len(problem.animals)))
     return run_all(fit, each, journal.executor)
+
+
+def _own_fit(alone: Problem, pooled: Fit, penalties: list[Penalty]) -> Fit:
+    start, scale = pooled.coefficients.copy(), np.diag(pooled.information)
+    if (unused := alone.never_used() & (np.diag(pooled.penalty) == 0) & (scale > 0)).any():
+        start[unused] -= head_start(np.diag(alone(start).information)[unused], scale[unused])
+    return maximise(alone, start, penalties, pooled.strengths, scale=scale)
 
 
 def two_step(problem: Problem, fits: list[Fit]) -> tuple[Inference, Array]:

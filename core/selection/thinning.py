@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 
+from ..design.design import Design
 from ..formats.schema import USED_WEIGHT
 from ..landscape.grid import in_strips
 from ..runtime.parallel import run_all
@@ -13,25 +15,44 @@ from .sample import Sample
 
 _FIXES, _POINTS = 4000, 8000  # of all animals together
 _FEWEST_FIXES, _FEWEST_POINTS, _MOST_POINTS = 200, 400, 3000  # of each stratum
+_OF_EACH_CLASS = 30  # fixes, and as many available points
+_MANY_STRATA = 40
 _STEP_ROWS = 16_000
 _MOST_STEPS = 20_000
 _FEWEST_PLACES, _MOST_PLACES = 4, 16  # a step and its controls
 _RUN = 200  # consecutive steps that are kept or left out together
 
 
-def systematic(mass: Array, count: int) -> tuple[Array, Array]:
-    """About so many of the rows, evenly along their order, and how many each stands for."""
+def systematic(mass: Array, count: int, least: Array | float = 0.0) -> tuple[Array, Array]:
+    """About so many of the rows, evenly along their order, and how many each stands for.
+
+    No row has less than its `least` chance.
+    """
     if len(mass) <= count:
         return np.arange(len(mass)), np.ones(len(mass))
-    chances = np.clip(mass * count / mass.sum(), 0, 1)
+    chances = np.clip(mass * count / mass.sum(), np.minimum(least, 1), 1)
     picked = np.flatnonzero(np.diff(np.floor(chances.cumsum() + 0.5), prepend=0))
     return picked, 1 / chances[picked]
 
 
-def fewer_points(sample: Sample, pulls: Pulls, more: int = 1) -> Sample:
+def _least_chances(sample: Sample, design: Design) -> Array:
+    """Of each row, such that no rare class is missed. A layer of 0 and 1 has two classes."""
+    least = np.zeros(sample.count, np.float32)
+    for name in filter(sample.rows.__contains__, design.columns):
+        values, span = sample.rows[name], design.spans.get(name)
+        marks = span and (span.low, span.high) == (0, 1) and ((values == 0) | (values == 1)).all()
+        if marks or name in design.classes:
+            kinds = 2 * pd.factorize(values, use_na_sentinel=False)[0] + sample.case
+            np.maximum(least, (_OF_EACH_CLASS / np.bincount(kinds).clip(1))[kinds], out=least)
+    return least
+
+
+def fewer_points(
+    sample: Sample, pulls: Pulls, more: int = 1, design: Design | None = None
+) -> Sample:
     """Fixes evenly in time, and available points evenly in space but densest within the range.
 
-    It keeps `more` times the usual numbers.
+    It keeps `more` times the usual numbers, and some of each of the `design`'s classes.
     """
     strata, (animal, names) = len(sample.starts), sample.animal_of_stratum
     fixes = more * max(_FIXES // strata, _FEWEST_FIXES)
@@ -41,7 +62,7 @@ def fewer_points(sample: Sample, pulls: Pulls, more: int = 1) -> Sample:
     kept = np.zeros(sample.count, bool)
     x = sample.rows["x"]
     y = sample.rows["y"]
-    times = sample.shared("time")
+    times, least = sample.shared("time"), _least_chances(sample, design or Design())
 
     def thin(stratum: tuple[int, int, int]) -> None:
         number, first, size = stratum
@@ -55,13 +76,21 @@ def fewer_points(sample: Sample, pulls: Pulls, more: int = 1) -> Sample:
             pulled = density * np.exp(logs - logs.max())
             density = 0.25 * density + 0.75 * pulled / pulled.sum()
         for part, mass, count in ((used, weights[used], fixes), (available, density, points)):
-            picked, stands_for = systematic(mass, count)
+            picked, stands_for = systematic(mass, count, least[part])
             kept[part[picked]] = True
             weights[part[picked]] *= stands_for
 
     run_all(thin, list(zip(animal, sample.starts, sample.sizes, strict=True)))
     columns = sample.rows | {"weight": weights, USED_WEIGHT: weights}
     return Sample(columns, sample.owners, steps=False).take(kept)
+
+
+def sizes_to_try(sample: Sample, design: Design) -> tuple[int, ...]:
+    """Values of `more` for `fewer_points`. Each of several classes has only a part of the fixes,
+    so the usual few would cost its test much power. Many strata bring more by themselves."""
+    several = any(len(classes.levels) > 2 for classes in design.classes.values())
+    thinned = np.count_nonzero(sample.case) > _FIXES and len(sample.starts) <= _MANY_STRATA
+    return (4, 16) if several and thinned else (1, 4, 16)
 
 
 def fewer_steps(sample: Sample, more: int = 1) -> Sample:

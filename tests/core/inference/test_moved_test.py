@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from simulated import switching_walk
+from simulated import as_fixes, switching_walk
 from studies import (
     FITS,
     gaussian_field,
@@ -18,13 +18,14 @@ from studies import (
     real_track,
     shared_range,
     unrelated_rasters,
+    wander,
 )
 
 from movehab.core import api
 from movehab.core.design.design import build
 from movehab.core.design.formula import parse
 from movehab.core.design.table import Table
-from movehab.core.inference import scores
+from movehab.core.inference import moved_test, scores
 from movehab.core.inference.moved_test import Verdict
 from movehab.core.landscape.landscape import Landscape
 from movehab.core.tracks.sharing import sharing_groups
@@ -116,3 +117,22 @@ def test_fixes_at_a_nest_that_few_available_points_miss_are_still_tested(shared)
     rasters = unrelated_rasters(np.random.default_rng([93, zlib.crc32(b"boobies")]), fixes)
     table = habitat_tests(api.fit_rsf(fixes, rasters, n_available=30_000), rasters)
     assert table.p.drop("gradient").notna().all()
+
+
+def test_a_class_of_two_fixes_is_tested_on_a_part_of_a_large_sample(monkeypatch):
+    rng = np.random.default_rng(1)
+    fixes = as_fixes(6000 + 6000j + wander(rng, 20_000, 2, 900, 3))
+    cover = 1.0 + np.searchsorted([-0.5, 0.5], gaussian_field(rng, (240, 240), 3))
+    cover[:, :70] = 4  # of the western rim, which only two fixes reach
+    fixes = fixes[(fixes.x >= 3500) | ((fixes.x < 3500).cumsum() <= 2)]
+    raster = api.raster("cover", cover, 0, 12_000, 50, True)
+    moved, moved_scores = [], moved_test.moved_scores
+
+    def counting(rows, *others):
+        moved.append(rows.table.count)
+        return moved_scores(rows, *others)
+
+    monkeypatch.setattr(moved_test, "moved_scores", counting)
+    model = api.fit_rsf(fixes, [raster], n_available=40_000, home_range="extent", percent=100)
+    assert habitat_tests(model, [raster]).p.notna().sum() == 3
+    assert moved[0] < 50_000

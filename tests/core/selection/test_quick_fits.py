@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 from simulated import as_fixes, fields, landscape_of, walk
+from studies import land_cover, wander
 
+from movehab.core import api
 from movehab.core.design.formula import parse
 from movehab.core.fitting.newton import maximise
 from movehab.core.runtime.journal import Journal
+from movehab.core.selection import population
 from movehab.core.selection.analysis import prepare_sampling
 from movehab.core.selection.kernel import Kernel, Quantiles
 from movehab.core.selection.likelihood import Problem
@@ -61,3 +64,18 @@ def test_the_table_of_lengths_holds_the_gammas_quantiles(shape):
     lengths = Quantiles(Kernel("gamma", shape, 100, 0), 4096).lengths
     expected = stats.gamma.ppf((np.arange(4096) + 0.5) / 4096, shape, scale=100)
     np.testing.assert_allclose(lengths, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("fit", [api.fit_rsf, api.fit_issf])
+def test_a_head_start_for_unused_classes_changes_no_animals_own_fit(fit, monkeypatch):
+    rng = np.random.default_rng(3)
+    fixes = as_fixes(wander(rng, 200, 6, 700, 5))
+    rasters, started = land_cover(rng, fixes), []
+    head_start = population.head_start
+    monkeypatch.setattr(population, "head_start", lambda *a: started.append(1) or head_start(*a))
+    quick = fit(fixes, rasters).individuals
+    monkeypatch.setattr(population, "head_start", lambda information, _: 0 * information)
+    for animal, rows in fit(fixes, rasters).individuals.items():
+        ours, plain = ([(row.estimate, row.se) for row in one] for one in (quick[animal], rows))
+        np.testing.assert_allclose(ours, plain, rtol=0.01, atol=1e-3)
+    assert started
