@@ -16,6 +16,7 @@ BENCHMARKS = {
     "rare_classes": "unrelated.rare_classes",
     "noise": "unrelated.noise",
     "maps": "maps.run",
+    "simulated_maps": "maps.simulated_maps",
     "power": "power.with_effects",
     "radius_coverage": "radii.coverage",
     "radius_false_positives": "radii.false_positives",

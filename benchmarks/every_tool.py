@@ -66,12 +66,12 @@ CASES = {
     "map_space_use:neighbours": STUDY
     | {"FORMULA": "food + neighbour_distance + other_distance", "OTHERS": "wolves.csv"},
     "map_space_use:by_length": STUDY | {"TURN_DISTRIBUTION": "by_length"},
+    "map_space_use:simulated": STUDY | {"FORMULA": "food + food:night"},
     "map_behaviour:three_states": STUDY | {"N_STATES": 3},
     "smooth_track:argos_chain": STUDY,
 }
 ON_REQUEST = {  # too long for every run
     "power_check:defaults": STUDY,
-    "map_space_use:simulated": STUDY | {"FORMULA": "food + food:night"},
 }
 # The chain that does a case's work step by step.
 CHAINS = {

@@ -21,7 +21,8 @@ from studies import habitat_tests, real_track, unrelated_rasters
 from movehab.core import api
 from movehab.core.maps.predict import predict
 from movehab.core.maps.surface import scene_for
-from movehab.core.maps.use import Terrain, local_use
+from movehab.core.maps.terrain import Terrain
+from movehab.core.maps.use import local_use
 from movehab.core.runtime.journal import Journal
 from movehab.core.selection.movement import STRAIGHTENING
 from movehab.core.settings import Mapping

@@ -1,5 +1,7 @@
 """Animals with known parameters, simulated without any of the product's own movement code."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import ndimage
@@ -11,6 +13,7 @@ from movehab.core.landscape.grid import Grid
 from movehab.core.landscape.landscape import Landscape
 from movehab.core.landscape.rasters import Raster
 from movehab.core.runtime.compiled import kernel
+from movehab.core.selection.haunts import Haunts
 from movehab.core.selection.kernel import Kernel
 from movehab.core.selection.model import SelectionModel
 from movehab.core.settings import Selection
@@ -120,6 +123,33 @@ def known_model(slope, kappa, size, method="issf"):
         1,
         kernels=kernels,
     )
+
+
+# Of patches in cells, and the terms with their slopes.
+UNSOLVABLE = {
+    "speed": (3, {"a": 0.5, "start(b):log(step_length)": -0.35}),
+    "hour": (2, {"a": 0.3, "b:cos(hour)": 0.9}),
+    "turns": (0.7, {"a": 0.4, "start(a):log(step_length)": -0.25, "start(b):cos(turn_angle)": 0.6}),
+}
+
+
+def tiled_walk(name, side, tiles):
+    """A model whose use must be simulated, with ranges all over its rasters, which repeat."""
+    scale, slopes = UNSOLVABLE[name]
+    rng, size = np.random.default_rng(1), side * tiles
+    values = np.tile(fields(rng, 2, side, scale, 0.2), (1, tiles, tiles))
+    typical = {"step_length": 200, "hour": 12}
+    design = Design(" + ".join(slopes))
+    spans = {column: Span(-1e4, 1e4, [typical.get(column, 0)] * 5) for column in design.columns}
+    places = rng.uniform(0.25, 0.75, (2, 400)) * size * CELL
+    haunts = replace(Haunts.of(places, *np.zeros((2, 400), int), True), sd=np.full(400, 1500.0))
+    model = replace(
+        known_model(0, 1, size),
+        design=replace(design, spans=spans),
+        coefficients=np.array(list(slopes.values())),
+        haunts=haunts,
+    )
+    return model, values
 
 
 @kernel

@@ -15,7 +15,7 @@ from ..landscape.landscape import Landscape
 from ..maps.conditions import Mix
 from ..maps.predict import mix_of_map
 from ..maps.surface import Scene, scene_for, with_margin
-from ..maps.use import Terrain
+from ..maps.terrain import Terrain
 from ..runtime import limits
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal

@@ -22,7 +22,7 @@ from ..maps.conditions import Mix
 from ..maps.lattice import Lattice, shift_windows
 from ..maps.passage import Passage, is_crossing
 from ..maps.surface import Scene
-from ..maps.use import Terrain, merged_weights
+from ..maps.terrain import Terrain, merged_weights
 from ..maps.walker import is_static
 from ..maps.weights import cell_columns, no_cell
 from ..runtime.errors import MoveHabError

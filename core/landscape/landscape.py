@@ -380,7 +380,10 @@ class Surroundings(Mapping[str, Array]):
         crs = crs or self.frame.crs
         if (crs, suffix) not in self._places:
             x, y = self._known["x" + suffix], self._known["y" + suffix]
-            if crs != self._crs:
-                x, y = warp(self._landscape.reproject, self._crs, crs, x, y)
+            reproject = self._landscape.reproject
+            if crs != self._crs and self.mirror:  # moved tracks have a quick one of their own
+                x, y = reproject(self._crs, crs, *np.broadcast_arrays(x, y))
+            elif crs != self._crs:
+                x, y = warp(reproject, self._crs, crs, x, y)
             self._places[crs, suffix] = x, y
         return self._places[crs, suffix]

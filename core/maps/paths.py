@@ -27,7 +27,7 @@ from .predict import mix_of_map
 from .release import starting_places
 from .senses import Senses, sensing
 from .surface import Scene, check_barriers
-from .use import Terrain, scatter_places
+from .terrain import Terrain, scatter_places
 from .walker import Herd, Homing, Walker, release_herd
 from .weights import weight_map
 

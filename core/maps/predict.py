@@ -28,6 +28,7 @@ from .release import release
 from .senses import held_in_words, sensing
 from .steady import block_sums
 from .surface import Scene, Surface, check_barriers
+from .terrain import Terrain
 
 _TITLES = {
     "use": "Use by these animals",
@@ -99,7 +100,7 @@ def predict(model: Model, scene: Scene, settings: Mapping, journal: Journal) -> 
             raise weights.no_cell(design.columns)
     else:
         if walked:  # all states and conditions share one area
-            scene = use.Terrain.of(steppers[0], scene).scene
+            scene = Terrain.of(steppers[0], scene).scene
         maps = [
             _walk_map(stepper, scene, mix, settings, journal)
             if walked
@@ -128,9 +129,9 @@ def _walk_map(
     model: SelectionModel, scene: Scene, mix: Mix, settings: Mapping, journal: Journal
 ) -> Surface:
     scene = sensing(scene, OF_MEMORY) if settings.map_type in _SIMULATED else scene
-    terrains = [use.Terrain.of(model, condition) for condition in mix.scenes(scene)]
+    terrains = [Terrain.of(model, condition) for condition in mix.scenes(scene)]
 
-    def maps_by(method: Callable[[use.Terrain, Mapping, Journal], Array]) -> list[Array]:
+    def maps_by(method: Callable[[Terrain, Mapping, Journal], Array]) -> list[Array]:
         parts = (journal.part(k / len(terrains), (k + 1) / len(terrains)) for k in count())
         # Copies of all but the first, so that their cached grids are freed before the next.
         each = chain(terrains[:1], map(replace, terrains[1:]))
@@ -148,7 +149,7 @@ def _walk_map(
 
 
 def _within_ranges(
-    haunts: Haunts, potentials: list[Array], mix: Mix, terrain: use.Terrain, journal: Journal
+    haunts: Haunts, potentials: list[Array], mix: Mix, terrain: Terrain, journal: Journal
 ) -> Array | None:
     """None if no range lies on this map."""
     shares = [haunts.share * np.isin(haunts.condition, members) for members in mix.members]

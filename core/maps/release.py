@@ -13,7 +13,7 @@ from ..runtime.parallel import generator, run_all
 from ..runtime.types import Array
 from ..settings import Mapping
 from .senses import Senses
-from .use import Terrain, scatter_places
+from .terrain import Terrain, scatter_places
 from .walker import Herd, Walker, choose, release_herd
 
 _FIRST_PATHS = 2000

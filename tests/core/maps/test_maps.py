@@ -14,11 +14,13 @@ from simulated import (
     fields,
     known_model,
     landscape_of,
+    tiled_walk,
     total_variation,
     walk,
 )
 
 from movehab.core import api
+from movehab.core.design.classes import Classes
 from movehab.core.design.design import Design, Span
 from movehab.core.landscape import rasters
 from movehab.core.landscape.grid import Grid
@@ -26,10 +28,10 @@ from movehab.core.landscape.vectors import Distance
 from movehab.core.maps.predict import predict
 from movehab.core.maps.ranges import range_use
 from movehab.core.maps.surface import scene_for
-from movehab.core.maps.use import Terrain, local_use
+from movehab.core.maps.terrain import Terrain
+from movehab.core.maps.use import local_use
 from movehab.core.runtime.errors import MoveHabError
 from movehab.core.runtime.journal import Journal
-from movehab.core.selection.haunts import Haunts
 from movehab.core.settings import Mapping
 
 VALUES = fields(np.random.default_rng(1), size=48, scale=3)
@@ -112,19 +114,21 @@ def test_simulated_use_agrees_with_solved_use_and_serves_where_solving_cannot():
     assert np.sum(use * VALUES[0]) > np.sum(solved * VALUES[0]) + 0.1
 
 
-def test_a_simulation_that_fills_in_ranges_stops_soon_and_agrees_with_the_solved_use():
-    values, rng = fields(np.random.default_rng(1), size=96, scale=3), np.random.default_rng(2)
-    plain = known_model(0.6, 1, 96)
-    spans = dict.fromkeys(("a", "start(a)"), Span(-9, 9, [0] * 5))
-    design = Design("a + start(a):a", spans)  # without an effect, but it cannot be solved
-    free = replace(plain, design=design, coefficients=np.array([0.6, 0]))
-    haunts = Haunts.of(rng.normal(4800, 900, (2, 200)), *np.zeros((2, 200), int), True)
-    grid = Grid(0, 96 * CELL, CELL, CELL, 96, 96)
-    expected = range_use(haunts, haunts.share, mapped(plain, values), grid)
-    use = mapped(replace(free, haunts=haunts), values, journal := Journal())
-    assert total_variation(use, expected) < 0.04
+def test_a_wide_simulated_map_is_free_of_noise_and_shows_where_steps_are_short():
+    model, values = tiled_walk("speed", side=32, tiles=10)
+    slope = model.coefficients[0]
+    journal, grid = Journal(), Grid(0, 320 * CELL, CELL, CELL, 320, 320)
+    use = mapped(model, values, journal)
     (steps,) = (fact.value for fact in journal.facts() if fact.name == "chain_steps")
-    assert steps < 600_000  # use without the ranges takes a million to settle
+    assert steps < 600_000
+    # The middle of a few tiles, on which the same walkers settle without any pooling.
+    few = tiled_walk("speed", side=32, tiles=2)
+    tile = np.roll(mapped(*few, map_type="potential_use")[16:48, 16:48], 16, (0, 1))
+    expected, static = (
+        range_use(model.haunts, model.haunts.share, potential, grid)
+        for potential in (np.tile(tile, (10, 10)), np.exp(slope * values[0]))
+    )
+    assert total_variation(use, expected, 1) < 0.05 < 0.1 < total_variation(static, expected, 1)
 
 
 def test_transient_and_corridor_maps():
@@ -180,3 +184,14 @@ def test_local_use_is_near_the_solved_use(kappa):
     local, solved = local_use(terrain, Mapping(), Journal()), mapped(model)
     assert total_variation(local, solved) < 0.04
     assert total_variation(np.ones(solved.shape), solved) > 0.15
+
+
+def test_a_simulated_map_keeps_to_the_open_ground_and_follows_classes_by_the_hour():
+    model, values = tiled_walk("hour", side=32, tiles=4)
+    values[0, :, :50], values[1] = np.nan, 1 + (values[1] > 0)
+    spans, classes = model.design.spans, {"b": Classes(["1", "2"])}
+    design = Design("a + factor(b) + factor(b):cos(hour)", spans, classes, absorbed=["hour"])
+    use = mapped(replace(model, design=design, coefficients=np.array([0, 0.5, 0.5])), values)
+    np.testing.assert_array_equal(np.isnan(use), np.isnan(values[0]))
+    assert np.nansum(use) == pytest.approx(1)
+    assert np.nanmean(use[values[1] == 2]) > 1.5 * np.nanmean(use[values[1] == 1])
