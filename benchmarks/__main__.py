@@ -10,6 +10,7 @@ BENCHMARKS = {
     "every_tool": "every_tool.run",
     "scale": "scale.million_fixes",
     "ten_million": "scale.ten_million_fixes",
+    "limits": "at_limits.run",
     "rasters": "scale.large_rasters",
     "false_positives": "unrelated.false_positives",
     "pooled_moves": "unrelated.pooled_moves",

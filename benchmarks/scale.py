@@ -1,5 +1,6 @@
 """Millions of fixes and very large rasters, through processing.run. Needs 20 GB of disk."""
 
+import compileall
 import os
 import tempfile
 import time
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import package  # noqa: F401
+import package
 import pandas as pd
 from measure import apart, peak_mb, timed, watch_private_mb
 from osgeo import gdal, osr
@@ -107,8 +108,11 @@ def chosen_tools():
 def million_fixes():
     with tempfile.TemporaryDirectory() as folder:
         study = large_study(Path(folder), 1_000_000)
-        floor = apart(reading, study["INPUT"], study["COVARIATES"])[0]
-        print(f"floor, reading the track and the rasters: {floor:.1f} s")
+        os.sync()  # or writing the input would go on beside the first tool
+        for part in ("core", "algorithms"):  # as they are after a user's first run
+            compileall.compile_dir(package.ROOT / part, quiet=1)
+        floor, again = (apart(reading, study["INPUT"], study["COVARIATES"])[0] for _ in range(2))
+        print(f"floor, reading the track and the rasters: {floor:.1f} s; once more, {again:.1f} s")
         for tool in chosen_tools():
             together, alone = show("all cores", tool, study), show("one thread", tool, study, 1)
             print(
