@@ -310,9 +310,7 @@ class _Animal:
         shape = next(iter(sampled.values())).shape
         moved = self._rows.design.matrix(columns, shape[0] * shape[1], self._rows.blocks)
         moved -= self._means[:, None]
-        if not np.isfinite(
-            np.vdot(moved, moved)
-        ):  # a class or a value that the model does not know
+        if not np.isfinite(np.vdot(moved, moved)):  # a class or value that the model does not know
             moved[~np.isfinite(moved)] = 0
         return self._sums(moved.reshape(-1, *shape))
 

@@ -75,15 +75,15 @@ class Denoiser:
         self._open, self._step = weights > 0, step
         weights = np.maximum(weights / weights.max(), _FAINTEST * self._open).astype(np.float32)
         ground = self._open.astype(np.float32)
-        own = [np.log(weights + ~self._open)]
-        own += [
+        at_cell = [np.log(weights + ~self._open)]
+        at_cell += [
             (ground * pattern**power).astype(np.float32) for pattern in patterns for power in (1, 2)
         ]
-        features = list(own)
+        features = list(at_cell)
         for sd in np.multiply(_AROUND, step):
             around = np.maximum(_blurred(ground, sd), 1e-6)
             features += [np.log(around), np.log(np.maximum(_blurred(weights, sd), _FAINTEST))]
-            features += [_blurred(values, sd) / around for values in own]
+            features += [_blurred(values, sd) / around for values in at_cell]
         self._features = np.array([values[self._open] for values in features], np.float32)
         self._features -= self._features.mean(axis=1, keepdims=True)
         self._features /= self._features.std(axis=1, keepdims=True) + 1e-6
@@ -114,9 +114,9 @@ class Denoiser:
         """Use over what is expected, less 1, as a sum of ever finer parts."""
         ratios = [np.ones(())]
         for width in _WIDTHS:
-            found, due = (_blurred(values, width * self._step) for values in (use, expected))
+            walked, due = (_blurred(values, width * self._step) for values in (use, expected))
             due = np.where(expected > 0, np.maximum(due, 1e-6 * expected), np.inf)
-            ratios.append(np.maximum(found, 0) / due)
+            ratios.append(np.maximum(walked, 0) / due)
         return [finer - coarser for coarser, finer in pairwise(ratios)]
 
     def __call__(self, one: Array, other: Array) -> list[Array]:

@@ -32,12 +32,12 @@ def _require_animals(problem: Problem, fewest: int, what: str) -> int:
 
 def individual_fits(problem: Problem, design: Design, pooled: Fit, journal: Journal) -> list[Fit]:
     """Each animal alone, with the smoothness of the pooled fit."""
-    fit = partial(_own_fit, pooled=pooled, penalties=design.penalties())
+    fit = partial(_fit_alone, pooled=pooled, penalties=design.penalties())
     each = (problem.of_animal(at, pooled.coefficients) for at in range(len(problem.animals)))
     return run_all(fit, each, journal.executor)
 
 
-def _own_fit(alone: Problem, pooled: Fit, penalties: list[Penalty]) -> Fit:
+def _fit_alone(alone: Problem, pooled: Fit, penalties: list[Penalty]) -> Fit:
     start, scale = pooled.coefficients.copy(), np.diag(pooled.information)
     if (unused := alone.never_used() & (np.diag(pooled.penalty) == 0) & (scale > 0)).any():
         start[unused] -= head_start(np.diag(alone(start).information)[unused], scale[unused])

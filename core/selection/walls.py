@@ -52,8 +52,8 @@ class Walls:
         layers = [one for one in self.landscape.layers.values() if isinstance(one, Raster | Series)]
         pairs = [(one, grid) for one in layers if (grid := self._cells_of(one.grids[0])).size]
         gaps: dict[Grid, Array] = {}
-        found = stream(lambda pair: missing_in(*pair), pairs)
-        for (_, grid), missing in zip(pairs, found, strict=True):
+        masks = stream(lambda pair: missing_in(*pair), pairs)
+        for (_, grid), missing in zip(pairs, masks, strict=True):
             gaps[grid] = gaps.get(grid, False) | missing
         return sum((self._through(*pair) for pair in gaps.items() if pair[1].any()), NO_LINES)
 
