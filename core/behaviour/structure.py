@@ -208,7 +208,8 @@ def _stream(
 ) -> Stream:
     family, values = FAMILIES[distribution], fixes[name].dropna()
     informative = values[values > 0] if family.support is POSITIVE else values
-    if len(informative) < _FEWEST_VALUES * settings.n_states or informative.nunique() < 2:
+    too_few = len(informative) < _FEWEST_VALUES * settings.n_states
+    if too_few or informative.min() == informative.max():
         raise MoveHabError(
             f"Too few steps for {settings.n_states} states: '{name}' has {len(informative)} usable "
             f"values ({informative.nunique()} distinct), and each state needs {_FEWEST_VALUES}. "

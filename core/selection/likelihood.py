@@ -33,6 +33,7 @@ INTERCEPT = "(Intercept)"
 AVAILABLE_WEIGHT = 1000.0  # of the "weighted" form
 _CHUNK_CELLS = 80_000  # stays within the processor's cache
 _THREADED_CELLS = 3_000_000
+_THREADED_CHUNK_CELLS = 300_000  # on smaller ones, threads would mostly wait for Python's lock
 _SINGLE_CELLS = 30_000_000  # a larger matrix is kept in single precision, and summed in double
 
 
@@ -149,7 +150,8 @@ class Problem:
             none = np.zeros(pull.TERMS)
             starts = [pulls[name].coefficients if name in pulls else none for name in self.animals]
             self._profile, width = Profile(starts, width, quick), width + pull.TERMS
-        height = max(_CHUNK_CELLS // max(width, 4), 2000)
+        chunk_cells = _THREADED_CHUNK_CELLS if self._threaded else _CHUNK_CELLS
+        height = max(chunk_cells // max(width, 4), 2000)
         opens = np.diff(animal, prepend=-1) | np.diff(sample.starts // height, prepend=-1)
         store = None
         if form == "softmax" and sample.count * width > _SINGLE_CELLS:
@@ -233,7 +235,7 @@ class Problem:
     def _passes(self, each: Array, wanted: Array) -> Passes:
         count, size = each.shape
         chunks = [chunk for chunk in self.chunks if wanted[chunk.animal]]
-        groups = [chunks[first : first + 16] for first in range(0, len(chunks), 16)]
+        groups = [chunks[first : first + 4] for first in range(0, len(chunks), 4)]
 
         def work(group: list[Chunk]) -> list[Pass]:
             return [self._pass(chunk, each[chunk.animal]) for chunk in group]
