@@ -22,7 +22,7 @@ from studies import (
 
 from movehab.core import api
 from movehab.core.checks.criteria import ranking
-from movehab.core.inference import scores
+from movehab.core.inference import sums
 
 LANDSCAPES = int(os.environ.get("LANDSCAPES", 100))
 COLUMNS = ["study", "landscape", "model", "term", "p", "naive_p", "note"]
@@ -76,7 +76,7 @@ def false_positives():
 
 def pooled_tests_on(number, name):
     """The HMM's test as on a million fixes, where twenty nearby fixes move as one."""
-    with patch.object(scores, "_MOST_ROWS", len(real_track(name)) // 20):
+    with patch.object(sums, "_MOST_ROWS", len(real_track(name)) // 20):
         return tests_on(number, name, ["HMM"])
 
 

@@ -16,7 +16,7 @@ from ..inference import moved_test
 from ..inference.animals import ENOUGH_ANIMALS, differ, jackknife, only_these
 from ..inference.moved_test import Verdict, Verdicts, moved_track_test
 from ..inference.result import Inference, curves_of
-from ..inference.scores import ScoredRows
+from ..inference.rows import ScoredRows
 from ..landscape.landscape import Landscape
 from ..runtime.journal import Journal
 from ..runtime.types import Array

@@ -32,6 +32,14 @@ class Classes:
     def name_of(self, level: str) -> str:
         return self.names.get(level, level)
 
+    def numbers(self, values: Array) -> Array:
+        """Each value's place among the levels; one past the last for any other."""
+        count = len(self.levels)
+        numbers = np.full(values.shape, count, np.min_scalar_type(count))
+        for number, level in enumerate(self.levels):
+            numbers -= is_level(values, level) * numbers.dtype.type(count - number)
+        return numbers
+
     def level_of(self, text: str, covariate: str, setting: str) -> str:
         """The level that the user means by its name or its code."""
         for level in self.levels:

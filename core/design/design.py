@@ -54,6 +54,13 @@ class Block:
         plain = first.kind == "linear" and not (others or first.values[0].operations)
         return first.values[0].column if plain and not self.learned else ""
 
+    @cached_property
+    def class_column(self) -> str:
+        """The column, if the term is no more than its classes."""
+        first, *others = self.term.factors
+        alone = first.kind == "factor" and not (others or self.learned)
+        return first.values[0].column if alone else ""
+
 
 @dataclass(frozen=True)
 class Design:
@@ -208,8 +215,8 @@ class Design:
         total = np.zeros((), precision)
         with np.errstate(invalid="ignore"):
             for block in self.blocks if blocks is None else blocks:
-                slopes, (factor, *others) = coefficients[block.columns], block.term.factors
-                if factor.kind == "factor" and not (others or block.learned):
+                slopes = coefficients[block.columns]
+                if block.class_column:
                     term = self._of_classes(block, columns, slopes, precision)
                 elif len(values := self._block(block, columns)) != 1:
                     term = np.tensordot(slopes, values, 1)
@@ -227,12 +234,12 @@ class Design:
         self, block: Block, columns: Columns, slopes: Array, precision: DTypeLike
     ) -> Array:
         """A term of one covariate's classes, without a column for each."""
-        name, by_level = block.term.values[0].column, dict(zip(*block.levels, slopes, strict=True))
-        values = np.asarray(columns[name])
-        term = np.full(values.shape, np.nan, precision)
-        for level in self.classes[name].levels:
-            np.copyto(term, by_level.get(level, 0.0), "same_kind", is_level(values, level))
-        return term
+        name, by_level = block.class_column, dict(zip(*block.levels, slopes, strict=True))
+        classes = self.classes[name]
+        effects = np.array(
+            [*(by_level.get(level, 0) for level in classes.levels), np.nan], precision
+        )
+        return np.asarray(effects.take(classes.numbers(np.asarray(columns[name]))))
 
     def typical(self) -> dict[str, Array]:
         """The median of the used values, and the reference class."""

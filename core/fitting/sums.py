@@ -17,7 +17,7 @@ def run_sums(values: Array, starts: Array) -> Array:
     size, rest = divmod(values.shape[-1], len(starts))
     if rest or np.count_nonzero(starts[1:] - starts[:-1] - size):
         return np.add.reduceat(values, starts, axis=-1)
-    return np.dot(values.reshape(-1, size), _ones(size)).reshape(*values.shape[:-1], -1)
+    return np.dot(values.reshape(-1, size), _ones(size)).reshape(*values.shape[:-1], len(starts))
 
 
 _ones = lru_cache(8)(np.ones)

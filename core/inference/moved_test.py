@@ -16,7 +16,8 @@ from ..landscape.landscape import Landscape
 from ..runtime.journal import Journal
 from ..runtime.types import Array
 from .moves import MOVES
-from .scores import Hypothesis, ScoredRows, moved_scores
+from .rows import Hypothesis, ScoredRows
+from .scores import moved_scores
 
 METHOD = (
     f"Habitat terms were tested against {MOVES} random rotations and shifts of the tracks over "

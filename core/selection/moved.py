@@ -14,7 +14,7 @@ from ..fitting.newton import Fit, maximise
 from ..fitting.penalties import Penalty, inverse
 from ..inference.moved_test import Verdicts, carried_over, moved_track_test
 from ..inference.moves import MOVES
-from ..inference.scores import ScoredRows
+from ..inference.rows import ScoredRows
 from ..landscape.landscape import Landscape
 from ..landscape.recipes import without_start
 from ..runtime.errors import MoveHabError

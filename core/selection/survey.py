@@ -21,7 +21,7 @@ from ..fitting.penalties import Penalty
 from ..inference.animals import jackknife
 from ..inference.moved_test import moved_track_test
 from ..inference.result import Inference, curves_of
-from ..inference.scores import ScoredRows
+from ..inference.rows import ScoredRows
 from ..landscape.landscape import Landscape
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal

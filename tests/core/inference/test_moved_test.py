@@ -25,8 +25,9 @@ from movehab.core import api
 from movehab.core.design.design import build
 from movehab.core.design.formula import parse
 from movehab.core.design.table import Table
-from movehab.core.inference import moved_test, scores
+from movehab.core.inference import moved_test, sums
 from movehab.core.inference.moved_test import Verdict
+from movehab.core.inference.rows import ScoredRows
 from movehab.core.landscape.landscape import Landscape
 from movehab.core.tracks.sharing import sharing_groups
 
@@ -71,7 +72,7 @@ def test_rows_that_move_in_pools_give_the_errors_of_single_rows(monkeypatch):
     fixes = shared_range(rng, 3, 1500)
     rasters = unrelated_rasters(rng, fixes)[:2]
     single = api.coefficients(api.fit_hmm(fixes, rasters, n_starts=1))
-    monkeypatch.setattr(scores, "_MOST_ROWS", 1500)
+    monkeypatch.setattr(sums, "_MOST_ROWS", 1500)
     pooled = api.coefficients(api.fit_hmm(fixes, rasters, n_starts=1))
     assert (single.se / single.naive_se).max() > 1.3 and not pooled.se.equals(single.se)
     np.testing.assert_allclose(pooled.se, single.se, rtol=0.1)
@@ -80,9 +81,9 @@ def test_rows_that_move_in_pools_give_the_errors_of_single_rows(monkeypatch):
 def test_pools_keep_apart_the_values_of_a_field_that_the_habitat_interacts_with(monkeypatch):
     fixes = pd.DataFrame(np.random.default_rng(1).random((1000, 4)), columns=[*"xya", "time"])
     table, used = Table.of(fixes.assign(odd=np.arange(1000) % 2)), np.ones(1000, bool)
-    rows = scores.ScoredRows(table, build(parse("a:odd"), table), ["a"], 0 * used, used, used)
-    monkeypatch.setattr(scores, "_MOST_ROWS", 100)
-    pools = scores._pools(rows, slice(0, 1000), Landscape())
+    rows = ScoredRows(table, build(parse("a:odd"), table), ["a"], 0 * used, used, used)
+    monkeypatch.setattr(sums, "_MOST_ROWS", 100)
+    pools = sums.pools_of(rows, slice(0, 1000), Landscape())
     counts, odd = pools.sums(np.array([used * 1.0, table["odd"]]))
     assert len(counts) < 200 and counts.sum() == 1000
     assert np.mean(odd == counts * pools.table["odd"]) > 0.9
@@ -136,3 +137,36 @@ def test_a_class_of_two_fixes_is_tested_on_a_part_of_a_large_sample(monkeypatch)
     model = api.fit_rsf(fixes, [raster], n_available=40_000, home_range="extent", percent=100)
     assert habitat_tests(model, [raster]).p.notna().sum() == 3
     assert moved[0] < 50_000
+
+
+@pytest.mark.parametrize("fit", [api.fit_rsf, api.fit_issf, api.fit_hmm])
+@pytest.mark.parametrize("formula", ["cover", "food + cover + soil + food:soil"])
+def test_counting_many_classes_gives_the_scores_of_their_columns(monkeypatch, fit, formula):
+    rng = np.random.default_rng(2)
+    fixes = switching_walk(rng, 700, 2, means=(20, 90), kappas=(0.3, 0.5))
+    west, north = fixes.x.min() - 6000, fixes.y.max() + 6000
+    food, cover, soil = (gaussian_field(rng, (400, 400), 2) for _ in range(3))
+    cover = 1.0 + np.searchsorted([-1, -0.6, -0.2, 0.2, 0.6, 1], cover)
+    cover[:110] = 9  # which only the moved tracks meet
+    rasters = [
+        api.raster("food", food, west, north, 50),
+        api.raster("cover", cover, west, north, 50, True),
+        api.raster("soil", 1.0 * (soil > 0), west, north, 50, True),
+    ]
+    moved_scores, compared = moved_test.moved_scores, []
+
+    def both_ways(rows, *others):
+        assert sums._block_to_count(rows, np.zeros(len(rows.design.labels)))
+        with monkeypatch.context() as patch:
+            patch.setattr(sums, "_FEWEST_COUNTED", 100)
+            multiplied = moved_scores(rows, *others)
+        counted = moved_scores(rows, *others)
+        compared.extend(zip(counted, multiplied, strict=True))
+        return counted
+
+    monkeypatch.setattr(moved_test, "moved_scores", both_ways)
+    fit(fixes.drop(columns="truth"), rasters, formula=formula)
+    assert compared
+    for counted, multiplied in compared:
+        assert np.isfinite(counted).mean() > 0.9
+        np.testing.assert_allclose(counted, multiplied, rtol=1e-6, atol=1e-7)
