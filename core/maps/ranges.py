@@ -15,8 +15,9 @@ from ..runtime.types import Array
 from ..selection.haunts import Haunts
 from .passage import Passage
 
-_BATCH = 500  # kernels at once, which bounds the memory
+_BATCH = 200  # kernels at once; those of one animal reach only a part of the map
 _NARROWEST = 0.7  # SD in cells; a narrower kernel would show where within a cell a fix lay
+_REACH = 7.1  # SDs, beyond which a kernel has less than 1e-12 of its mass
 _CROOKED = 1.03  # a way by moves in 16 directions, over the straight one, at most
 
 
@@ -35,12 +36,15 @@ def range_use(haunts: Haunts, shares: Array, potential: Array, grid: Grid) -> Ar
     wanted = np.flatnonzero(shares)
     for first in range(0, len(wanted), _BATCH):
         some = wanted[first : first + _BATCH]
-        down = _masses(row[some], haunts.sd[some] / grid.dy, grid.rows)
-        across = _masses(column[some], haunts.sd[some] / grid.dx, grid.columns)
-        within_reach, mapped = (np.sum(down @ cells * across, 1) for cells in (habitat, known))
+        rows, down = _masses(row[some], haunts.sd[some] / grid.dy, grid.rows)
+        columns, across = _masses(column[some], haunts.sd[some] / grid.dx, grid.columns)
+        within_reach, mapped = (
+            np.sum(down @ cells[rows, columns] * across, 1) for cells in (habitat, known)
+        )
         # A fix on the map keeps all its share there, even beside a coast.
         kept = shares[some] * np.where(on_map[some], 1.0, mapped)
-        use += (down.T * (kept / np.maximum(within_reach, 1e-30)).astype(np.float32)) @ across
+        scales = (kept / np.maximum(within_reach, 1e-30)).astype(np.float32)
+        use[rows, columns] += (down.T * scales) @ across
     return use * habitat
 
 
@@ -67,8 +71,11 @@ def detour_weights(haunts: Haunts, passage: Passage) -> Array:
     return np.exp(-extra / (2 * np.maximum(sds[tuple(nearest)], _NARROWEST * grid.dx) ** 2))
 
 
-def _masses(centres: Array, sds: Array, count: int) -> Array:
-    """(kernels, cells along one axis); all in cells."""
-    edges = (np.arange(count + 1) - centres[:, None]) / np.maximum(sds, _NARROWEST)[:, None]
-    masses = np.diff(ndtr(edges), axis=1)
-    return np.where(masses > 1e-12, masses, 0).astype(np.float32)  # tiny floats are slow
+def _masses(centres: Array, sds: Array, count: int) -> tuple[slice, Array]:
+    """The cells along one axis that any kernel reaches, and (kernels, these). All is in cells."""
+    sds = np.maximum(sds, _NARROWEST)
+    ends = np.min(centres - _REACH * sds), np.max(centres + _REACH * sds) + 1
+    first, stop = np.clip(ends, 0, count).astype(int)
+    masses = np.diff(ndtr((np.arange(first, stop + 1) - centres[:, None]) / sds[:, None]), axis=1)
+    masses[masses <= 1e-12] = 0  # tiny floats are slow
+    return slice(first, stop), masses.astype(np.float32)

@@ -118,8 +118,15 @@ def _splat(moves: Array, weights: Array, shape: list[int]) -> Array:
 
 def block_sums(values: Array, factor: int) -> Array:
     """Of (rows, columns) values, in squares of `factor` cells; the last may be cut short."""
-    rows, columns = (np.arange(0, size, factor) for size in values.shape)
-    return np.add.reduceat(np.add.reduceat(values, rows, axis=0), columns, axis=1)
+
+    def merge_rows(cells: Array) -> Array:
+        sums = cells[::factor].copy("K")
+        for first in range(1, factor):
+            more = cells[first::factor]
+            sums[: len(more)] += more
+        return sums
+
+    return merge_rows(merge_rows(values).T).T
 
 
 class _Diffusion:

@@ -69,11 +69,12 @@ class Terrain:
         model, grid, split = self.model, self.grid, self.split
         scene = self.scene.for_cells_of(grid.finer(split))
         blocks = [b for b in model.design.blocks if is_static(b, scene) and not is_movement(b)]
+        others = [block for block in model.design.blocks if block not in blocks]
 
         def static(part: Grid) -> Array:
             columns = cell_columns(model.design, scene, part)
             # Terms that are weighed step by step still decide where there are values.
-            known = columns["inside"] & ~np.isnan(log_habitat(model, columns, scene.held))
+            known = columns["inside"] & ~np.isnan(log_habitat(model, columns, scene.held, others))
             return np.where(known, log_habitat(model, columns, scene.held, blocks), np.nan)[None]
 
         (logs,) = Surface("", "use", grid.finer(split), [""], static).array()
