@@ -38,7 +38,7 @@ STATES = Limit(10, "states", "Ask for fewer states; tracks rarely support more t
 MAP_CELLS = Limit(1_000_000_000, "map cells", "Set a smaller map extent or use coarser rasters.")
 SIMULATED_FIXES = Limit(10_000_000, "simulated fixes", "Ask for fewer or shorter paths.")
 STUDY_TRACKS = Limit(1_000_000, "simulated tracks", "Ask for fewer landscapes or replicates.")
-MODEL_BYTES = Limit(50_000_000, "bytes", "Choose a model file that MoveHab wrote.")
+MODEL_BYTES = Limit(200_000_000, "bytes", "Choose a model file that MoveHab wrote.")
 STARTING_PLACES = Limit(
     1000, "places in FROM", "Merge them, with 'Dissolve' or 'Collect geometries'."
 )
