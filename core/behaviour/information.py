@@ -19,7 +19,7 @@ from ..fitting.sums import cross_sums
 from ..runtime.parallel import run_all
 from ..runtime.types import Array
 from .distributions import LINKS
-from .likelihood import Evaluated, Likelihood
+from .likelihood import Evaluated, Likelihood, Passed
 from .model import SELECTION, TRANSITIONS, Stream
 from .recursions import forward_backward
 
@@ -57,21 +57,25 @@ def measure_animals(likelihood: Likelihood, coefficients: Array) -> list[Pass]:
     return run_all(alone, list(pairwise([*openers, len(animal)])))
 
 
-def _measure_part(likelihood: Likelihood, coefficients: Array) -> tuple[float, Array, Array]:
-    structure = likelihood.structure
-    if structure.transitions.constant:  # whose pass would only count the switches of all rows
-        evaluated = likelihood.evaluate(coefficients)
-    else:
-        evaluated, value, states, switches = likelihood.passed(coefficients)
+def _pass_by_row(likelihood: Likelihood, coefficients: Array) -> Passed:
+    """With each row's switches, which the usual pass adds up where transitions are constant."""
+    if not likelihood.structure.transitions.constant:
+        return likelihood.passed(coefficients)
+    evaluated = likelihood.evaluate(coefficients)
     initial, transitions, emissions, edges = evaluated.for_engine
     by_row = np.broadcast_to(transitions, (*transitions.shape[:2], likelihood.rows))
-    if structure.transitions.constant:
-        value, states, switches, _ = forward_backward(initial, by_row, emissions, edges)
+    return Passed(evaluated, *forward_backward(initial, by_row, emissions, edges)[:3])
+
+
+def _measure_part(likelihood: Likelihood, coefficients: Array) -> tuple[float, Array, Array]:
+    structure = likelihood.structure
+    evaluated, value, states, switches = _pass_by_row(likelihood, coefficients)
+    transitions, edges = evaluated.transitions, evaluated.edges
     counted = switches if transitions.shape[2] > 1 else switches.sum(axis=2, keepdims=True)
     slope = likelihood.slope(coefficients, evaluated, states, counted)
 
     moves, matrix = np.roll(switches, -1, axis=2), likelihood.matrices[TRANSITIONS]
-    expected = np.roll(by_row, -1, axis=2)
+    expected = np.roll(np.broadcast_to(transitions, switches.shape), -1, axis=2)
     expected[:, :, edges[1:] - 1] = 0
     onward = moves / (moves.sum(axis=1, keepdims=True) + 1e-300)
     covariates = np.broadcast_to(np.roll(matrix, -1, axis=1), (len(matrix), likelihood.rows))

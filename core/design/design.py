@@ -48,18 +48,29 @@ class Block:
     learned: Learned | None = None
 
     @cached_property
+    def _lone_factor(self) -> Factor | None:
+        first, *others = self.term.factors
+        return None if others or self.learned else first
+
+    @cached_property
     def plain_column(self) -> str:
         """The column, if the term is no more than that."""
-        first, *others = self.term.factors
-        plain = first.kind == "linear" and not (others or first.values[0].operations)
-        return first.values[0].column if plain and not self.learned else ""
+        factor = self._lone_factor
+        if factor and factor.kind == "linear" and not factor.values[0].operations:
+            return factor.values[0].column
+        return ""
 
     @cached_property
     def class_column(self) -> str:
         """The column, if the term is no more than its classes."""
-        first, *others = self.term.factors
-        alone = first.kind == "factor" and not (others or self.learned)
-        return first.values[0].column if alone else ""
+        factor = self._lone_factor
+        return factor.values[0].column if factor and factor.kind == "factor" else ""
+
+    @cached_property
+    def lone_smooth(self) -> Factor | None:
+        """The smooth, if the term is no more than that."""
+        factor = self._lone_factor
+        return factor if factor and factor.smooth else None
 
 
 @dataclass(frozen=True)
@@ -218,6 +229,9 @@ class Design:
                 slopes = coefficients[block.columns]
                 if block.class_column:
                     term = self._of_classes(block, columns, slopes, precision)
+                elif factor := block.lone_smooth:
+                    inputs = [value.of(columns) for value in factor.values]
+                    term = self.smooths[factor.text()].effect(inputs, slopes)
                 elif len(values := self._block(block, columns)) != 1:
                     term = np.tensordot(slopes, values, 1)
                 elif np.result_type(values.dtype, precision) != np.float32:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import CubicSpline, PPoly
 from scipy.linalg import null_space
 
 from ..fitting.quasirandom import unit_square
@@ -40,14 +40,28 @@ class Smooth:
 
     def columns(self, values: Sequence[Array]) -> Array:
         """(columns, *shape of the values)."""
+        return self._mixed(values, self.reduction)
+
+    def effect(self, values: Sequence[Array], slopes: Array) -> Array:
+        """The columns times their slopes, without a column for each."""
+        return self._mixed(values, self.reduction @ slopes[:, None])[0]
+
+    def _mixed(self, values: Sequence[Array], mix: Array) -> Array:
+        """`mix` is (raw columns, wanted ones)."""
         values = np.broadcast_arrays(*values)
-        raw = self._raw([np.ravel(value) for value in values])
-        return (self.reduction.T @ raw.T).reshape(-1, *values[0].shape)
+        flat = [self._held(np.ravel(v), k) for v, k in zip(values, self.knots, strict=True)]
+        if self.kind in ("cubic", "cyclic"):
+            (spline,) = self._splines
+            mixed = PPoly.construct_fast(spline.c @ mix, spline.x)(flat[0]).T
+        else:
+            mixed = mix.T @ self._raw(flat).T
+        return mixed.reshape(len(mixed), *values[0].shape)
+
+    def _held(self, values: Array, knots: Array) -> Array:
+        cyclic = self.kind == "cyclic"
+        return values % knots[-1] if cyclic else values.clip(knots.min(), knots.max())
 
     def _raw(self, values: Sequence[Array]) -> Array:
-        if self.kind == "cyclic":
-            return self._splines[0](values[0] % self.knots[0][-1])
-        values = [np.clip(v, k.min(), k.max()) for v, k in zip(values, self.knots, strict=True)]
         if self.kind == "thin_plate":
             return _plate(values, self.knots)
         if self.kind == "lattice":

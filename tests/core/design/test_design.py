@@ -152,3 +152,20 @@ def test_any_formula_reads_back_or_gets_a_message(formula):
         assert str(error)
     else:
         assert parse(formula_text(terms)) == terms
+
+
+@pytest.mark.parametrize(
+    "formula", ["s(a) + b", "s(hour)", "s(a, b)", "te(a, b)", "`land use` + s(log(a)):`land use`"]
+)
+def test_a_prediction_is_the_matrix_times_the_coefficients(formula):
+    design = design_of(formula)
+    coefficients = np.random.default_rng(2).normal(size=len(design.labels))
+    elsewhere = {name: values.copy() for name, values in COLUMNS.items()}
+    for name in ("a", "b", "hour"):
+        elsewhere[name] *= 1.5
+        elsewhere[name][0] = np.nan
+    elsewhere["land use"][1] = 30  # which the model does not know
+    predicted = design.predict(elsewhere, coefficients)
+    assert np.isnan(predicted[0])
+    assert np.isfinite(predicted[2:]).all()
+    np.testing.assert_allclose(predicted, coefficients @ design.matrix(elsewhere, 400), atol=1e-9)
