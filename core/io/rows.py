@@ -134,7 +134,8 @@ def _of_one_kind(shapes: Array) -> Array:
 def iso_times(column: pd.Series) -> Array:
     """Numpy spells only the days; the clock's digits are quicker by arithmetic."""
     times = column.to_numpy("datetime64[ms]")
-    days, clock = np.divmod(times.astype(np.int64), 86_400_000)
+    places, distinct = pd.factorize(times.astype(np.int64))  # a step's controls share its times
+    days, clock = np.divmod(distinct, 86_400_000)
     codes, days = pd.factorize(days)
     texts = np.datetime_as_string(days.astype("datetime64[D]"), "ms", "UTC").astype("U24")[codes]
     letters = texts.view(np.uint32).reshape(-1, 24)
@@ -142,7 +143,7 @@ def iso_times(column: pd.Series) -> Array:
     for place, milliseconds in _CLOCK_DIGITS.items():
         letters[:, place] += clock // milliseconds
         clock %= milliseconds
-    return np.where(np.isnat(times), np.array(None), texts.astype(object))
+    return np.where(np.isnat(times), np.array(None), texts.astype(object)[places])
 
 
 def cells(column: pd.Series) -> Array:

@@ -206,6 +206,14 @@ def _ordered_sample(rows: dict[str, Array], owners: pd.DataFrame, steps: bool) -
     return Sample({name: values[order] for name, values in rows.items()}, owners, steps)
 
 
+def _differs(column: pd.Series, others: Array) -> bool:
+    """Whether any row's value is not that of its other row. Missing values count as equal."""
+    if column.dtype == float:
+        return not np.array_equal(column.to_numpy(), column.to_numpy()[others], equal_nan=True)
+    codes = pd.factorize(column)[0]
+    return bool((codes != codes[others]).any())
+
+
 def from_table(table: pd.DataFrame, journal: Journal) -> Sample:
     """The reverse of `as_table`, whatever was filtered, sorted or calculated in between."""
     if "case" not in table or table.empty:
@@ -243,10 +251,10 @@ def from_table(table: pd.DataFrame, journal: Journal) -> Sample:
     owner = table.groupby(keys, dropna=False).ngroup().to_numpy()
     first = np.unique(owner, return_index=True)[1]
     rows = {"case": case == 1, "owner": owner}
+    first_of_owner = first[owner]
     for name in table.columns.difference(["case", *keys], sort=False):
         journal.tick()
-        codes = pd.factorize(table[name])[0]
-        if name in (*PLACE, "weight") or (codes != codes[first][owner]).any():
+        if name in (*PLACE, "weight") or _differs(table[name], first_of_owner):
             rows[name] = values_of(table[name])
     sample = _ordered_sample(
         rows, table.iloc[first].drop(columns=list(rows), errors="ignore"), steps

@@ -30,7 +30,7 @@ def restore_table(table: pd.DataFrame, journal: Journal, names_only: bool = Fals
     columns: dict[str, Any] = {}
     for name in table.columns:
         journal.tick()
-        column = pd.Series(table[name].array, name=name, copy=False)
+        column = table[name].reset_index(drop=True)
         if name in ("time", "time_end") and column.dtype.kind != "M":
             seconds = read_times(column, np.zeros(len(column)), "UTC", "auto", journal.aside())
             columns[name] = stamps(seconds)
