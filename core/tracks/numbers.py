@@ -11,7 +11,7 @@ from .columns import BLANKS
 from .text import stripped
 
 _PLAIN_SIGNS = str.maketrans("−－．", "--.")
-_PLAIN = re.compile(r"[-+−]?(0|[1-9]\d{0,14})?([.,]\d+)?([eE][-+]?\d+)?")
+_PLAIN = re.compile(r"[-+−]?(?=[.,]?\d)(0|[1-9]\d{0,14})?([.,]\d+)?([eE][-+]?\d+)?")
 _ONE_DIGIT = str.maketrans("23456789", "1" * 8)
 _GROUPED_BY_COMMA = re.compile(r",\d{3}[.,]")
 _GROUPED_BY_POINT = re.compile(r"\.\d{3}[.,]")

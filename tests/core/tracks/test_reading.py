@@ -201,6 +201,8 @@ def test_the_sun():
         (["1", "2\n3"], None),
         (["1", "1234567890123456"], None),
         (["1", "one"], None),
+        (["E1", "E02"], None),
+        ([".5", "-,25"], [0.5, -0.25]),
     ],
 )
 def test_text_becomes_numbers_only_if_that_loses_nothing(texts, values):
