@@ -10,7 +10,7 @@ import resource, toolbox
 small, folder = {small}, {folder!r}
 model = toolbox.run_with_some('map_space_use', **small, REPORT=None, MAP=None)['MODEL']
 open(folder + '/big.csv', 'w').truncate(3_000_000_000)
-open(folder + '/big.json', 'w').truncate(60_000_000)
+open(folder + '/big.json', 'w').truncate(210_000_000)
 open(folder + '/long.csv', 'w').write('time,x,y' + '\\n1,2,3' * 10_100_000)
 used = int(open('/proc/self/statm').read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 1_500_000_000, -1))
