@@ -4,6 +4,7 @@ import compileall
 import os
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -105,6 +106,20 @@ def chosen_tools():
     return os.environ.get("ONLY", "").split() or TOOLS
 
 
+def side_by_side(tool, study):
+    """Seconds for two runs at once, in a process and on one thread each.
+
+    They share no lock and never wait, so no use of two threads could gain more.
+    """
+
+    def run(number):
+        outputs = {name: study[name].with_stem(f"{name}{number}") for name in ("MAP", "STATES")}
+        return apart(clicked, tool, study | outputs, 1)[0].seconds
+
+    with ThreadPoolExecutor(2) as pool:
+        return max(pool.map(run, range(2)))
+
+
 def million_fixes():
     with tempfile.TemporaryDirectory() as folder:
         study = large_study(Path(folder), 1_000_000)
@@ -120,6 +135,8 @@ def million_fixes():
                 f"{alone.seconds / together.seconds:.2f} times as fast as one thread; results "
                 f"{'equal' if alone.log_likelihood == together.log_likelihood else 'DIFFER'}"
             )
+            ceiling = 2 * alone.seconds / side_by_side(tool, study)
+            print(f"  two separate runs at once get {ceiling:.2f} times as much done as one")
 
 
 def ten_million_fixes():
