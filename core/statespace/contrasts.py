@@ -5,6 +5,7 @@ are independent, so their covariance is banded, and its Cholesky factor does a K
 without a loop over fixes. The smoother and the home-range models both stand on it.
 
 `errors` are (fixes, 3): var x, cov xy, var y. So is a `shape`, by which the movement is scaled.
+Rates and variances may be (walks, 1), for several walks over the same gaps.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from scipy.linalg import lapack
 
 from ..runtime.types import Array
 
+PerWalk = float | Array
 WINDOW = 8  # x and y of the four contrasts that bear on one gap
 _SHORTEST = 1e-4  # of the next gap: a velocity read from less would cancel to nothing
 
@@ -34,25 +36,24 @@ class Moves(NamedTuple):
     var_v: Array
 
 
-def damped_moves(gaps: Array, slow: float, fast: float, variance: float) -> Moves:
+def damped_moves(gaps: Array, slow: PerWalk, fast: PerWalk, variance: PerWalk) -> Moves:
     """A velocity of that long-run variance, under x'' + (slow + fast) x' + slow fast x = noise.
 
     The rates are 1 / tau. With `slow` = 0 nothing pulls the animal home: a correlated random walk.
     """
     total = slow + fast
     product = slow * fast
-    apart = max(fast - slow, 1e-12 * fast)
+    apart = np.maximum(fast - slow, 1e-12 * fast)
     strayed = np.expm1(-slow * gaps)
     home = np.exp(-np.minimum(slow * gaps, 200))  # never 0, since drift is a divisor
     drift = home * np.expm1(-apart * gaps) / -apart
     lost = slow * drift - np.expm1(-fast * gaps)
     squared = drift * drift
-    elapsed = strayed * (2 + strayed) / -slow if slow else 2 * gaps
+    elapsed = strayed * (2 + strayed) / -slow if np.any(slow) else 2 * gaps
     var_x = (elapsed - 2 * drift * home - total * squared) * (variance / fast)
     if (short := gaps < 1e-3 / fast).any():  # there the exact expression cancels to nothing
-        s = gaps[short]
-        series = 1 / 3 - total * s / 4 + (7 * total**2 - 4 * product) * s * s / 60
-        var_x[short] = 2 * total * variance * s**3 * series
+        series = 1 / 3 - total * gaps / 4 + (7 * total**2 - 4 * product) * gaps * gaps / 60
+        var_x = np.where(short, 2 * total * variance * gaps * gaps * gaps * series, var_x)
     return Moves(
         x_from_x=home + slow * drift,
         x_from_v=drift,
@@ -64,7 +65,7 @@ def damped_moves(gaps: Array, slow: float, fast: float, variance: float) -> Move
     )
 
 
-def space_gaps(gaps: Array, tau: float) -> Array:
+def space_gaps(gaps: Array, tau: PerWalk) -> Array:
     """Gaps, with fixes that are all but simultaneous moved a moment apart."""
     return np.maximum(gaps, _SHORTEST * np.minimum(np.append(gaps[1:], 0), tau))
 
@@ -88,21 +89,27 @@ class Contrasts:
         return cls(np.append(0, -correlation), zeros, np.append(1, noise), zeros)
 
     @classmethod
-    def of(cls, moves: Moves, first_x: float, first_v: float) -> Contrasts:
-        """`first_x` and `first_v` are the variances of the first position and velocity."""
-        last, earlier, variance, covariance = np.zeros((4, len(moves.var_x) + 1))
+    def of(cls, moves: Moves, first_x: float, first_v: PerWalk) -> Contrasts:
+        """`first_x` and `first_v` are the variances of the first position and velocity.
+
+        Several walks come end to end, as one long track whose parts are independent.
+        """
+        *walks, gaps = moves.var_x.shape
+        contrasts = np.zeros((4, *walks, gaps + 1))
+        last, earlier, variance, covariance = contrasts
+        before = Moves(*(values[..., :-1] for values in moves))
         # The velocity at a gap's end is read from its two fixes, up to a remainder.
-        reading, onward = (moves.v_from_v / moves.x_from_v)[:-1], moves.x_from_v[1:]
-        shared = moves.cov_xv[:-1] - reading * moves.var_x[:-1]
-        remainder = moves.var_v[:-1] - reading * (moves.cov_xv[:-1] + shared)
-        last[1:] = -moves.x_from_x
-        last[2:] -= onward * reading
-        earlier[2:] = onward * (reading * moves.x_from_x[:-1] - moves.v_from_x[:-1])
-        variance[0], variance[1:] = first_x, moves.var_x
-        variance[1:2] += moves.x_from_v[:1] ** 2 * first_v
-        variance[2:] += onward * onward * remainder
-        covariance[1:-1] = onward * shared
-        return cls(last, earlier, variance, covariance)
+        reading, onward = before.v_from_v / before.x_from_v, moves.x_from_v[..., 1:]
+        shared = before.cov_xv - reading * before.var_x
+        remainder = before.var_v - reading * (before.cov_xv + shared)
+        last[..., 1:] = -moves.x_from_x
+        last[..., 2:] -= onward * reading
+        earlier[..., 2:] = onward * (reading * before.x_from_x - before.v_from_x)
+        variance[..., 0], variance[..., 1:] = first_x, moves.var_x
+        variance[..., 1:2] += moves.x_from_v[..., :1] ** 2 * first_v
+        variance[..., 2:] += onward * onward * remainder
+        covariance[..., 1:-1] = onward * shared
+        return cls(*contrasts.reshape(4, -1))
 
     def taken(self, values: Array) -> Array:
         """The contrasts of (..., fixes) values."""

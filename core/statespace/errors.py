@@ -39,7 +39,7 @@ class Errors:
         return Errors(self.total(scales), self.scaled[:0], self.usual)
 
     def total(self, scales: Array) -> Array:
-        """(fixes, 3) in m², given an SD in metres for each scaled part."""
+        """(..., fixes, 3) in m², given the (..., parts) SDs in metres."""
         return self.known + np.tensordot(scales**2, self.scaled, 1)
 
 

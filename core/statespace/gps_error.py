@@ -9,16 +9,18 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ..runtime.journal import Journal
 from ..runtime.types import Array
-from .contrasts import Contrasts, damped_moves, space_gaps
+from .contrasts import damped_moves, space_gaps
 from .errors import Errors
-from .kalman import ANYWHERE, ROUND, SEARCH, innovations_of
+from .kalman import Scores, scores_of
+from .search import likeliest_walk
 
 _PRIOR_SD = 1.0  # of the log of the size; it decides where the track cannot
 _MOST_FIXES = 2000
+# A diffusion and a pull. The search is linear below these, so that it can leave 0, and log above.
+_SLIGHT = np.array([1e-2, 1e-4])
 
 
 class Size(NamedTuple):
@@ -37,29 +39,23 @@ def size_of_error(
     offsets = fixes[some] - fixes[some].mean(axis=0)
     stride = np.median(np.hypot(*np.diff(offsets, axis=0).T)) + 1e-3
 
-    def cost(values: Array) -> float:
+    def with_prior(walks: Array) -> Scores:
         """Times count in usual gaps, and lengths in usual steps."""
-        journal.tick()
-        log_size, log_tau, log_speed, diffusion, pull = values
+        log_size, log_tau, log_speed, *rates = walks.T[:, :, None]
+        diffusion, pull = _SLIGHT[:, None, None] * np.sinh(rates)
         tau, variance = np.exp(log_tau), (stride * np.exp(log_speed)) ** 2
         spaced = space_gaps(gaps, tau)
         moves = damped_moves(spaced, pull, pull + 1 / tau, variance)
         spread = -np.expm1(-2 * pull * spaced) / (2 * pull)
         moves = moves._replace(var_x=moves.var_x + stride**2 * diffusion * spread)
-        sizes = errors.total(errors.usual * np.exp([log_size]))
-        try:
-            factor = Contrasts.of(moves, ANYWHERE, variance).with_errors(ROUND, sizes)
-        except np.linalg.LinAlgError:
-            return 1e10
-        value = innovations_of(factor, offsets)[0] - (log_size / _PRIOR_SD) ** 2 / 2
-        return -value / len(offsets) if np.isfinite(value) else 1e10
+        sizes = errors.total(errors.usual * np.exp(log_size))
+        values, terms = scores_of(moves, variance, offsets, sizes)
+        prior = log_size / _PRIOR_SD
+        return Scores(values - prior[:, 0] ** 2 / 2, np.hstack([terms, prior]))
 
-    bounds = [(-5, 10), (-5, 10), (-10, 10), (0, 1e6), (1e-6, 5)]
-    # Noise and quick turns can stand in for each other, so the search starts on both sides.
-    starts = [[0, 0, -0.5, 0.1, 0.01], [np.log(stride / 2 / errors.usual), 2, -0.5, 0, 0.01]]
-    fits = [
-        minimize(cost, start, method="L-BFGS-B", bounds=bounds, options=SEARCH)
-        for start in ([earlier.start] if earlier else starts)
-    ]
-    best = min(fits, key=lambda fit: fit.fun).x
+    bounds = [(-5, 10), (-5, 10), (-10, 10), (0, 19), (0.01, 11.5)]
+    starts = [[0, 0, -0.5, 3, 5], [np.log(stride / 2 / errors.usual), 2, -0.5, 0, 5]]
+    best = likeliest_walk(
+        with_prior, [earlier.start] if earlier else starts, bounds, len(offsets), journal
+    ).parameters
     return Size(errors.usual * np.exp(best[:1]), best)

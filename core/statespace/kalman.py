@@ -1,4 +1,4 @@
-"""The exact continuous-time correlated random walk (Johnson et al. 2008), filtered and smoothed.
+"""The exact continuous-time correlated random walk (Johnson et al. 2008), scored and smoothed.
 
 Each axis has a velocity that forgets itself over `tau` and has the long-run SD `speed`. `fixes`
 are (rows, 2) and `errors` (rows, 3): var x, cov xy, var y. A row without a fix has NaN.
@@ -7,6 +7,7 @@ are (rows, 2) and `errors` (rows, 3): var x, cov xy, var y. A row without a fix 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_banded
@@ -17,14 +18,29 @@ from .contrasts import WINDOW, Contrasts, Factor, Moves, damped_moves, space_gap
 ANYWHERE = 1e60  # the variance of the first position
 _VAGUE = 1e6  # the variance of a made-up fix, in units of the largest that matters
 ROUND = np.array([1.0, 0.0, 1.0])
-SEARCH = {"eps": 1e-4}  # a step for the gradient well above the likelihood's rounding noise
 
 
-def innovations_of(factor: Factor, fixes: Array) -> tuple[float, Array]:
-    """The log-likelihood given the first fix, and the later fixes' standardised innovations."""
-    innovations = factor.innovations(fixes.T[None])[2:, 0]
-    spread = np.log(factor.root[0, 2:]).sum() + (len(fixes) - 1) * np.log(2 * np.pi)
-    return -spread - innovations @ innovations / 2, innovations.reshape(-1, 2)
+class Scores(NamedTuple):
+    """Of several walks, given the first fix."""
+
+    log_likelihoods: Array  # (walks,)
+    terms: Array  # (walks, any); the products of their slopes add up to the Fisher information
+
+
+def scores_of(moves: Moves, variance: Array, fixes: Array, errors: Array) -> Scores:
+    """`variance` is (walks, 1), of their velocities, and `errors` (walks, rows, 3)."""
+    walks = len(errors)
+    factor = Contrasts.of(moves, ANYWHERE, variance).with_errors(ROUND, errors.reshape(-1, 3))
+    innovations = factor.innovations(np.tile(fixes.T, walks)[None]).reshape(walks, -1)[:, 2:]
+    log_sds = np.log(factor.root[0].reshape(walks, -1)[:, 2:])
+    costs = np.sum(log_sds + innovations**2 / 2, axis=1) + (len(fixes) - 1) * np.log(2 * np.pi)
+    return Scores(-costs, np.hstack([innovations, log_sds]))
+
+
+def walk_scores(taus: Array, speeds: Array, gaps: Array, fixes: Array, errors: Array) -> Scores:
+    """The same for a `Walk` of each of these (walks, 1) parameters."""
+    moves = damped_moves(space_gaps(gaps, taus), 0.0, 1 / taus, speeds**2)
+    return scores_of(moves, speeds**2, fixes - fixes[0], errors)
 
 
 @dataclass(frozen=True)
@@ -38,16 +54,6 @@ class Walk:
 
     def _factor(self, gaps: Array, errors: Array) -> Factor:
         return Contrasts.of(self.moves(gaps), ANYWHERE, self.speed**2).with_errors(ROUND, errors)
-
-    def filtered(self, times: Array, fixes: Array, errors: Array) -> tuple[float, Array]:
-        """As `innovations_of`, for the rows that have a fix."""
-        if not (seen := np.isfinite(fixes[:, 0])).all():
-            times, fixes, errors = times[seen], fixes[seen], errors[seen]
-        try:
-            factor = self._factor(space_gaps(np.diff(times), self.tau), errors)
-        except np.linalg.LinAlgError:  # only for walks that are absurd beside the errors
-            return -np.inf, np.full((len(times) - 1, 2), np.nan)
-        return innovations_of(factor, fixes - fixes[0])
 
     def others(self, times: Array, fixes: Array, errors: Array) -> tuple[Array, Array]:
         """Each fix's position and its (2, 2) covariance, given all the other fixes."""

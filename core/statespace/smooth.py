@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
 
 from ..formats.schema import RESERVED, SCHEDULE
 from ..runtime import limits
@@ -25,7 +24,8 @@ from ..tracks.times import seconds, stamps
 from .contrasts import squares
 from .errors import Errors, recognise
 from .gps_error import size_of_error
-from .kalman import SEARCH, Walk
+from .kalman import Scores, Walk, walk_scores
+from .search import likeliest_walk
 
 SMOOTHING = (
     "True positions were estimated with a continuous-time correlated random walk (Johnson et al. "
@@ -106,38 +106,27 @@ def fit_walk(
     times: Array, fixes: Array, errors: Errors, journal: Journal, start: Array | None = None
 ) -> WalkFit:
     """`times` are seconds, and `fixes` (rows, 2) ground metres."""
-    gap = np.median(np.diff(times))
-    span = np.ptp(times)
+    gaps = np.diff(times)
+    gap = np.median(gaps)
     stride = np.median(np.hypot(*np.diff(fixes, axis=0).T)) + 1e-3
+    # The search is over the logs of tau, the speed and the errors' scales, in these units.
+    units = np.array([gap, stride / gap, *[errors.usual] * len(errors.scaled)])
 
-    def unpack(logs: Array) -> tuple[Walk, Array]:
-        return Walk(gap * np.exp(logs[0]), stride / gap * np.exp(logs[1])), errors.usual * np.exp(
-            logs[2:]
-        )
+    def scores(logs: Array) -> Scores:
+        taus, speeds, scales = np.hsplit(units * np.exp(logs), [1, 2])
+        return walk_scores(taus, speeds, gaps, fixes, errors.total(scales))
 
-    def cost(logs: Array) -> float:
-        journal.tick()
-        walk, scales = unpack(logs)
-        value = walk.filtered(times, fixes, errors.total(scales))[0]
-        return -value / len(times) if np.isfinite(value) else 1e10
-
-    bounds = [(-5, np.log(10 * span / gap)), (-10, 10)] + [(-5, 10)] * len(errors.scaled)
-    starts = [start]
-    if start is None or len(start) != len(bounds):
-        # Noise and quick turns can stand in for each other, so the search starts on both sides.
-        noisy = np.log(stride / 2 / errors.usual)
-        starts = [
-            np.r_[memory, -0.5, [noise] * len(errors.scaled)]
-            for memory, noise in ((0, 0), (2, noisy))
-        ]
-    best = min(
-        (
-            minimize(cost, start, method="L-BFGS-B", bounds=bounds, options=SEARCH)
-            for start in starts
-        ),
-        key=lambda r: r.fun,
-    )
-    return WalkFit(*unpack(best.x), -best.fun * len(times), best.x)
+    longest = np.log(10 * np.ptp(times) / gap)
+    bounds = [(-5, longest), (-10, 10)] + [(-5, 10)] * len(errors.scaled)
+    noisy = np.log(stride / 2 / errors.usual)
+    starts = [
+        np.r_[memory, -0.5, [noise] * len(errors.scaled)] for memory, noise in ((0, 0), (2, noisy))
+    ]
+    if start is not None and len(start) == len(bounds):
+        starts = [start]
+    logs, value = likeliest_walk(scores, starts, bounds, len(times), journal)
+    tau, speed, *scales = units * np.exp(logs)
+    return WalkFit(Walk(tau, speed), np.array(scales), value, logs)
 
 
 def _surprises(walk: Walk, times: Array, fixes: Array, errors: Array) -> Array:

@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 from error_studies import Scenario
+from scipy.optimize import minimize
 from simulated import as_fixes
 from studies import real_track
 
 from movehab.core.runtime.journal import Journal
 from movehab.core.settings import Smoothing
+from movehab.core.statespace import gps_error
+from movehab.core.statespace.search import likeliest_walk
 from movehab.core.statespace.smooth import smooth_track
 from movehab.core.tracks.ground import Frame
 
@@ -40,3 +43,26 @@ def test_real_collars_get_a_gps_error_and_keep_their_fixes(shared, name):
     result = smoothed(fixes.reset_index(drop=True))
     assert 2 < result.parameters.error_scale_m.median() < 50
     assert len(result.outliers) < 0.003 * len(fixes)
+
+
+@pytest.mark.parametrize("name", ["fishers", "boobies", "reindeer"])
+def test_no_simplex_finds_a_likelier_walk_for_real_collars(shared, monkeypatch, name):
+    gains = []
+
+    def challenged(scores_of, starts, bounds, *rest):
+        top = likeliest_walk(scores_of, starts, bounds, *rest)
+        simplex = minimize(
+            lambda at: -scores_of(at[None]).log_likelihoods[0],
+            top.parameters,
+            method="Nelder-Mead",
+            bounds=bounds,
+        )
+        gains.append(-simplex.fun - top.log_likelihood)
+        return top
+
+    monkeypatch.setattr(gps_error, "likeliest_walk", challenged)
+    fixes = real_track(name)
+    fixes = fixes[fixes.animal.isin(fixes.animal.unique()[:4])].groupby("animal").head(1000)
+    smoothed(fixes.reset_index(drop=True))
+    assert len(gains) >= 4
+    assert max(gains) < 0.05

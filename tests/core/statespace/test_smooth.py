@@ -10,7 +10,7 @@ from movehab.core.runtime.errors import MoveHabError
 from movehab.core.runtime.journal import Journal
 from movehab.core.selection.analysis import analyse
 from movehab.core.settings import Selection, Smoothing
-from movehab.core.statespace.kalman import Walk
+from movehab.core.statespace.kalman import Walk, walk_scores
 from movehab.core.statespace.persistence import move_persistence
 from movehab.core.statespace.smooth import smooth_track
 from movehab.core.tracks.ground import Frame
@@ -48,7 +48,10 @@ def test_filter_smoother_and_draws_equal_dense_algebra():
     expected = stats.multivariate_normal.logpdf(
         contrasts @ y, cov=contrasts @ observed @ contrasts.T
     )
-    assert walk.filtered(times, fixes, errors)[0] == pytest.approx(expected, abs=1e-4)
+    taus, speeds = np.array([[0.5, tau, 40], [9, speed, 1]])[:, :, None]
+    of_each = np.multiply.outer([3, 1, 0.1], errors[seen])
+    scores = walk_scores(taus, speeds, np.diff(times[seen]), fixes[seen], of_each)
+    assert scores.log_likelihoods[1] == pytest.approx(expected, abs=1e-4)
     draws = np.array([walk.drawn(times, fixes, errors, rng) for _ in range(1500)])
     assert np.abs((draws.mean(axis=0) - mean) / np.sqrt(variance)).max() < 0.1
     np.testing.assert_allclose(draws.var(axis=0), variance, rtol=0.15)
