@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 import numpy as np
-from osgeo import gdal, gdal_array, osr
+from osgeo import gdal, gdal_array, ogr, osr
 
 from ..landscape.grid import TILE
 from ..runtime.errors import MoveHabError
@@ -24,7 +24,7 @@ _CACHED_CELLS = 2_000_000  # per raster; left alone, GDAL would fill a twentieth
 def gdal_errors(failure: Callable[[str], Exception]) -> Iterator[None]:
     """GDAL's errors as exceptions, without changing the setting that other plugins rely on."""
     try:
-        with gdal.ExceptionMgr(useExceptions=True), osr.ExceptionMgr(useExceptions=True):
+        with gdal.ExceptionMgr(), ogr.ExceptionMgr(), osr.ExceptionMgr():
             yield
     except RuntimeError as error:
         raise failure(str(error)) from error
