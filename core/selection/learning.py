@@ -28,7 +28,7 @@ from .likelihood import Problem
 from .model import DURATION, MOVEMENT, POSITION, crossing_columns
 from .pooled import Pooled
 from .sample import FEWEST_USED, Sample
-from .thinning import fewer_points, fewer_steps
+from .thinning import MANY_STRATA, fewer_points, fewer_steps
 
 REGIONS, _BLOCKS = 5, 20  # those are left out in turn, and these give the errors
 FLAT, LINEAR = "no habitat", "linear"
@@ -96,7 +96,8 @@ def training_of(linear: Pooled, terms: list[Term], seed: int, journal: Journal) 
     if sample.steps:
         sample = fewer_steps(sample, _MORE_ROWS)
     else:
-        sample = _with_fixes_available(fewer_points(sample, pulls, _MORE_ROWS))
+        more = round(_MORE_ROWS * min(MANY_STRATA / len(sample.starts), 1))
+        sample = _with_fixes_available(fewer_points(sample, pulls, max(more, 1)))
     return Training(sample, linear.design, terms, linear.fit.penalty, pulls, seed, journal)
 
 

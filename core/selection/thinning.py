@@ -16,7 +16,7 @@ from .sample import Sample
 _FIXES, _POINTS = 4000, 8000  # of all animals together
 _FEWEST_FIXES, _FEWEST_POINTS, _MOST_POINTS = 200, 400, 3000  # of each stratum
 _OF_EACH_CLASS = 30  # fixes, and as many available points
-_MANY_STRATA = 40
+MANY_STRATA = 40  # beyond which their fewest rows already make a large sample
 _STEP_ROWS = 16_000
 _MOST_STEPS = 20_000
 _FEWEST_PLACES, _MOST_PLACES = 4, 16  # a step and its controls
@@ -89,7 +89,7 @@ def sizes_to_try(sample: Sample, design: Design) -> tuple[int, ...]:
     """Values of `more` for `fewer_points`. Each of several classes has only a part of the fixes,
     so the usual few would cost its test much power. Many strata bring more by themselves."""
     several = any(len(classes.levels) > 2 for classes in design.classes.values())
-    thinned = np.count_nonzero(sample.case) > _FIXES and len(sample.starts) <= _MANY_STRATA
+    thinned = np.count_nonzero(sample.case) > _FIXES and len(sample.starts) <= MANY_STRATA
     return (4, 16) if several and thinned else (1, 4, 16)
 
 
