@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from error_studies import Scenario
 from scipy.optimize import minimize
-from simulated import as_fixes
+from simulated import as_fixes, switching_walk
 from studies import real_track
 
 from movehab.core.runtime.journal import Journal
@@ -26,6 +26,19 @@ def test_sharp_turns_do_not_pass_for_error(error, low, high):
     tracks = (scenario.simulate(np.random.default_rng(seed))[1] for seed in range(6))
     sizes = [smoothed(track.drop(columns="sd")).parameters.error_scale_m[0] for track in tracks]
     assert low < np.mean(sizes) < high
+
+
+def test_errors_are_no_larger_than_a_resting_animal_shows():
+    """The walk alone finds up to 41 m in these exact tracks."""
+    table = switching_walk(np.random.default_rng(1), 1000, 12, means=(8, 400), kappas=(0.1, 0.3))
+    fixes = table[["animal", "time", "x", "y"]]
+    assert smoothed(fixes).parameters.error_scale_m.max() < 20.001
+
+
+def test_repeated_positions_do_not_hide_large_errors():
+    fixes = Scenario("issf", 100, 200, fixes=800).simulate(np.random.default_rng(1))[1]
+    fixes.loc[fixes.index[100:160], ["x", "y"]] = fixes[["x", "y"]].iloc[99].to_numpy()
+    assert 75 < smoothed(fixes.drop(columns="sd")).parameters.error_scale_m[0] < 125
 
 
 def test_a_spike_goes_and_a_sudden_flight_stays():
