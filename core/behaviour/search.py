@@ -28,6 +28,7 @@ _STARTS_PER_STATE = 10
 _ROUGH = 1e-4  # the tolerance of climbs that only have to tell optima apart
 _ON_PIECES = 3e-3  # the same, where the winners are climbed again on all rows
 _CONTENDING = 10  # an optimum further below the best is not looked into
+_RESTING = 0.05  # of the steps
 _RARE_SWITCH = 5  # as a logit
 _NO_STARTS = 1e-9  # the sequences expected to start in a state that is ruled out
 _FEWEST_ROWS = 3
@@ -163,6 +164,17 @@ def _random_start(likelihood: Likelihood, rng: np.random.Generator) -> Array:
     start = likelihood.guess(weights, rng.uniform(-3, -0.5, len(structure.switches)))
     start[structure.places[INITIAL]] = rng.normal(0, 1, structure.places[INITIAL].shape)
     return start
+
+
+def _resting_start(likelihood: Likelihood) -> list[Array]:
+    """With a state of the very shortest steps, which few random starts find; none if unsuited."""
+    structure, table = likelihood.structure, likelihood.chain.table
+    if structure.states < 3 or structure.columns or KNOWN in table or "step_length" not in table:
+        return []
+    ranks = pd.Series(likelihood.chain.observed("step_length")).rank(pct=True).fillna(0.5)
+    bands = np.digitize(ranks, np.linspace(_RESTING, 1, structure.states)[:-1])
+    weights = (bands == np.arange(structure.states)[:, None]) * 1.0
+    return [likelihood.guess(weights, np.array(-2.0))]
 
 
 def _neighbours(likelihood: Likelihood, optimum: Optimum, whole: bool) -> list[Array]:
@@ -343,7 +355,7 @@ def search(
             for best in _contenders(optima)
             for start in _neighbours(small, best, small is likelihood)
         ]
-        optima += _sound_optima(small, origins, penalty, tolerance)
+        optima += _sound_optima(small, origins + _resting_start(small), penalty, tolerance)
     if small is not likelihood:
         optima = _climb_on_all_rows(likelihood, optima, from_given, given, penalty)
     else:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from simulated import switching_walk
+from studies import real_track
 
 from movehab.core import api
 from movehab.core.behaviour import search as searching
@@ -35,6 +36,13 @@ def test_a_plain_optimum_takes_few_starts_and_is_climbed_to_its_top():
     assert thorough.starts == 25
     assert quick.optima[0].value == pytest.approx(thorough.optima[0].value, abs=1e-5)
     assert np.abs(likelihood(quick.optima[0].coefficients)[1]).max() < 0.05
+
+
+def test_the_rare_rest_of_the_mule_deer_is_found_from_any_seed(shared):
+    """Random starts alone miss it by 44 and 53 units with the first and the last of these."""
+    fixes = real_track("mule deer")
+    tops = [api.fit_hmm(fixes, n_states=3, seed=seed).log_likelihood for seed in (1, 2, 20)]
+    assert np.ptp(tops) < 0.1
 
 
 def test_switches_that_the_pieces_of_the_boobies_lack_are_found(shared):
