@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from first_run import show
 from osgeo import gdal
-from scale import NORTH, WEST, large_study, show, write_raster, write_track
+from scale import NORTH, WEST, large_study, write_raster, write_track
 
 from movehab.core.io.model_files import GroupModels, load_model, model_text
 from movehab.core.runtime import limits

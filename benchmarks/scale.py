@@ -3,54 +3,21 @@
 import compileall
 import os
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import package
 import pandas as pd
-from measure import apart, peak_mb, timed, watch_private_mb
+from first_run import clicked, show
+from measure import apart, peak_mb, timed
 from osgeo import gdal, osr
 from simulated import fields, switching_walk
 
 WEST, NORTH, CELL = 400_000, 6_700_000, 20
 TOOLS = ("map_selection", "map_space_use", "map_behaviour")
-
-
-class Run(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    private_mb: float
-    log_likelihood: float
-    log: str
-
-
-def clicked(tool, parameters, threads):
-    """In a fresh QGIS, so it includes loading the packages."""
-    for name in ("MOVEHAB_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):  # as users run it
-        os.environ.pop(name)
-    os.environ.update({"MOVEHAB_THREADS": str(threads)} if threads else {})
-    import toolbox
-
-    peaks, began = watch_private_mb(), time.process_time()
-    seconds, results = timed(lambda: toolbox.run_with_some(tool, **parameters))
-    cpu_seconds = time.process_time() - began
-    return Run(seconds, cpu_seconds, peaks[-1], results.get("LOG_LIKELIHOOD"), results.log)
-
-
-def show(label, tool, parameters, threads=None):
-    os.environ["NUMBA_DISABLE_JIT"] = "1"  # as in the QGIS that most users have
-    run, peak = apart(clicked, tool, parameters, threads)
-    print(
-        f"{label}, {tool}: {run.seconds:.1f} s, {run.cpu_seconds:.1f} CPU s; "
-        f"{run.private_mb:.0f} MB, or {peak:.0f} with mapped files",
-        *(f"  {line}" for line in run.log.splitlines() if "seed" in line or "compared" in line),
-        sep="\n",
-        flush=True,
-    )
-    return run
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 
 
 def write_raster(path, size, seed, cell=CELL):
@@ -123,20 +90,25 @@ def side_by_side(tool, study):
 def million_fixes():
     with tempfile.TemporaryDirectory() as folder:
         study = large_study(Path(folder), 1_000_000)
-        os.sync()  # or writing the input would go on beside the first tool
         for part in ("core", "algorithms"):  # as they are after a user's first run
             compileall.compile_dir(package.ROOT / part, quiet=1)
-        floor, again = (apart(reading, study["INPUT"], study["COVARIATES"])[0] for _ in range(2))
-        print(f"floor, reading the track and the rasters: {floor:.1f} s; once more, {again:.1f} s")
-        for tool in chosen_tools():
+        rows = []
+        for _, tool in product(range(ROUNDS), chosen_tools()):
+            os.sync()  # or earlier files would be written beside these runs
+            floor = apart(reading, study["INPUT"], study["COVARIATES"])[0]
             together, alone = show("all cores", tool, study), show("one thread", tool, study, 1)
-            print(
-                f"  {together.seconds / floor:.1f} times the floor, and "
-                f"{alone.seconds / together.seconds:.2f} times as fast as one thread; results "
-                f"{'equal' if alone.log_likelihood == together.log_likelihood else 'DIFFER'}"
-            )
-            ceiling = 2 * alone.seconds / side_by_side(tool, study)
-            print(f"  two separate runs at once get {ceiling:.2f} times as much done as one")
+            if alone.log_likelihood != together.log_likelihood:
+                raise SystemExit(f"The result of {tool} depends on the number of threads.")
+            seconds = floor, together.seconds, alone.seconds, side_by_side(tool, study)
+            rows.append((tool, *seconds, together.private_mb))
+    runs = pd.DataFrame(rows, columns=["tool", "floor", "seconds", "alone", "pair", "MB"])
+    floor = runs.pop("floor")
+    print(f"floor: {floor.median():.1f} s, from {floor.min():.1f} to {floor.max():.1f}")
+    table = runs.groupby("tool", sort=False).median()
+    table["times the floor"] = table.seconds / floor.median()
+    table["gain from threads"] = table.alone / table.seconds
+    table["gain from two runs"] = 2 * table.alone / table.pop("pair")
+    print(f"Medians of {ROUNDS} rounds\n{table.round(2).to_string()}")
 
 
 def ten_million_fixes():
