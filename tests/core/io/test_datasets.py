@@ -1,8 +1,9 @@
-"""Windows of tiled GeoTIFFs, which are read past GDAL's cache, against the values written."""
+"""Windows of tiled GeoTIFFs, which are read past GDAL's cache, and GDAL's errors."""
 
 import numpy as np
 import pytest
 from osgeo import gdal
+from runs import in_fresh_qgis
 
 from movehab.core.io.datasets import RasterFile, gdal_errors
 from movehab.core.io.files import raster_sources
@@ -48,3 +49,17 @@ def test_a_file_that_was_cut_short_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:1_500_000])
     with pytest.raises(MoveHabError, match="cannot be read"):
         window_of(path)
+
+
+def test_a_script_that_reads_a_vector_file_gets_no_warning_from_gdal(tmp_path):
+    (tmp_path / "den.geojson").write_text('{"type": "Point", "coordinates": [10, 60]}')
+    script = f"""
+import package, warnings
+from osgeo import gdal
+from runs import in_fresh_qgis
+from movehab.core.io.datasets import gdal_errors
+warnings.simplefilter("error", FutureWarning)
+with gdal_errors(OSError), gdal.OpenEx({str(tmp_path / "den.geojson")!r}) as dataset:
+    print(dataset.GetLayer(0).GetFeatureCount())
+"""
+    assert in_fresh_qgis(script).strip() == "1"
