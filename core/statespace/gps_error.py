@@ -67,6 +67,7 @@ def size_of_error(
         return Scores(values - prior[:, 0] ** 2 / 2, np.hstack([terms, prior]))
 
     largest = max(_largest_size(steps, errors) / errors.usual, 1)
+    # The last two allow a diffusion of up to about 1e6, and a pull from 1e-6 to 5.
     bounds = [(-5, np.log(largest)), (-5, 10), (-10, 10), (0, 19), (0.01, 11.5)]
     starts = [[0, 0, -0.5, 3, 5], [np.log(stride / 2 / errors.usual), 2, -0.5, 0, 5]]
     best = likeliest_walk(

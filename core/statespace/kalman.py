@@ -13,9 +13,9 @@ import numpy as np
 from scipy.linalg import solve_banded
 
 from ..runtime.types import Array
-from .contrasts import WINDOW, Contrasts, Factor, Moves, damped_moves, space_gaps, squares
+from .contrasts import WINDOW, Contrasts, Factor, Moves, PerWalk, damped_moves, space_gaps, squares
 
-ANYWHERE = 1e60  # the variance of the first position
+_ANYWHERE = 1e60  # the variance of the first position
 _VAGUE = 1e6  # the variance of a made-up fix, in units of the largest that matters
 ROUND = np.array([1.0, 0.0, 1.0])
 
@@ -27,10 +27,14 @@ class Scores(NamedTuple):
     terms: Array  # (walks, any); the products of their slopes add up to the Fisher information
 
 
+def _factor_of(moves: Moves, variance: PerWalk, errors: Array) -> Factor:
+    return Contrasts.of(moves, _ANYWHERE, variance).with_errors(ROUND, errors)
+
+
 def scores_of(moves: Moves, variance: Array, fixes: Array, errors: Array) -> Scores:
     """`variance` is (walks, 1), of their velocities, and `errors` (walks, rows, 3)."""
     walks = len(errors)
-    factor = Contrasts.of(moves, ANYWHERE, variance).with_errors(ROUND, errors.reshape(-1, 3))
+    factor = _factor_of(moves, variance, errors.reshape(-1, 3))
     innovations = factor.innovations(np.tile(fixes.T, walks)[None]).reshape(walks, -1)[:, 2:]
     log_sds = np.log(factor.root[0].reshape(walks, -1)[:, 2:])
     costs = np.sum(log_sds + innovations**2 / 2, axis=1) + (len(fixes) - 1) * np.log(2 * np.pi)
@@ -53,7 +57,7 @@ class Walk:
         return damped_moves(gaps, 0.0, 1 / self.tau, self.speed**2)
 
     def _factor(self, gaps: Array, errors: Array) -> Factor:
-        return Contrasts.of(self.moves(gaps), ANYWHERE, self.speed**2).with_errors(ROUND, errors)
+        return _factor_of(self.moves(gaps), self.speed**2, errors)
 
     def others(self, times: Array, fixes: Array, errors: Array) -> tuple[Array, Array]:
         """Each fix's position and its (2, 2) covariance, given all the other fixes."""

@@ -75,7 +75,7 @@ def _climb(measure: Callable[[Array], Pass], at: Array, low: Array, high: Array)
         if along**2 @ (1 / (sizes + _FLATTEST)) < _SETTLED or length < _SHORTEST_STEP:
             break
         trial = (at + step).clip(low, high)
-        if (there := measure(trial))[0] > value:
+        if (there := measure(trial)).log_likelihood > value:
             at, damping = trial, damping / 5
             value, slope, information = there
         else:

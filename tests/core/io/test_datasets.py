@@ -56,7 +56,6 @@ def test_a_script_that_reads_a_vector_file_gets_no_warning_from_gdal(tmp_path):
     script = f"""
 import package, warnings
 from osgeo import gdal
-from runs import in_fresh_qgis
 from movehab.core.io.datasets import gdal_errors
 warnings.simplefilter("error", FutureWarning)
 with gdal_errors(OSError), gdal.OpenEx({str(tmp_path / "den.geojson")!r}) as dataset:
