@@ -27,6 +27,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from ..core.runtime.errors import Cancelled, MoveHabError
+from ..core.runtime.process import rare_collections
 from .call import repeating_call
 from .dialogs import sections
 from .dialogs.parameters import Parameter, tr
@@ -162,11 +163,11 @@ class Algorithm(QgsProcessingAlgorithm):
         if isinstance(run, QgsProcessingException):
             raise run
         run.context, run.feedback = context, feedback or QgsProcessingFeedback()
-        with self._explaining_errors(run.feedback), ExitStack() as ending:
+        with self._explaining_errors(run.feedback), ExitStack() as ending, rare_collections:
             ending.callback(run.journal.cancel)  # after a failure, threads may still be at work
             run.wait(require_packages)
             runner = run.wait(import_module, f"{__package__}.layers.results")
-            ending.enter_context(import_module("..core.runtime.blas", __package__).one_thread())
+            ending.enter_context(import_module("..core.runtime.blas", __package__).one_thread)
             if self.tool.id in _FASTER_WITH_NUMBA and find_spec("numba") is None:
                 run.feedback.pushInfo(
                     f"numba would make this tool faster. {install_advice('numba')}"
@@ -181,8 +182,8 @@ class Algorithm(QgsProcessingAlgorithm):
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
-        for style in getattr(self, "_styles", []):
-            style(context)
+        while getattr(self, "_styles", []):  # and let go of what they hold
+            self._styles.pop(0)(context)
         _return_memory()
         return {}
 

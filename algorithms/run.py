@@ -45,6 +45,11 @@ class Run:
             else value
             for name, value in parameters.items()
         }
+        variables = context.expressionContext()
+        # A script within a model has the model's context too, but under its own id.
+        self.is_step_of_model = variables.hasVariable("model_name") and (
+            variables.variable("algorithm_id") == algorithm.id()
+        )
         self.journal, self._reported = Journal(), 0
         self.call = ""  # the Python that repeats the run
         self._home: threading.Thread | None = None

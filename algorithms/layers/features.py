@@ -14,6 +14,7 @@ from ...core.runtime.types import Array
 from ...core.tracks.columns import roles_among
 from ...core.tracks.text import TextTable
 from ..run import Run
+from . import handover
 from .batches import batches
 from .sources import VectorSource
 
@@ -66,7 +67,7 @@ def read_layer(run: Run, source: VectorSource, keep_shapes: bool = False) -> Vec
 def read_table(run: Run, source: VectorSource) -> VectorData:
     """A text file's own values, for the rows that its layer shows."""
     if not (source.text and source.path):
-        return read_layer(run, source)
+        return handover.take(source) or read_layer(run, source)
     text = run.wait(TextTable, source.path, run.value("ENCODING") or "", run.journal)
     table = text.table
     if source.spatial and not (source.x_field or {"x", "y"} <= roles_among(table.columns)):

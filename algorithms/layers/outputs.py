@@ -33,7 +33,7 @@ from ...core.runtime.types import Array
 from ...core.workflows.result import Colouring
 from .. import recent
 from ..run import Run
-from . import sinks, styles
+from . import handover, sinks, styles
 from .arrivals import Arrivals, Map
 from .destinations import Claims, Place
 from .large_layers import LargeLayers
@@ -85,9 +85,11 @@ class Outputs(ExitStack):
         with ExitStack() as undo:
             undo.push(self)
             self.callback(self._update_loads)
+            # A model names each output that it shows or passes on. Nobody would see the others.
+            by_default = not self._run.is_step_of_model
             for output in self._run.algorithm.destinationParameterDefinitions():
-                if output.name() not in self._run.parameters and output.createByDefault():
-                    self._run.parameters[output.name()] = QgsProcessing.TEMPORARY_OUTPUT
+                if by_default and output.createByDefault():
+                    self._run.parameters.setdefault(output.name(), QgsProcessing.TEMPORARY_OUTPUT)
                 if self._run.given(output.name()):
                     self._reserve(output.name(), output.type())
             undo.pop_all()
@@ -212,6 +214,9 @@ class Outputs(ExitStack):
             self._deferred.append(lambda: results.update({name: deliver(system, name, run)}))
         if style is not None:
             self.styles.append(lambda context: styles.vector(results[name], style, context))
+        if large and self._databases.get(name) and run.is_step_of_model and rows.is_plain:
+            # After its style, which changes the file.
+            self.styles.append(lambda context: handover.offer(rows, results[name], context))
 
     def report(self, page: pages.Page) -> None:
         run, hide = self._run, bool(self._run.value("HIDE_LOCATIONS"))

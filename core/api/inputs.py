@@ -32,6 +32,7 @@ from ..maps.surface import Surface
 from ..runtime import blas
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
+from ..runtime.process import rare_collections
 from ..runtime.types import Array, Bounds
 from ..settings import Reading
 from ..tools.inputs import Inputs
@@ -51,7 +52,7 @@ def explaining_errors(journal: Journal) -> Iterator[None]:
     """Errors in the API's names; and notes and warnings to the logger, also after an error."""
     told = len(journal.entries)
     try:
-        with blas.one_thread():
+        with blas.one_thread, rare_collections:
             yield
     except MoveHabError as error:
         raise MoveHabError(in_api_names(str(error))) from error.__cause__

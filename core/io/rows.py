@@ -75,6 +75,12 @@ class Rows:
         highest = int(shapely.get_type_id(self.shapes).max(initial=-1))
         return {-1: self.kind_if_empty, 0: POINT, 1: LINE}.get(highest, highest)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether these are the points or steps of a track, as the next tool would take them."""
+        simple = self.shapes is not None and self.shapes.ndim == 2
+        return simple and {"animal", "time"} <= set(self.table.columns)
+
     def bounds(self) -> list[float | None]:
         corners = np.empty((0, 2))
         if self.shapes is not None:

@@ -15,7 +15,7 @@ from ..runtime.types import Array
 from ..tracks.columns import roles_among
 from ..tracks.text import below_header, header_row
 from ..tracks.times import stamps
-from .rows import LINE, POINT, wkb_layout
+from .rows import LINE, POINT, Rows, cells, wkb_layout
 
 _ROW_NUMBERS = ("fid", "ogc_fid")
 
@@ -55,6 +55,24 @@ class VectorData:
         dimension = shapely.get_dimensions(shapes).max(initial=0)
         most_vertices = shapely.get_num_coordinates(shapes).max(initial=1)
         return cls(table, ends_of(shapes).T, dimension, most_vertices, shapes, name=name, crs=crs)
+
+    @classmethod
+    def of_rows(cls, rows: Rows) -> VectorData:
+        """Plain rows, as they would come back from a GeoPackage."""
+        shapes, count = np.asarray(rows.shapes), len(rows.table)
+        columns = {name: _as_stored(column) for name, column in rows.table.items()}
+        ends = shapes.T[[0, 1, -2, -1]]
+        ends[:, ~np.isfinite(ends).all(axis=0)] = np.nan
+        table, vertices = pd.DataFrame(columns, copy=False), shapes.shape[1] // 2
+        return cls(table, ends, vertices - 1, vertices, ids=np.arange(1, count + 1))
+
+
+def _as_stored(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "M":
+        return pd.Series(column.to_numpy("datetime64[ms]"), copy=False).dt.tz_localize("UTC")
+    if column.dtype.kind in "iub" and column.hasnans:
+        return _column(column.to_numpy(float, na_value=np.nan))
+    return _column(cells(column))
 
 
 def ends_of(shapes: Array) -> Array:

@@ -151,12 +151,7 @@ def _fill(database: sqlite3.Connection, title: str, rows: Rows, poll: Callable[[
     if rows.shapes is not None:
         (system,) = database.execute("SELECT srs_id FROM gpkg_geometry_columns").fetchone()
         header = struct.pack("<2sBBi", b"GP", 0, 1, system)
-    for batch in rows.batches():
-        poll()
-        columns = {str(name): cells(column) for name, column in rows.table.iloc[batch].items()}
-        if rows.shapes is not None:
-            columns["geom"] = rows.wkb(batch, header)
-        _insert(database, title, columns)
+    _insert(database, title, rows, header, poll)
     database.execute("UPDATE gpkg_ogr_contents SET feature_count = ?", [len(rows.table)])
     database.execute(
         "UPDATE gpkg_contents SET min_x = ?, min_y = ?, max_x = ?, max_y = ?", rows.bounds()
@@ -166,41 +161,59 @@ def _fill(database: sqlite3.Connection, title: str, rows: Rows, poll: Callable[[
     database.commit()
 
 
-def _insert(database: sqlite3.Connection, title: str, columns: dict[str, Array]) -> None:
+def _runs(table: pd.DataFrame) -> tuple[list[str], Array]:
+    """The columns that stay the same over long runs of rows, and the first row of each run."""
+    opens, shared = np.arange(len(table)) == 0, []
+    for name, column in list(table.items())[:-1]:
+        # By their bytes NaN equals NaN, and texts are told apart by their address alone.
+        values = np.asarray(column)
+        bits = np.frombuffer(values.tobytes(), f"u{values.itemsize}")
+        changes = opens | np.append(True, bits[1:] != bits[:-1])
+        if np.count_nonzero(changes) < len(table) / _SHORTEST_RUN:
+            opens, shared = changes, [*shared, str(name)]
+    return shared, np.flatnonzero(opens)
+
+
+def _python_values(columns: list[Array], count: int) -> Array:
+    values = np.empty((count, len(columns)), object)
+    for place, column in enumerate(columns):
+        values[:, place] = column
+    return values
+
+
+def _insert(
+    database: sqlite3.Connection, title: str, rows: Rows, header: bytes, poll: Callable[[], None]
+) -> None:
     """Handing values to SQLite is the cost, so what a run of rows shares is handed over once.
 
     A step's controls share most of their fields. SQLite stores NaN as NULL.
     """
-    size = len(next(iter(columns.values())))
-    changes = np.zeros(size - 1, bool)
-    shared: list[str] = []
-    for name, values in list(columns.items())[:-1]:
-        bits = values.view(np.int64) if values.dtype == float else values  # so NaN equals NaN
-        differs = bits[1:] != bits[:-1]
-        if np.count_nonzero(changes | differs) < size / _SHORTEST_RUN:
-            changes, shared = changes | differs, [*shared, name]
-    varying = [name for name in columns if name not in shared]
+    if not len(rows.table):
+        return
+    shared, opens = _runs(rows.table)
+    heads = [cells(rows.table[name].iloc[opens]) for name in shared]
+    own = [column for name, column in rows.table.items() if name not in shared]
+    varying = [*(str(column.name) for column in own), *(["geom"] if header else [])]
     longest = min(max((_MOST_VARIABLES - len(shared)) // len(varying), 1), _LONGEST_RUN)
-    edges = [0, *(np.flatnonzero(changes) + 1).tolist(), size]
-    firsts = [first for start, stop in pairwise(edges) for first in range(start, stop, longest)]
-
-    def python_values(names: list[str], rows: list[int] | slice, count: int) -> Array:
-        values = np.empty((count, len(names)), object)
-        for place, name in enumerate(names):
-            values[:, place] = columns[name][rows]
-        return values
-
-    once = python_values(shared, firsts, len(firsts)).tolist()
-    each = python_values(varying, slice(None), size)
     fields = ", ".join(map(_quote_name, shared + varying))
     row = f"({', '.join('?' * len(varying))})"
     # SQL cannot bind names, so they are quoted. Every value is bound.
     target = f"{_quote_name(title)} ({fields})"
-    marks = "?, " * len(shared)
-    start = f"INSERT INTO {target} SELECT {marks}* FROM "  # nosec B608
-    for constants, (first, stop) in zip(once, pairwise([*firsts, size]), strict=True):
-        statement = f"{start}(VALUES {', '.join([row] * (stop - first))})"
-        database.execute(statement, constants + each[first:stop].ravel().tolist())
+    start = f"INSERT INTO {target} SELECT {'?, ' * len(shared)}* FROM "  # nosec B608
+    for batch in rows.batches():
+        poll()
+        columns = [cells(column.iloc[batch]) for column in own]
+        columns += [rows.wkb(batch, header)] if header else []
+        count = len(columns[0])
+        each = _python_values(columns, count)
+        within = opens[slice(*np.searchsorted(opens, [batch.start + 1, batch.stop]))] - batch.start
+        edges = pairwise([0, *within.tolist(), count])
+        firsts = [first for begin, end in edges for first in range(begin, end, longest)]
+        runs = np.searchsorted(opens, np.add(firsts, batch.start), "right") - 1
+        once = _python_values([head[runs] for head in heads], len(runs)).tolist()
+        for constants, (first, stop) in zip(once, pairwise([*firsts, count]), strict=True):
+            statement = f"{start}(VALUES {', '.join([row] * (stop - first))})"
+            database.execute(statement, constants + each[first:stop].ravel().tolist())
 
 
 def _goes_on(poll: Callable[[], None]) -> bool:

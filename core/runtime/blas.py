@@ -5,9 +5,8 @@ QGIS ships without threadpoolctl on Windows and macOS; there OpenBLAS is told di
 """
 
 import ctypes
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -17,14 +16,12 @@ import scipy
 from numpy.linalg import _umath_linalg
 from scipy.linalg import cython_blas  # scipy may bring a library of its own, which this loads
 
+from .process import WhileRunning
+
 try:
     import threadpoolctl
 except ImportError:
     threadpoolctl = None
-
-_lock = threading.Lock()
-_limit = ExitStack()
-_runs = 0
 
 
 def _can_limit() -> bool:
@@ -64,28 +61,12 @@ def _openblas_controls() -> list[tuple[Callable[[], int], Callable[[int], object
     return controls
 
 
-def _limit_threads() -> None:
+@WhileRunning
+def one_thread(undo: ExitStack) -> None:
     if _can_limit():
-        _limit.enter_context(threadpoolctl.threadpool_limits(1, "blas"))
+        undo.enter_context(threadpoolctl.threadpool_limits(1, "blas"))
         return
     # Undone in reverse order, so a library that is listed twice still gets its threads back.
     for get_threads, set_threads in _openblas_controls():
-        _limit.callback(set_threads, get_threads())
+        undo.callback(set_threads, get_threads())
         set_threads(1)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """The limit holds for the whole process, so the last of several runs lifts it."""
-    global _runs
-    with _lock:
-        if not _runs:
-            _limit_threads()
-        _runs += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _runs -= 1
-            if not _runs:
-                _limit.close()

@@ -127,7 +127,7 @@ def _work(queue: str, errand: bytes) -> bytes:
         finally:
             del _awaited[ticket]
 
-    with closing(Queue(queue, get_client())) as questions, blas.one_thread():
+    with closing(Queue(queue, get_client())) as questions, blas.one_thread:
         threading.Thread(target=watch, daemon=True).start()
         try:
             return perform(Away(journal, ask), errand)

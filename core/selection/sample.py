@@ -210,6 +210,9 @@ def _differs(column: pd.Series, others: Array) -> bool:
     """Whether any row's value is not that of its other row. Missing values count as equal."""
     if column.dtype == float:
         return not np.array_equal(column.to_numpy(), column.to_numpy()[others], equal_nan=True)
+    values = np.asarray(column)
+    if values.tobytes() == values[others].tobytes():  # the very same texts, which is quick to see
+        return False
     codes = pd.factorize(column)[0]
     return bool((codes != codes[others]).any())
 

@@ -30,7 +30,7 @@ def main() -> None:
     scheduler = options.pop("scheduler")
     settings = Study(**options)
     try:
-        with connect(scheduler) as executor, blas.one_thread():
+        with connect(scheduler) as executor, blas.one_thread:
             journal = Journal(executor=executor)
             tests = run_study(settings, folder, journal)
         rates = summary.rates(tests, settings.seed)

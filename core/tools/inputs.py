@@ -46,6 +46,8 @@ from .sources import More, Sources
 
 Data = TypeVar("Data")
 
+_TELLING_PLACES = 100_000  # enough to tell degrees from metres
+
 
 class Inputs(Sources):
     """Written once over the abstract methods, which the toolbox and the API supply."""
@@ -251,7 +253,8 @@ class Inputs(Sources):
         """The ends of geometries in ground metres, under the names that steps and fixes use."""
         lines = features.dimension == 1
         x, y = (ends[[0, 2]].ravel(), ends[[1, 3]].ravel()) if lines else ends[:2]
-        known = pd.DataFrame({"x": x, "y": y, "reason": ""}).dropna()
+        some = slice(None, None, 1 + len(x) // _TELLING_PLACES)
+        known = pd.DataFrame({"x": x[some], "y": y[some], "reason": ""}).dropna()
         self.source_crs = self.crs_of(known, features.crs, from_geometry=True)
         frame, x, y = self.wait(self.placement(self.source_crs, None), x, y)
         if not lines:

@@ -16,8 +16,8 @@ def openblas_threads():
 def test_openblas_is_limited_and_restored_without_threadpoolctl(monkeypatch):
     monkeypatch.setattr(blas, "threadpoolctl", None)
     with threadpoolctl.threadpool_limits(2, "blas"):
-        with pytest.raises(KeyError), blas.one_thread():
-            with blas.one_thread():
+        with pytest.raises(KeyError), blas.one_thread:
+            with blas.one_thread:
                 assert openblas_threads() == {1}
             assert openblas_threads() == {1}
             raise KeyError
@@ -32,7 +32,7 @@ def test_the_last_of_two_runs_gives_numpy_its_threads_back():
         return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
 
     with threadpoolctl.threadpool_limits(2, "blas"):
-        first, second = blas.one_thread(), blas.one_thread()
+        first = second = blas.one_thread
         first.__enter__(), second.__enter__()
         first.__exit__(None, None, None)
         assert threads() == {1}
