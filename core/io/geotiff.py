@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from osgeo import gdal
+from osgeo import gdal, gdal_array
 
 from ..landscape.grid import TILE
 from ..maps.surface import Surface
@@ -18,6 +18,7 @@ from .map_notes import TAG, MapNotes
 from .raster_sources import RasterSource
 
 NODATA = -9999.0
+_NO_CLASS = 255
 _OPTIONS = [
     "TILED=YES",
     f"BLOCKXSIZE={TILE}",
@@ -38,12 +39,21 @@ def _is_worth_packing(surface: Surface) -> bool:
     return len(zlib.compress(sample, 1)) < _WORTHWHILE * len(sample)
 
 
+def _storage(surface: Surface) -> tuple[np.dtype, float]:
+    """The cells' type and their NoData. Bytes are packed four times as quickly."""
+    codes = [code for code, _, _ in surface.contents.classes]
+    if codes and max(codes) < _NO_CLASS:
+        return np.dtype(np.uint8), _NO_CLASS
+    return np.dtype(np.float32), NODATA
+
+
 def write_raster(
     path: Path,
     surface: Surface,
     windows: Iterator[tuple[int, int, Array]],
 ) -> None:
     grid, threads = surface.grid, f"NUM_THREADS={thread_count()}"
+    dtype, nodata = _storage(surface)
     with gdal_errors(OSError):
         driver = gdal.GetDriverByName("GTiff")
         dataset = driver.Create(
@@ -51,7 +61,7 @@ def write_raster(
             grid.columns,
             grid.rows,
             len(surface.bands),
-            gdal.GDT_Float32,
+            gdal_array.NumericTypeCodeToGDALTypeCode(dtype),
             [*_OPTIONS, threads, *(_PACKED if _is_worth_packing(surface) else [])],
         )
         try:
@@ -60,14 +70,14 @@ def write_raster(
             dataset.SetMetadataItem(TAG, MapNotes.of(surface).text())
             bands = [dataset.GetRasterBand(number + 1) for number in range(len(surface.bands))]
             for band, name in zip(bands, surface.bands, strict=True):
-                band.SetNoDataValue(NODATA)
+                band.SetNoDataValue(nodata)
                 band.SetDescription(name.replace("[%", "[ %"))  # legends evaluate [% this %]
                 if names := {code: name for code, name, _ in surface.contents.classes}:
                     band.SetCategoryNames([names.get(code, "") for code in range(max(names) + 1)])
             for row, column, values in windows:
-                stored = values.astype(np.float32)
-                stored[np.isnan(stored)] = NODATA
-                for band, window in zip(bands, stored, strict=True):
+                gaps = np.isnan(values)
+                filled = np.where(gaps, nodata, values) if gaps.any() else values
+                for band, window in zip(bands, filled.astype(dtype, copy=False), strict=True):
                     band.WriteArray(window, column, row)
                 if column == 0:
                     dataset.FlushCache()

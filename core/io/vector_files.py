@@ -163,7 +163,7 @@ def _fill(database: sqlite3.Connection, title: str, rows: Rows, poll: Callable[[
 
 def _runs(table: pd.DataFrame) -> tuple[list[str], Array]:
     """The columns that stay the same over long runs of rows, and the first row of each run."""
-    opens, shared = np.arange(len(table)) == 0, []
+    opens, shared = np.arange(len(table)) == 0, list[str]()
     for name, column in list(table.items())[:-1]:
         # By their bytes NaN equals NaN, and texts are told apart by their address alone.
         values = np.asarray(column)

@@ -70,3 +70,5 @@ def test_a_large_map_of_states_equals_its_formula(tmp_path, monkeypatch):
     clear = ~(np.abs(expected[0] - 0.5) < 1e-4)
     likeliest = np.where(np.isnan(values), np.nan, 1 + (expected[0] < 0.5))
     np.testing.assert_array_equal(bands(results["STATE_MAP"])[0][clear], likeliest[clear])
+    with gdal.Open(results["STATE_MAP"]) as stored:
+        assert stored.GetRasterBand(1).DataType == gdal.GDT_Byte
