@@ -12,6 +12,7 @@ from .text import stripped
 
 _PLAIN_SIGNS = str.maketrans("−－．", "--.")
 _PLAIN = re.compile(r"[-+−]?(?=[.,]?\d)(0|[1-9]\d{0,14})?([.,]\d+)?([eE][-+]?\d+)?")
+_HEXADECIMAL = re.compile(r"\d+(E|e\d)\d+")  # as in a serial number; programs write 4e+21
 _ONE_DIGIT = str.maketrans("23456789", "1" * 8)
 _GROUPED_BY_COMMA = re.compile(r",\d{3}[.,]")
 _GROUPED_BY_POINT = re.compile(r"\.\d{3}[.,]")
@@ -68,6 +69,8 @@ def infer_type(column: pd.Series) -> pd.Series:
     joined = "\n".join(texts[filled].tolist())
     shapes = set(joined.translate(_ONE_DIGIT).split("\n"))
     if joined.count("\n") >= filled.sum() or not all(map(_PLAIN.fullmatch, shapes)):
+        return column
+    if "." not in joined and "," not in joined and any(map(_HEXADECIMAL.fullmatch, shapes)):
         return column
     (numbers,) = to_numbers(texts.where(filled, "nan"))
     if np.isnan(numbers[filled]).any():

@@ -14,6 +14,7 @@ from .ground import Frame
 from .schedule import Schedule, in_words, record_schedule, times_by_animal
 
 _LONGEST_STEP = 10  # usual intervals, for irregular steps
+_ROUNDING = 1e-5  # metres; a shorter step is left by arithmetic on equal places
 
 
 def displacement(
@@ -35,7 +36,7 @@ def with_movement(fixes: pd.DataFrame, frame: Frame) -> pd.DataFrame:
     """
     x, y, burst = (fixes[name].to_numpy() for name in ("x", "y", "burst"))
     length, leaving, arriving = displacement(x[:-1], y[:-1], x[1:], y[1:], frame)
-    length = np.where(burst[:-1] == burst[1:], length, np.nan)
+    length = np.where(burst[:-1] == burst[1:], length * (length >= _ROUNDING), np.nan)
     leaving = np.append(np.where(length > 0, leaving, np.nan), np.nan)
     arriving = np.append(np.nan, np.where(length > 0, arriving, np.nan))
     return fixes.assign(

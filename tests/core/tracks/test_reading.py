@@ -16,7 +16,7 @@ from movehab.core.tracks import ground, sun
 from movehab.core.tracks.fixes import read_fixes
 from movehab.core.tracks.numbers import infer_type
 from movehab.core.tracks.schedule import Schedule, resample
-from movehab.core.tracks.steps import build_steps, fixes_of
+from movehab.core.tracks.steps import build_steps, fixes_of, with_movement
 from movehab.core.tracks.text import TextTable
 from movehab.core.tracks.times import seconds
 from movehab.core.tracks.track import clean
@@ -202,6 +202,10 @@ def test_the_sun():
         (["1", "1234567890123456"], None),
         (["1", "one"], None),
         (["E1", "E02"], None),
+        (["4821", "4E21"], None),
+        (["4e21", "4e22"], None),
+        (["100", "1e+05", "2e3", "1E-02"], [100, 1e5, 2000, 0.01]),
+        (["1.5", "2E3"], [1.5, 2000]),
         ([".5", "-,25"], [0.5, -0.25]),
     ],
 )
@@ -210,3 +214,11 @@ def test_text_becomes_numbers_only_if_that_loses_nothing(texts, values):
     pd.testing.assert_series_equal(
         column, pd.Series(values or texts, dtype=None if values else object)
     )
+
+
+def test_rounding_between_equal_places_makes_no_step_and_no_turn():
+    x, y = 5e5 + np.array([0.0, 3, 3, 3, 7, 7.001]), 6e6 + np.array([0.0, 0, 0, 4, 4, 4])
+    fixes = pd.DataFrame({"x": x + np.array([0, 0, 1e-9, 0, 0, 0]), "y": y, "burst": 1})
+    moving = with_movement(fixes, ground.Frame())
+    np.testing.assert_allclose(moving.step_length, [3, 0, 4, 4, 0.001, np.nan], 1e-6)
+    np.testing.assert_allclose(moving.turn_angle, [np.nan, np.nan, np.nan, -np.pi / 2, 0, np.nan])
