@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
@@ -13,6 +14,7 @@ from ..behaviour.model import TRANSITIONS, BehaviourModel
 from ..behaviour.uncertainty import delta_method
 from ..design.design import Design
 from ..landscape.grid import Grid
+from ..landscape.tile_store import TileStore
 from ..runtime.errors import MoveHabError, listed
 from ..runtime.journal import Journal
 from ..runtime.parallel import run_all
@@ -92,11 +94,18 @@ def weight_map(model: SelectionModel, scene: Scene, mix: Mix, journal: Journal) 
         np.copyto(values, np.nan, where=~columns["inside"])
         return values
 
-    def logs(part: Grid) -> Array:
+    def computed_logs(part: Grid) -> Array:
         values = _in_strips(logs_at, cell_columns(model.design, scene, part))
         if part.degrees:  # cells shrink towards the poles, and hold less use
             values += np.log(np.cos(np.radians(part.centres()[1])))
         return values
+
+    # Each cell is wanted twice: for the sum, and for the map. Plain terms are quicker to redo.
+    store = TileStore() if model.design.learned or model.design.smooths else None
+
+    def logs(part: Grid) -> Array:
+        compute = partial(computed_logs, part)
+        return compute() if store is None else store.get(part, compute).copy()
 
     def log_sums(window: tuple[int, int, Grid]) -> Array:
         journal.tick(window[0] / grid.rows)
