@@ -18,7 +18,7 @@ from ..tracks.sun import hour
 from ..tracks.times import seconds
 from . import engine
 from .chain import KNOWN, Chain, lay_out
-from .distributions import POSITIVE
+from .distributions import ANGLES, POSITIVE
 from .fit import steps_as_fixes
 from .likelihood import Likelihood
 from .model import BehaviourModel
@@ -26,6 +26,7 @@ from .regular import regular_fixes
 from .structure import checked_streams, with_inputs
 
 RESIDUAL = "_residual"
+_REVERSAL = np.pi - 1e-6
 
 
 def chain_for(
@@ -71,7 +72,10 @@ def pseudo_residuals(
         if family.support.discrete:
             shares = (shares + (values > 0) * family.cdf(np.maximum(values - 1, 0), *natural)) / 2
         share = np.clip(np.sum(forecast * shares, axis=0), 1e-12, 1 - 1e-12)
-        residuals[stream.name] = np.where(likelihood.seen[stream.name], ndtri(share), np.nan)
+        seen = likelihood.seen[stream.name]
+        if family.support is ANGLES:  # rounded fixes make exact reversals, which score infinity
+            seen = seen & (np.abs(values) < _REVERSAL)
+        residuals[stream.name] = np.where(seen, ndtri(share), np.nan)
     return residuals
 
 
@@ -96,26 +100,39 @@ def decode(model: BehaviourModel, chain: Chain, journal: Journal) -> pd.DataFram
     return pd.DataFrame(dict(fixes.items()) | columns, copy=False)
 
 
-def _shares(model: BehaviourModel, decoded: pd.DataFrame, by: pd.Series) -> pd.DataFrame:
-    names = {f"p_state_{number + 1}": name for number, name in enumerate(model.names)}
-    shares = decoded[list(names)].groupby(by).mean()
-    table = shares.reset_index().melt([by.name], var_name="state", value_name="share")
-    return table.assign(state=table.state.map(names))
+def _chances(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
+    columns = [f"p_state_{number + 1}" for number in range(len(model.names))]
+    return decoded[columns].set_axis(pd.Index(model.names, name="state"), axis=1)
+
+
+def _in_rows(shares: pd.DataFrame) -> pd.DataFrame:
+    rows = pd.MultiIndex.from_product([shares.columns, shares.index]).swaplevel()
+    return rows.to_frame(index=False).assign(share=shares.to_numpy().T.ravel())
+
+
+def _minutes(model: BehaviourModel) -> float:
+    return model.origin.schedule.interval if model.origin.schedule else 60.0
 
 
 def budget_by_animal(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
-    return _shares(model, decoded, decoded.animal)
+    return _in_rows(_chances(model, decoded).groupby(decoded.animal).mean())
 
 
 def budget_by_hour(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
+    """A step counts in each hour that it spans. By their fixes alone, collars at odd hours and
+    collars at even ones would make a zigzag. Empty if the steps are too long to tell."""
     # Half a tolerance of slack, so that a fix at 05:59 counts as the six o'clock one.
     hours = (hour(seconds(decoded.time)) + 0.1).astype(int) % 24
-    return _shares(model, decoded, pd.Series(hours, decoded.index, name="hour"))
+    clock, span = pd.RangeIndex(24, name="hour"), max(round(_minutes(model) / 60), 1)
+    begun = _chances(model, decoded).groupby(hours).sum().reindex(clock, fill_value=0)
+    spanning = ((np.arange(24)[:, None] - np.arange(24)) % 24 < span) & (span < 12)
+    sums = pd.DataFrame(spanning @ begun.to_numpy(), clock, begun.columns)
+    return _in_rows(sums.div(sums.sum(axis=1), axis=0).dropna())
 
 
 def dwell_times(model: BehaviourModel, decoded: pd.DataFrame) -> pd.DataFrame:
     """How many bouts of each state lasted how long. A gap in the fixes ends a bout."""
-    minutes = model.origin.schedule.interval if model.origin.schedule else 60.0
+    minutes = _minutes(model)
     apart = np.abs(np.diff(seconds(decoded.time)) / 60 / minutes - 1) > 0.5
     changed = (np.diff(decoded.state) != 0) | (np.diff(pd.factorize(decoded.animal)[0]) != 0)
     firsts = np.flatnonzero(np.append(True, apart | changed))

@@ -170,7 +170,8 @@ def _activity(model: BehaviourModel, decoded: pd.DataFrame, bouts: pd.DataFrame)
     if hourly.hour.nunique() > 2:
         plot = Plot("hour", "share", axes_named("Hour (UTC)", "Share of fixes"), series="state")
         charts += plot.chart("budget_by_hour", "Activity budget through the day.", hourly)
-    plot = Plot("hours", "bouts", axes_named("Length of the bout (h)", "Bouts"), series="state")
+    labels = axes_named("Length of the bout (h)", "Bouts")
+    plot = Plot("hours", "bouts", labels, series="state", log_x=True)
     charts += plot.chart(
         "dwell_times",
         "How long the decoded bouts lasted. Gaps cut bouts short.",

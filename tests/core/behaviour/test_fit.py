@@ -303,3 +303,22 @@ def few_values(fixes):
 def test_what_cannot_be_fitted_gets_a_message(change, options, message):
     with pytest.raises(MoveHabError, match=message):
         api.fit_hmm(change(walker(fixes=200)), **options)
+
+
+def test_collars_at_odd_and_at_even_hours_make_no_zigzag_through_the_day():
+    fixes = walker()
+    model = api.fit_hmm(fixes.iloc[::2], state_names="hour, share", **QUICK)
+    times = pd.date_range("2024-01-01", periods=480, freq="h")
+    resting = np.where(times.hour % 2, 0.9, 0.1) * (times.hour < 12)
+    decoded = pd.DataFrame({"time": times, "p_state_1": resting, "p_state_2": 1 - resting})
+    shares = budget_by_hour(model, decoded).query("state == 'hour'").share
+    np.testing.assert_allclose(shares, [0.05, *[0.5] * 11, 0.45, *[0] * 11])
+
+
+def test_an_exact_reversal_has_no_residual_of_its_turn():
+    fixes = walker()
+    model = api.fit_hmm(fixes, **QUICK)
+    fixes.loc[12, ["x", "y"]] = fixes.loc[10, ["x", "y"]]
+    decoded = api.decode_states(model, fixes)
+    assert decoded.turn_angle_residual[10:13].isna().tolist() == [False, True, False]
+    assert decoded.turn_angle_residual.abs().max() < 5
