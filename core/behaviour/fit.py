@@ -57,6 +57,7 @@ class BehaviourResult:
     tables: dict[str, pd.DataFrame]
     fit: Fit
     inference: Inference
+    drawn: Chain | None = None  # one of the tracks over which the estimates were pooled
 
 
 def fit_hmm(

@@ -11,6 +11,10 @@ from .charts import Plot, axes_named
 from .page import Page, Section, number
 
 TABLE = "location_error"
+DRAWN_STEPS = (
+    "The observed steps and turns are those of one drawn track, since the smoothed track's are "
+    "too short and straight."
+)
 _MOST_NAMED = 4
 
 
@@ -20,10 +24,13 @@ def with_correction(page: Page, table: pd.DataFrame | None) -> Page:
         return page
     corrected, plain = (table[table.fit == name] for name in ("corrected", "uncorrected"))
     sides = corrected.assign(uncorrected=plain.estimate.to_numpy())
+    sides = sides.dropna(subset="estimate")
     changes = [
         f"{row.term} from {number(row.uncorrected)} to {number(row.estimate)}"
-        for row in records(sides.dropna(subset="estimate").head(_MOST_NAMED))
+        for row in records(sides.head(_MOST_NAMED))
     ]
+    if len(sides) > _MOST_NAMED:
+        changes.append(f"and {len(sides) - _MOST_NAMED} more")
     finding = "Location error weakens habitat effects, so they were corrected for it"
     finding += f": {', '.join(changes)}." if changes else "."
     text = (

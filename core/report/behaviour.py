@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -15,6 +17,7 @@ from ..fitting.estimates import as_table
 from ..maps.surface import Surface
 from ..runtime.types import Array
 from . import effects
+from .attenuation import DRAWN_STEPS
 from .charts import Chart, Plot, axes_named
 from .covariates import covariates_section, radii_section, radius_findings
 from .page import Page, Section
@@ -160,24 +163,19 @@ def _stream_charts(model: BehaviourModel, decoded: pd.DataFrame) -> list[Chart]:
 
 
 def _activity(model: BehaviourModel, decoded: pd.DataFrame, bouts: pd.DataFrame) -> Section:
-    plot = Plot("", "share", axes_named("Animal", "Share of fixes"), series="state", level="animal")
-    charts = plot.chart(
-        "budget_by_animal",
-        "Activity budget of each animal.",
-        decode.budget_by_animal(model, decoded),
-    )
+    labels = axes_named("Animal", "Share of fixes")
+    shares = Plot("", "share", labels, series="state", level="animal", reference=0)
+    by_hour = replace(shares, x="hour", labels=axes_named("Hour (UTC)", "Share of time"), level="")
+    labels = axes_named("Length of the bout (h)", "Share that last at least so long")
+    lasting = Plot("hours", "share_as_long", labels, series="state", reference=0, log_x=True)
+    of_state = bouts.bouts[::-1].groupby(bouts.state)
+    bouts = bouts.assign(share_as_long=of_state.cumsum() / of_state.transform("sum"))
+    by_animal = decode.budget_by_animal(model, decoded)
     hourly = decode.budget_by_hour(model, decoded)
-    if hourly.hour.nunique() > 2:
-        plot = Plot("hour", "share", axes_named("Hour (UTC)", "Share of fixes"), series="state")
-        charts += plot.chart("budget_by_hour", "Activity budget through the day.", hourly)
-    labels = axes_named("Length of the bout (h)", "Bouts")
-    plot = Plot("hours", "bouts", labels, series="state", log_x=True)
-    charts += plot.chart(
-        "dwell_times",
-        "How long the decoded bouts lasted. Gaps cut bouts short.",
-        bouts,
-    )
-    return Section("Activity", charts=charts)
+    charts = shares.chart("budget_by_animal", "Activity budget of each animal.", by_animal)
+    charts += by_hour.chart("budget_by_hour", "Activity budget through the day.", hourly)
+    caption = "How long the decoded bouts lasted. Gaps cut bouts short."
+    return Section("Activity", charts=charts + lasting.chart("dwell_times", caption, bouts))
 
 
 def behaviour_page(
@@ -185,10 +183,20 @@ def behaviour_page(
     decoded: pd.DataFrame,
     surface: Surface | None = None,
     fixes: Array | None = None,
+    drawn: pd.DataFrame | None = None,
 ) -> Page:
+    """`drawn` is a decoded track like those that the estimates describe, if the fixes are not."""
     model, tables = result.model, result.tables
     bouts = decode.dwell_times(model, decoded)
-    states = state_table(model, decoded, bouts)
+    moving = decoded if drawn is None else drawn
+    states = state_table(model, moving, bouts)
+    states["share_of_fixes"] = _weights(model, decoded).mean(axis=1)
+    cautions = [
+        "States are patterns of movement; whether they are behaviours is for the biologist to "
+        "judge."
+    ]
+    if drawn is not None:
+        cautions.append(DRAWN_STEPS)
     opening = (
         f"A {model.name} of {len(decoded):,} fixes from {animals_of(len(model.origin.animals))}."
     )
@@ -205,18 +213,10 @@ def behaviour_page(
     residuals = []
     if model.structure.streams:
         caption = "Pseudo-residuals follow the diagonal if the model fits."
-        residuals = RESIDUALS.chart("pseudo_residuals", caption, residual_quantiles(model, decoded))
+        residuals = RESIDUALS.chart("pseudo_residuals", caption, residual_quantiles(model, moving))
     sections = [
         map_section(surface, fixes),
-        Section(
-            "States",
-            [
-                "States are patterns of movement; whether they are behaviours is for the "
-                "biologist to judge."
-            ],
-            _stream_charts(model, decoded),
-            {"states": states},
-        ),
+        Section("States", cautions, _stream_charts(model, moving), {"states": states}),
         Section("Effects", charts=effects.curve_charts(behaviour_curves(model))),
         radii_section(model.radii),
         covariates_section(tables, steps=True),

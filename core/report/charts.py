@@ -13,7 +13,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from ..maps.legend import CHANGE_COLOURS, CLASS_LABELS, COLOURS, RAMP, breaks
 from ..maps.surface import Surface
@@ -45,6 +45,17 @@ def _list_levels(axes: Axes, levels: Array, named: bool) -> None:
     shown = range(len(levels) - 1, -1, -1 - len(levels) // _MOST_NAMED) if named else []
     axes.set_yticks(shown, [plain(levels[at], 30) for at in shown])
     axes.set_ylim(len(levels) - 0.5, -0.5)
+
+
+def logarithmic_x(axes: Axes) -> None:
+    """With plain numbers. Left alone, a narrow range gets crowded powers of ten."""
+    axes.set_xscale("log")
+    low, high = axes.get_xlim()
+    if high < 100 * low:
+        narrow = high < 5 * low
+        axes.xaxis.set_major_locator(MaxNLocator(4) if narrow else LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _columns(panels: int) -> int:
@@ -166,8 +177,7 @@ class Plot:
         if self.titled:
             axes.set_title(plain(title, 45), fontsize=10)
         if self.log_x and not listed:
-            axes.set_xscale("log")
-            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+            logarithmic_x(axes)
         else:
             axes.xaxis.set_major_locator(MaxNLocator(5))
         if self.reference is not None:

@@ -12,6 +12,7 @@ from ..fitting.estimates import Estimate
 from ..formats.schema import START
 from ..landscape.recipe_reader import recipe_named
 from ..landscape.recipes import is_start, without_start
+from ..runtime.errors import listed
 from ..runtime.types import Columns
 from ..selection.curves import conditions_of, log_rss, movement_curves, range_of
 from ..selection.model import DURATION, MOVEMENT, SelectionModel, crossing_columns, is_movement
@@ -60,7 +61,7 @@ def findings(model: SelectionModel) -> list[str]:
     if overstated := [row.term for row in habitat_rows(model) if row.naive_p < 0.05 <= row.p]:
         sentences.append(
             f"A naive test, which takes every {'step' if model.moves else 'fix'} as independent, "
-            f"would call {', '.join(overstated[:6])} significant. The evidence does not carry that."
+            f"would call {listed(overstated, 6)} significant. The evidence does not carry that."
         )
     habitat = habitat_blocks(model)
     nuisance = [

@@ -13,7 +13,7 @@ from ..ranges.results import KM2, Range, model_table
 from ..ranges.variogram import variogram
 from ..tracks.rows import records
 from ..tracks.times import DAY
-from .charts import Chart, Plot, axes_named, map_chart
+from .charts import Chart, Plot, axes_named, logarithmic_x, map_chart
 from .page import Page, Section, number
 from .range_maps import each_range_chart, outline_chart
 from .segments import count_of
@@ -66,8 +66,7 @@ def _comparing_charts(
     def draw() -> Figure:
         figure = areas.draw()
         if table.upper.max() > 30 * table.lower.min():
-            figure.axes[0].set_xscale("log")
-            figure.axes[0].xaxis.set_major_formatter(lambda area, _: number(area))
+            logarithmic_x(figure.axes[0])
         return figure
 
     return [

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from ..design.table import Table
 from ..fitting.estimates import as_table
 from ..maps.surface import Surface
 from ..runtime.types import Array
@@ -14,6 +15,7 @@ from ..selection.fit import SelectionResult
 from ..selection.likelihood import AVAILABLE_WEIGHT
 from ..selection.model import MOVEMENT, SelectionModel
 from . import effects
+from .attenuation import DRAWN_STEPS
 from .charts import Chart, Plot, axes_named, map_chart
 from .covariates import covariates_section, radii_section, radius_findings
 from .crossings import crossings_section
@@ -119,8 +121,7 @@ def _individuals(model: SelectionModel) -> Section:
     )
 
 
-def _kernel_charts(result: SelectionResult) -> list[Chart]:
-    model, used = result.model, result.used
+def _kernel_charts(model: SelectionModel, used: Table) -> list[Chart]:
     kernel = movement.Movement(model)
     chances = np.nan_to_num(kernel.by_animal()).mean(axis=0)
     lengths = used["scaled_length" if "scaled_length" in used else "step_length"]
@@ -188,7 +189,10 @@ def _movement(result: SelectionResult) -> Section:
         text += " Each animal's is taken over its own lengths, so it may differ from the summary's."
     else:
         table = table.drop(columns="straightening")
-    charts = _kernel_charts(result) + straightness_charts(model, result.used)
+    steps = result.used
+    if result.drawn is not None:
+        steps, text = result.drawn, f"{text} {DRAWN_STEPS}"
+    charts = _kernel_charts(model, steps) + straightness_charts(model, steps)
     return Section("Movement", [text, *_improper(model)], charts, {"kernels": table})
 
 

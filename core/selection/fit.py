@@ -58,6 +58,7 @@ class SelectionResult:
     tables: dict[str, pd.DataFrame]
     fit: Fit
     inference: Inference
+    drawn: Table | None = None  # the steps of one of the tracks that the estimates were pooled over
 
 
 # What is done with a result while its available places are still at hand, such as joining a survey.

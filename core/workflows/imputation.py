@@ -9,8 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..behaviour.decode import chain_for
+from ..behaviour.fit import BehaviourResult
 from ..behaviour.model import Model
 from ..design.annotate import tracked_names
+from ..design.table import Table
 from ..landscape.landscape import Landscape
 from ..runtime.errors import MoveHabError
 from ..runtime.journal import Journal
@@ -19,6 +22,7 @@ from ..runtime.types import Array
 from ..settings import Behaviour, Selection, Smoothing
 from ..settings.pairs import entries
 from ..statespace.smooth import smooth_track
+from ..tracks.steps import with_movement
 from .attenuation import Scorer, Summary, apply_correction, habitat_terms, scorer_for
 from .kinds import MODEL_KINDS, Fitted, kind_of
 
@@ -73,6 +77,7 @@ def fit_with_error(
             "location error swamps the steps. Use a longer INTERVAL or a simpler model."
         )
 
+    fitted = _with_drawn_track(fitted, smoothed.draw(settings.seed, 0), landscape, journal.aside())
     tested = fitted.inference
     pooling = rubin(
         np.array([coefficients for coefficients, _ in draws]), tested.covariance, tested.dof
@@ -96,6 +101,16 @@ def fit_with_error(
     summaries = [summary for _, summary in draws if summary is not None]
     correcting = journal.part(0.9, 1, "Undoing the attenuation")
     return apply_correction(fitted, inference, smoothed, scorer, summaries, correcting)
+
+
+def _with_drawn_track(
+    fitted: Fitted, fixes: pd.DataFrame, landscape: Landscape, journal: Journal
+) -> Fitted:
+    """For the report, where the pooled model would not match the smoothed track's steps."""
+    if isinstance(fitted, BehaviourResult):
+        return replace(fitted, drawn=chain_for(fitted.model, fixes, landscape, journal))
+    steps = with_movement(fixes, landscape.frame).dropna(subset="turn_angle")
+    return replace(fitted, drawn=Table.of(steps)) if fitted.model.moves else fitted
 
 
 def _refuse_company(settings: Behaviour | Selection, landscape: Landscape) -> None:

@@ -217,7 +217,9 @@ def _add_state_outputs(
     if "REPORT" in wanted or "STATES" in wanted:
         decoded = decode(fitted.model, fitted.chain, journal.part(0, 1, "Decoding the states"))
         result.layers |= state_layers(fitted.model, decoded, frame, wanted)
-        result.page = behaviour_report.behaviour_page(fitted, decoded, result.maps.get("MAP"), dots)
+        drawn = decode(fitted.model, fitted.drawn, journal.aside()) if fitted.drawn else None
+        surface = result.maps.get("MAP")
+        result.page = behaviour_report.behaviour_page(fitted, decoded, surface, dots, drawn)
         result.measures = state_measures(fitted.model.names, decoded)
 
 

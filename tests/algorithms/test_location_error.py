@@ -42,3 +42,14 @@ def test_no_drawn_step_or_control_crosses_barriers(qgis, noisy):
     run = qgis.run("fit_with_error", **noisy, BARRIERS=[fence], REPORT=None)
     assert "with a barrier across the way" in run.log
     assert load_model(run["MODEL"]).origin.barriers
+
+
+@pytest.mark.parametrize("method", ["hmm", "issf"])
+def test_the_report_sets_the_model_beside_steps_like_those_it_was_fitted_to(
+    qgis, noisy, tmp_path, method
+):
+    qgis.run("fit_with_error", **noisy | {"METHOD": method}, FIGURES=tmp_path, REPORT=None)
+    turns = pd.read_csv(tmp_path / "turn_angle.csv")
+    straightness = (turns.share * np.cos(turns.value)).groupby(turns.series).sum()
+    fitted = straightness["all states" if method == "hmm" else "fitted, before selection"]
+    assert straightness["observed"] == pytest.approx(fitted, abs=0.05)
