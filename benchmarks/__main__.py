@@ -15,6 +15,7 @@ BENCHMARKS = {
     "false_positives": "unrelated.false_positives",
     "pooled_moves": "unrelated.pooled_moves",
     "rare_classes": "unrelated.rare_classes",
+    "states_that_select": "unrelated.states_that_select",
     "noise": "unrelated.noise",
     "maps": "maps.run",
     "simulated_maps": "maps.simulated_maps",

@@ -28,13 +28,18 @@ LANDSCAPES = int(os.environ.get("LANDSCAPES", 100))
 COLUMNS = ["study", "landscape", "model", "term", "p", "naive_p", "note"]
 
 
+def switching_ssf(fixes, rasters):
+    sample = api.tools.available_steps(fixes.groupby("animal").head(600), n_controls=31)["output"]
+    return api.tools.fit_hmm_ssf(sample, covariates=rasters).model
+
+
 def tests_on(number, name, models=FITS, rasters_for=unrelated_rasters):
     rng = np.random.default_rng([number, zlib.crc32(name.encode())])
     fixes = study(name, rng)
     rasters, rows = rasters_for(rng, fixes), []
     for model in models:
         try:
-            table = habitat_tests(FITS[model](fixes, rasters), rasters)
+            table = habitat_tests(FITS.get(model, switching_ssf)(fixes, rasters), rasters)
         except api.MoveHabError as error:
             print(f"Refused: {name}, landscape {number}, {model}. {error}")
             continue
@@ -88,14 +93,23 @@ def pooled_moves():
     print_rates(pd.concat([gathered(work, 20, COLUMNS) for work in works], ignore_index=True))
 
 
-def rare_classes():
+def on_four_studies(models, rasters_for):
     if not package.SHARED.is_dir():
         print("Skipped: the real tracks in ../shared are absent.")
         return
-    on_cover = partial(tests_on, models=["RSF", "iSSF"], rasters_for=land_cover)
-    names = "fishers", "boobies", "mule deer", "reindeer"
-    tables = [gathered(partial(on_cover, name=name), 20, COLUMNS) for name in names]
+    work = partial(tests_on, models=models, rasters_for=rasters_for)
+    names, count = ("fishers", "boobies", "mule deer", "reindeer"), min(LANDSCAPES, 20)
+    tables = [gathered(partial(work, name=name), count, COLUMNS) for name in names]
     print_rates(pd.concat(tables, ignore_index=True))
+
+
+def rare_classes():
+    models = os.environ.get("ONLY", "RSF iSSF HMM HMM-SSF").split()
+    on_four_studies(models, land_cover)
+
+
+def states_that_select():
+    on_four_studies(["HMM-SSF"], unrelated_rasters)
 
 
 def noise_on(number, name):

@@ -175,9 +175,8 @@ def fit_chain(
     measured = add_passes(of_animals) if of_animals else None
     likeliest = uncertainty.finish(likelihood, best, measured=measured)
     start = embed(order_states(pieces_of(simple), null.coefficients), plain, structure)
-    fit = separation.with_finite_effects(likelihood, likeliest, start)
+    fit = separation.with_finite_effects(likelihood, likeliest, start, journal)
     if fit is not likeliest:
-        separation.record_prior(journal)
         of_animals = []
     _record_search(searched, journal)
     tests = journal.part(0.82, 0.9)

@@ -35,6 +35,7 @@ from .uncertainty import never_flat
 _UNIDENTIFIED = "unidentified: the likelihood is flat here, as when a switch never happens"
 _CHANCE_INFLATION = 1.25  # under a right model the moved scores' spread is 1 ± 0.2
 _NEAR_ENOUGH = 0.02  # squared standard errors from a refit's optimum
+_FROM_DATA = 0.9  # share of a coefficient's precision; with less, it rests on its prior
 
 # Residuals and their variances, each (channels, rows), at some coefficients.
 Scoring = Callable[[Array], tuple[Array, Array]]
@@ -84,10 +85,13 @@ def _apply_verdicts(
 ) -> Inference:
     """The moved tracks decide, unless the animals differ by more than these allow for.
 
-    The likelihood sets no floor: with few switches, its errors are often too wide.
+    The likelihood sets no floor: with few switches, its errors are often too wide. But what rests
+    on a prior moves little with the tracks, and is no surer for that.
     """
     verdicts = [_beyond_chance(verdict) for result in results for verdict in result.terms]
     inference, binding = inference.beside(fit, verdicts)
+    lone = [verdict.coefficients[0] for verdict in verdicts if len(verdict.coefficients) == 1]
+    binding[lone] |= fit.edf[lone] < _FROM_DATA
     inference = inference.judged(fit, verdicts, curves, binding)
     joint = np.fmin.reduce([result.joint_p for result in results]) * len(results)
     method = f"{moved_test.METHOD} {inference.method}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from ..fitting import penalties as tuning
 from ..runtime.errors import MoveHabError
 from ..runtime.parallel import generator
 from ..runtime.types import Array
+from ..selection.thinning import fewer_controls
 from .ascent import PRECISE, Optimum, ascend, whitening
 from .chain import KNOWN
 from .information import measure
@@ -24,6 +25,7 @@ from .model import INITIAL, TRANSITIONS, Stream, Structure
 NEVER = -25.0  # the logit of a switch that does not happen
 SAME = 0.01  # log-likelihoods this close count as one optimum
 _SEARCH_ROWS = 2500  # a longer chain is searched on pieces, and only the winners refined on all
+_SEARCH_CONTROLS = 4  # times those of the moved-track test: up to 63 for a step
 _STARTS_PER_STATE = 10
 _ROUGH = 1e-4  # the tolerance of climbs that only have to tell optima apart
 _ON_PIECES = 3e-3  # the same, where the winners are climbed again on all rows
@@ -226,13 +228,17 @@ def _distinct(optima: Sequence[Optimum], apart: float = SAME) -> list[Optimum]:
 
 
 def pieces_of(likelihood: Likelihood) -> Likelihood:
-    """A few stretches from all along a long chain; a short one as it is."""
-    count = len(likelihood.chain.real)
-    if count <= 2 * _SEARCH_ROWS:
+    """A few stretches from all along a long chain, and a few of many controls; or else itself."""
+    chain = likelihood.chain
+    if (count := len(chain.real)) > 2 * _SEARCH_ROWS:
+        period = count / 20
+        chain = chain.of_fixes(np.arange(count) % period < _SEARCH_ROWS / 20)
+    if chain.sample is not None:
+        fewer = fewer_controls(chain.sample, more=_SEARCH_CONTROLS)
+        chain = replace(chain, sample=fewer) if 2 * fewer.count < chain.sample.count else chain
+    if chain is likelihood.chain:
         return likelihood
-    period = count / 20
-    chosen = np.arange(count) % period < _SEARCH_ROWS / 20
-    return Likelihood(likelihood.structure, likelihood.chain.of_fixes(chosen), likelihood.journal)
+    return Likelihood(likelihood.structure, chain, likelihood.journal)
 
 
 @dataclass(frozen=True)
@@ -327,7 +333,8 @@ def search(
     if structure.states == 1:
         starts = 1
     # The optima of a long chain lie further apart, and so take fewer starts to tell.
-    batch = _STARTS_PER_STATE * structure.states // (1 if small is likelihood else 2)
+    whole = small.rows == likelihood.rows
+    batch = _STARTS_PER_STATE * structure.states // (1 if whole else 2)
     tolerance = _ROUGH if small is likelihood else _ON_PIECES
     # One penalty for all starts, or their values could not be compared.
     middle = small.guess(np.ones((structure.states, small.rows)), np.array(-2.0))
@@ -350,11 +357,7 @@ def search(
     agreed = _count_agreeing(optima)
     unsound = tried - len(optima)
     if drawn > 1:
-        origins = [
-            start
-            for best in _contenders(optima)
-            for start in _neighbours(small, best, small is likelihood)
-        ]
+        origins = [one for best in _contenders(optima) for one in _neighbours(small, best, whole)]
         optima += _sound_optima(small, origins + _resting_start(small), penalty, tolerance)
     if small is not likelihood:
         optima = _climb_on_all_rows(likelihood, optima, from_given, given, penalty)

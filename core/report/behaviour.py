@@ -18,7 +18,7 @@ from ..maps.surface import Surface
 from ..runtime.types import Array
 from . import effects
 from .attenuation import DRAWN_STEPS
-from .charts import Chart, Plot, axes_named
+from .charts import ALL_STATES, Chart, Plot, axes_named
 from .covariates import covariates_section, radii_section, radius_findings
 from .page import Page, Section
 from .selection import animals_of, map_section
@@ -62,7 +62,8 @@ def habitat_verdict(model: BehaviourModel) -> list[str]:
     if np.isnan(p):
         return []
     verdict = "changes" if p < 0.05 else "does not clearly change"
-    return [f"Behaviour {verdict} with habitat ({effects.p_value(p)}, against moved tracks)."]
+    subject = "Behaviour" if model.structure.selection is None else "Movement"
+    return [f"{subject} {verdict} with habitat ({effects.p_value(p)}, against moved tracks)."]
 
 
 def findings(model: BehaviourModel, states: pd.DataFrame) -> list[str]:
@@ -151,7 +152,7 @@ def _stream_charts(model: BehaviourModel, decoded: pd.DataFrame) -> list[Chart]:
             * _weights(model, decoded)[:, np.isfinite(values)].mean(axis=1, keepdims=True)
         )
         shares = np.diff(np.sum(below * weights, axis=2), axis=0).T
-        fitted = dict(zip(model.names, shares, strict=True)) | {"all states": shares.sum(axis=0)}
+        fitted = dict(zip(model.names, shares, strict=True)) | {ALL_STATES: shares.sum(axis=0)}
         charts += effects.distribution_charts(
             stream.name,
             values,

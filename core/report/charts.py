@@ -21,7 +21,7 @@ from ..runtime.types import Array
 
 _MOST_PANELS, _MOST_SERIES = 12, 12
 _MORE_PANELS = f" The first {_MOST_PANELS} panels are shown; the table has all."
-OBSERVED = "observed"
+OBSERVED, ALL_STATES = "observed", "all states"
 _MOST_NAMED = 96  # rows of a plot that have room for a label; of more, every so many get one
 
 
@@ -120,6 +120,8 @@ class Plot:
                     handles[name] = self._points(
                         axes, rows, panel[self.level].unique(), shift, colour
                     )
+                elif name == ALL_STATES:  # dashed, or it would hide a state that stands alone
+                    (handles[name],) = axes.plot(rows[self.x], rows[self.y], "k--", linewidth=0.9)
                 else:
                     handles[name] = self._curve(axes, rows, colour, self.bars or name == OBSERVED)
             if listed:  # panels side by side that list the same names show them once

@@ -88,7 +88,7 @@ def _check_charts(check: Check, name: str) -> list[Chart]:
 
 
 def validation_page(model: Model, checks: list[Check], methods: list[str]) -> Page:
-    failed = [check.name.lower() for check in checks if not check.passed]
+    failed = [check.name for check in checks if not check.passed]
     summary = [f"The {model.name} passed {len(checks) - len(failed)} of {len(checks)} checks."]
     if failed:
         summary.append(f"It failed: {'; '.join(failed)}.")

@@ -66,6 +66,8 @@ def curve_charts(curves: pd.DataFrame, label: str = "", caption: str = "") -> li
 
 
 def p_value(p: float) -> str:
+    if 0.0495 <= p < 0.05:  # rounded, it would contradict the verdict beside it
+        return "p < 0.05"
     return "no p-value" if np.isnan(p) else "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 
 

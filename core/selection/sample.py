@@ -323,10 +323,11 @@ def with_used_classes(
         unused[name] = [level_name(level) for level in sorted(available - used)]
         if unused[name]:
             known = naming.names.get(name, {}) if naming else {}
+            levels = ", ".join(known.get(level, level) for level in unused[name])
             journal.warn(
-                f"Class {', '.join(known.get(level, level) for level in unused[name])} of '{name}' "
-                "is available but never used, so it has no finite coefficient. It was taken out of "
-                "the available places, and is mapped the lower the more often it was on offer."
+                f"Available but never used in '{name}': {levels}. Such a class has no finite "
+                "coefficient. It was taken out of the available places, and is mapped the lower "
+                "the more often it was on offer."
             )
         if used != available:
             reason = f"a class of '{name}' that is never used or never available"
