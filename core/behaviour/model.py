@@ -17,7 +17,7 @@ from ..inference.support import Support
 from ..runtime import limits
 from ..runtime.types import Array, Columns
 from ..selection.kernel import Kernel
-from ..selection.model import SelectionModel
+from ..selection.model import SelectionModel, crossing_columns
 from ..selection.pull import Pulls
 from ..settings import Behaviour, Selection
 from . import engine
@@ -217,6 +217,17 @@ class Structure:
         ]
         parts += [(self.selection, self.places[SELECTION])] if self.selection else []
         return [(design, places) for design, places in parts if places.size]
+
+    @property
+    def of_classes(self) -> Array:
+        """Marks the effects of classes and crossings on the switches and on selection."""
+        marks = np.zeros(self.size, bool)
+        for design, places in self.covariate_places:
+            if design is self.transitions.design or design is self.selection:
+                crossings = crossing_columns(design)
+                blocks = [b for b in design.blocks if b.class_column or b.plain_column in crossings]
+                marks[places[:, design.mask(blocks)]] = True
+        return marks
 
     @property
     def pulls(self) -> list[str]:

@@ -24,6 +24,7 @@ from .model import INITIAL, TRANSITIONS, Stream, Structure
 
 NEVER = -25.0  # the logit of a switch that does not happen
 SAME = 0.01  # log-likelihoods this close count as one optimum
+CLASS_SD = 2.5  # of a weak prior on the effect of a class, on the logit or log scale
 _SEARCH_ROWS = 2500  # a longer chain is searched on pieces, and only the winners refined on all
 _SEARCH_CONTROLS = 4  # times those of the moved-track test: up to 63 for a step
 _STARTS_PER_STATE = 10
@@ -339,8 +340,10 @@ def search(
     # One penalty for all starts, or their values could not be compared.
     middle = small.guess(np.ones((structure.states, small.rows)), np.array(-2.0))
     penalty = usual_penalty(likelihood, small.curvature(middle))
+    # Without a prior, each rare class would add optima of its own, and long climbs to them.
+    steady = penalty + np.diag(structure.of_classes / CLASS_SD**2)
 
-    from_given = _sound_optima(small, given, penalty, tolerance)
+    from_given = _sound_optima(small, given, steady, tolerance)
     optima, drawn = list(from_given), 0
     while True:
         if starts is None:
@@ -351,14 +354,14 @@ def search(
             break
         likelihood.journal.tick(drawn / (4 * batch))
         origins = [_random_start(small, rng) for _ in range(wanted)]
-        optima += _sound_optima(small, origins, penalty, tolerance)
+        optima += _sound_optima(small, origins, steady, tolerance)
         drawn += wanted
     tried = drawn + len(given)
     agreed = _count_agreeing(optima)
     unsound = tried - len(optima)
     if drawn > 1:
         origins = [one for best in _contenders(optima) for one in _neighbours(small, best, whole)]
-        optima += _sound_optima(small, origins + _resting_start(small), penalty, tolerance)
+        optima += _sound_optima(small, origins + _resting_start(small), steady, tolerance)
     if small is not likelihood:
         optima = _climb_on_all_rows(likelihood, optima, from_given, given, penalty)
     else:

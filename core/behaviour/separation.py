@@ -9,25 +9,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..design.design import Design
 from ..fitting.newton import Fit
 from ..runtime.journal import Journal
 from ..runtime.types import Array
-from ..selection.model import crossing_columns
 from .likelihood import Likelihood
 from .model import SELECTION, TRANSITIONS, Structure
-from .search import NEVER, climb, drop_idle_effects
+from .search import CLASS_SD, NEVER, climb, drop_idle_effects
 from .uncertainty import finish
 
-_PRIOR_SD = 1.25  # for each SD of a covariate
-_CLASS_SD = 2.5  # as if a class held half the rows; by its own SD, a rare one would get no prior
+_PRIOR_SD = 1.25  # for each SD of a covariate; by that measure, a rare class would get no prior
 _UNBOUNDED = 8.0  # a switch's standard error, in SDs of its prior
-
-
-def _yes_or_no(design: Design) -> Array:
-    """Marks the columns of classes and crossings."""
-    crossings = crossing_columns(design)
-    return design.mask(b for b in design.blocks if b.class_column or b.plain_column in crossings)
 
 
 def _switch_precisions(likelihood: Likelihood, fit: Fit) -> Array:
@@ -40,7 +31,9 @@ def _switch_precisions(likelihood: Likelihood, fit: Fit) -> Array:
         return precisions
     table = chain.table.part(chain.some_rows)
     spreads = np.nanstd(design.matrix(table, table.count)[linear], axis=1)
-    wanted = np.where(_yes_or_no(design)[linear], 1 / _CLASS_SD, spreads / _PRIOR_SD) ** 2
+    wanted = (
+        np.where(likelihood.structure.of_classes[slopes], 1 / CLASS_SD, spreads / _PRIOR_SD) ** 2
+    )
     unbounded = fit.flat[slopes] | (
         np.abs(np.diag(fit.covariance))[slopes] * wanted > _UNBOUNDED**2
     )
@@ -56,9 +49,10 @@ def _selection_precisions(structure: Structure, fit: Fit) -> Array:
     """
     precisions = np.zeros(len(fit.flat))
     if structure.selection is not None:
-        classes = structure.places[SELECTION][:, _yes_or_no(structure.selection)]
-        if (fit.flat | (np.abs(np.diag(fit.covariance)) > _CLASS_SD**2))[classes].any():
-            precisions[classes] = _CLASS_SD**-2
+        places = structure.places[SELECTION]
+        classes = places[structure.of_classes[places]]
+        if (fit.flat | (np.abs(np.diag(fit.covariance)) > CLASS_SD**2))[classes].any():
+            precisions[classes] = CLASS_SD**-2
     return precisions
 
 
@@ -74,14 +68,14 @@ def with_finite_effects(
             "normal prior (on the logit scale, SD {prior_sd:g} for each SD of a covariate and "
             "{class_sd:g} for a class). AIC is that of the plain fit.",
             prior_sd=_PRIOR_SD,
-            class_sd=_CLASS_SD,
+            class_sd=CLASS_SD,
         )
     if selection.any():
         journal.method(
             "Some state met a class or a line too seldom to weigh it, so the selection of classes "
             "and crossings got a weak normal prior (SD {class_sd:g} on the log scale). AIC is that "
             "of the plain fit.",
-            class_sd=_CLASS_SD,
+            class_sd=CLASS_SD,
         )
     prior = np.diag(switches + selection)
     if not prior.any():
