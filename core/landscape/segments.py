@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
+from ..runtime.parallel import stream
 from ..runtime.types import Array, Bounds
 from .lines import segments_of
 
@@ -52,11 +53,12 @@ class Segments:
         nearest = np.empty_like(places)
         doubted = np.arange(len(places))
         for count in _NEIGHBOURS if self._longest else (1,):
-            certain, size = np.empty(len(doubted), bool), _BATCH // count
-            for first in range(0, len(doubted), size):
-                some = doubted[first : first + size]
-                nearest[some], certain[first : first + size] = self._among(places[some], count)
-            doubted = doubted[~certain]
+            batches = np.array_split(doubted, 1 + len(doubted) * count // _BATCH)
+            found = stream(partial(self._among, count=count), [places[some] for some in batches])
+            certain = np.zeros(len(places), bool)
+            for some, (best, is_certain) in zip(batches, found, strict=True):
+                nearest[some], certain[some] = best, is_certain
+            doubted = doubted[~certain[doubted]]
         if len(doubted):
             points = shapely.points(places[doubted].real, places[doubted].imag)
             links = shapely.shortest_line(

@@ -88,6 +88,7 @@ class Plot:
     bars: bool = False
     log_x: bool = False
     titled: bool = False
+    y_range: tuple[float, float] | None = None
 
     def chart(self, name: str, caption: str, table: pd.DataFrame) -> list[Chart]:
         """One chart, or none for an empty table."""
@@ -182,6 +183,8 @@ class Plot:
             logarithmic_x(axes)
         else:
             axes.xaxis.set_major_locator(MaxNLocator(5))
+        if self.y_range:
+            axes.set_ylim(self.y_range)
         if self.reference is not None:
             (axes.axvline if listed else axes.axhline)(self.reference, **guide)
         if self.diagonal:
@@ -241,7 +244,8 @@ def map_chart(name: str, caption: str, surface: Surface, fixes: Array | None = N
                 else ("Easting (km)", "Northing (km)")
             )
             axes.set_xlabel(names[0], fontsize=9)
-            axes.set_ylabel(names[1], fontsize=9)
+            if all_axes.index(axes) % _columns(count) == 0:  # between maps it would touch them
+                axes.set_ylabel(names[1], fontsize=9)
             axes.tick_params(labelsize=8)
             axes.ticklabel_format(useOffset=False, style="plain")
             axes.xaxis.set_major_locator(MaxNLocator(4))

@@ -93,8 +93,9 @@ def power_page(settings: Power, power: PowerResult) -> Page:
         f"Effects are log-RSS for one standard deviation of {power.covariate} ({power.unit:.3g})."
     ]
     for row in records(power.detectable[power.detectable.design == AS_TRACKED]):
+        size = f"{row.detectable_effect:.2g} {row.note}".strip()
         reach = (
-            f"it detects an effect of {row.detectable_effect:.2g} in 80 % of studies"
+            f"it detects an effect of {size} in 80 % of studies"
             if np.isfinite(row.detectable_effect)
             else f"no smallest detectable effect: {row.note}"
         )

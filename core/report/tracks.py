@@ -171,6 +171,7 @@ def persistence_page(index: pd.DataFrame, parameters: pd.DataFrame) -> Page:
         axes_named("Days since the first fix", "Move persistence"),
         "animal",
         titled=True,
+        y_range=(0, 1),
     )
     summary = [
         f"Move persistence of {len(index):,} fixes from {animals_of(len(parameters))}; the median "

@@ -318,6 +318,8 @@ def _detectable_effects(rates: pd.DataFrame) -> pd.DataFrame:
         above = int(np.argmax(power >= WANTED_POWER))
         between = slice(max(above - 1, 0), above + 1)
         effect = np.nan if note else np.interp(WANTED_POWER, power[between], sizes.iloc[between])
+        if not note and above == 1 and power[1] == 1:  # nothing says where the curve rose
+            effect, note = sizes.iloc[1], "or less"
         rows.append((design, method, cell.rate.iloc[0], effect, note))
     return pd.DataFrame(
         rows, columns=["design", "method", "false_positives", "detectable_effect", "note"]

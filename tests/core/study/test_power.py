@@ -4,11 +4,18 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from package import INPUTS
 from scipy.stats import binom, binomtest
 
-from movehab.core.study.power import METHODS, QUICK_TEST, is_settled, until_settled
+from movehab.core.study.power import (
+    METHODS,
+    QUICK_TEST,
+    _detectable_effects,
+    is_settled,
+    until_settled,
+)
 
 STUDY = {
     "INPUT": INPUTS / "track_clean.csv",
@@ -61,3 +68,12 @@ def test_stopping_early_keeps_rates_and_intervals_true(power, searching, most_st
     )
     assert np.mean([hits / studies for hits, studies in counts]) == pytest.approx(power, abs=0.04)
     assert np.mean([studies for _, studies in counts]) <= most_studies
+
+
+@pytest.mark.parametrize(
+    ("rates", "effect", "note"), [([0.04, 0.6, 1.0], 0.3, ""), ([0.04, 1.0, 1.0], 0.2, "or less")]
+)
+def test_an_effect_that_was_always_found_only_bounds_the_smallest(rates, effect, note):
+    table = pd.DataFrame({"effect": [0, 0.2, 0.4], "rate": rates, "lower": 0.0})
+    (row,) = _detectable_effects(table.assign(design="a", method="RSF")).itertuples()
+    assert (row.detectable_effect, row.note) == (pytest.approx(effect), note)
