@@ -21,16 +21,20 @@ from studies import (
 )
 
 from movehab.core import api
+from movehab.core.api.inputs import PythonInputs
 from movehab.core.checks.criteria import ranking
 from movehab.core.inference import sums
+from movehab.core.tools.fit import fit_hmm_ssf
 
 LANDSCAPES = int(os.environ.get("LANDSCAPES", 100))
 COLUMNS = ["study", "landscape", "model", "term", "p", "naive_p", "note"]
 
 
 def switching_ssf(fixes, rasters):
-    sample = api.tools.available_steps(fixes.groupby("animal").head(600), n_controls=31)["output"]
-    return api.tools.fit_hmm_ssf(sample, covariates=rasters).model
+    """Without the maps, which would take most of the time."""
+    fixes = fixes.groupby("animal").head(9000 // fixes.animal.nunique())
+    sample = api.tools.available_steps(fixes, n_controls=31)["output"]
+    return fit_hmm_ssf(PythonInputs({"input": sample, "covariates": rasters}, ())).model
 
 
 def tests_on(number, name, models=FITS, rasters_for=unrelated_rasters):
@@ -98,14 +102,13 @@ def on_four_studies(models, rasters_for):
         print("Skipped: the real tracks in ../shared are absent.")
         return
     work = partial(tests_on, models=models, rasters_for=rasters_for)
-    names, count = ("fishers", "boobies", "mule deer", "reindeer"), min(LANDSCAPES, 20)
-    tables = [gathered(partial(work, name=name), count, COLUMNS) for name in names]
+    names = "fishers", "boobies", "mule deer", "reindeer"
+    tables = [gathered(partial(work, name=name), LANDSCAPES, COLUMNS) for name in names]
     print_rates(pd.concat(tables, ignore_index=True))
 
 
 def rare_classes():
-    models = os.environ.get("ONLY", "RSF iSSF HMM HMM-SSF").split()
-    on_four_studies(models, land_cover)
+    on_four_studies([*FITS, "HMM-SSF"], land_cover)
 
 
 def states_that_select():

@@ -75,6 +75,11 @@ def _choose_anchors(stream: Stream, data: Observed, seen: Array) -> _Anchors | N
     return _Anchors(Observed(data.y[chosen]), mix * seen)
 
 
+def _invertible(products: Array) -> Array:
+    """Even if a column never varies, as a rare class may not on the pieces of a chain."""
+    return products + np.diag(np.where(np.diag(products) > 0, 1e-9 * np.diag(products), 1.0))
+
+
 class Likelihood:
     """A long chain is worked on in parts, groups of whole sequences that fit the cache and share
     the threads. Arrays over all its rows, such as `matrices`, exist only once they are asked for.
@@ -178,10 +183,7 @@ class Likelihood:
     @cached_property
     def grams(self) -> dict[str, Array]:
         """The same, kept invertible."""
-        return {
-            name: gram + np.diag(np.where(np.diag(gram) > 0, 1e-9 * np.diag(gram), 1.0))
-            for name, gram in self._products.items()
-        }
+        return {name: _invertible(gram) for name, gram in self._products.items()}
 
     @cached_property
     def slope_scales(self) -> Array:
@@ -368,7 +370,7 @@ class Likelihood:
             return
         for at, share in zip(self.structure.places[SELECTION], rows / rows.sum(), strict=True):
             information = self.choice(coefficients[at]).information + 0.01 * self.pooled.information
-            curvature[np.ix_(at, at)] = share * (information + 1e-9 * np.diag(np.diag(information)))
+            curvature[np.ix_(at, at)] = share * _invertible(information)
 
     def local_curvature(self, coefficients: Array) -> Array:
         """Like `curvature`, but each state and switch counts only the rows in which it occurs."""

@@ -56,3 +56,13 @@ def test_a_search_on_few_controls_ends_where_one_on_all_does(monkeypatch):
     assert quick.log_likelihood == pytest.approx(slow.log_likelihood, abs=1e-3)
     errors = np.sqrt(np.diag(slow.covariance))
     assert (np.abs(quick.coefficients - slow.coefficients) < 0.05 * errors).all()
+
+
+def test_a_class_that_lies_between_the_searched_pieces_of_a_long_track():
+    rng = np.random.default_rng(1)
+    fixes = switching_walk(rng, 5200, means=(30, 300), kappas=(0.3, 0.5)).drop(columns="truth")
+    table = api.tools.available_steps(fixes, n_controls=7)["output"].table
+    step = table.stratum.rank(method="dense")
+    rare = step.between(150, 230) & (rng.random(len(table)) < 0.3)
+    fit = api.tools.fit_hmm_ssf(table.assign(cover=np.where(rare, "b", "a")), formula="cover")
+    assert len(class_rows(fit)) == 2 and all(abs(row.estimate) < 1.5 for row in class_rows(fit))
