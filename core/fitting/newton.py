@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -16,6 +16,9 @@ _RIDGE = 1e-11  # of the first information: moves no estimate, but keeps every s
 _FLAT = 1e-3  # a coefficient whose variance owes this share to the ridge has no finite estimate
 _TUNING_STEPS = 40
 _MOST_STEPS = 150
+# In log weights, after a step that went too far; it doubles with each that does not. Where a small
+# place holds most fixes, as a nest does, Newton's steps would swing ever wider.
+_SAFE_STEP = 4.0
 
 
 class Pass(NamedTuple):
@@ -27,6 +30,14 @@ class Pass(NamedTuple):
 
 
 Objective = Callable[[Array], Pass]
+
+
+@runtime_checkable
+class OfColumns(Protocol):
+    """An objective that knows how far a step of each coefficient can move a row's log weight."""
+
+    @property
+    def column_ranges(self) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -121,7 +132,7 @@ def maximise(
         scale + np.diag(total(penalties, balance_strengths(penalties, information), size)) * 1e-6
     )
     ridge = np.where(scale > 0, _RIDGE * scale, 1.0)
-    aliased = None
+    aliased, reach = None, np.inf
     for number in range(_MOST_STEPS):
         if 0 < number < tuning:
             target = information @ estimate + score
@@ -138,12 +149,15 @@ def maximise(
                 estimate + step, covariance, value, information, penalty, strengths, flat, aliased
             )
         floor = value - estimate @ whole @ estimate / 2
+        reach *= 2
         for _ in range(60):
+            if np.isfinite(reach) and isinstance(objective, OfColumns):
+                step = step / max(np.max(np.abs(step) * objective.column_ranges) / reach, 1)
             trial = estimate + step
             at_trial = objective(trial)
             if at_trial[0] - trial @ whole @ trial / 2 >= floor - 1e-11 * abs(floor):
                 break
-            step = step / 3
+            step, reach = step / 3, _SAFE_STEP
         else:
             break
         estimate, (value, score, information) = trial, at_trial

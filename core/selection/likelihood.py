@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -220,6 +221,12 @@ class Problem:
             expected = used - self(start).score[-1]
             start[-1] = np.log(used / expected / (1 if self.form == "poisson" else 2))
         return start
+
+    @cached_property
+    def column_ranges(self) -> Array:
+        return np.max(
+            [np.ptp(chunk.matrix[: len(self.labels)], axis=1) for chunk in self.chunks], 0
+        )
 
     def _pass(self, chunk: Chunk, coefficients: Array) -> Pass:
         self._journal.tick()

@@ -111,9 +111,10 @@ def _smaller_fit(pooled: Pooled, per_sd: Array, journal: Journal) -> tuple[Sampl
     if sample.steps:
         return fit_to(fewer_steps(sample))
     # Few available points may all miss a nest, whose habitat then seems selected without bounds.
+    expected = pooled.problem.shares(whole.coefficients)
     for more in sizes_to_try(sample, design):
         with suppress(MoveHabError):
-            rows, problem, fit = fit_to(fewer_points(sample, pulls, more, design))
+            rows, problem, fit = fit_to(fewer_points(sample, pulls, more, design, expected))
             shift = (fit.coefficients - start) * per_sd
             if fit.flat.sum() <= whole.flat.sum() and np.abs(shift).max() < _ASTRAY:
                 return rows, problem, fit

@@ -93,6 +93,10 @@ def starting_pulls(sample: Sample) -> Pulls:
     return pulls
 
 
+def _squared_errors(moves: Array, informations: Array) -> Array:
+    return np.einsum("ai,aij,aj->a", moves, informations, moves)
+
+
 class Profile:
     """Takes the pulls out of a likelihood, by maximising over them at any other coefficients.
 
@@ -107,6 +111,7 @@ class Profile:
         self.response = np.zeros((count, TERMS, size))  # how the pulls give way to a coefficient
         self._last = Passes(np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size)))
         self._steady = False  # whether the information hardly changed with the last call
+        self._before: tuple[Array, Array, Array, Passes] | None = None  # where that call began
 
     def of_animal(self, animal: int, start: Array) -> Profile:
         """For a fit of its own, whose first call comes with these coefficients."""
@@ -117,13 +122,12 @@ class Profile:
         if alone.is_near(each):
             alone._last, alone.pulls = alone._on_parabola(each), alone.predicted(each)
             alone._at = each.copy()
-        alone._steady = False
+        alone._steady, alone._before = False, None
         return alone
 
     def _distance(self, each: Array) -> Array:
         """From the last call, in squared standard errors; NaN before the first."""
-        move = each - self._at
-        return np.einsum("ai,aij,aj->a", move, self._last.informations, move)
+        return _squared_errors(each - self._at, self._last.informations)
 
     def is_near(self, each: Array) -> bool:
         distance = self._distance(each)
@@ -142,10 +146,20 @@ class Profile:
         """(animals, TERMS): the pulls that suit these (animals, coefficients), to first order."""
         return self.pulls - np.einsum("aij,aj->ai", self.response, np.nan_to_num(each - self._at))
 
+    def _undo_step_too_far(self, each: Array) -> None:
+        """The solver steps back after one, and pulls that went astray would predict no others."""
+        if self._before is not None:
+            at, informations = self._before[0], self._before[3].informations
+            back, onward = (_squared_errors(each - one, informations) for one in (at, self._at))
+            if back.sum() < onward.sum():
+                self._at, self.pulls, self.response, self._last = self._before
+        self._before = self._at, self.pulls, self.response, self._last
+
     def __call__(self, each: Array, passes: Callable[[Array, Array], Passes]) -> Passes:
         """`passes` takes (animals, coefficients and then pulls) and a mask of animals to do."""
         if self._quick and (self.is_near(each) if self._steady else (each == self._at).all()):
             return self._on_parabola(each)
+        self._undo_step_too_far(each)
         count, size = each.shape
         # The further the coefficients have moved, the less exactly the pulls must follow.
         least, at_first = (_NEAR, _ROUGH) if self._quick else (1e-10, 0.1)

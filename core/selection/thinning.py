@@ -16,6 +16,7 @@ from .sample import Sample
 _FIXES, _POINTS = 4000, 8000  # of all animals together
 _FEWEST_FIXES, _FEWEST_POINTS, _MOST_POINTS = 200, 400, 3000  # of each stratum
 _OF_EACH_CLASS = 30  # fixes, and as many available points
+_BY_USE = 0.1  # of the points; only those with ten times their usual share gain by it
 MANY_STRATA = 40  # beyond which their fewest rows already make a large sample
 _STEP_ROWS = 16_000
 _MOST_STEPS = 20_000
@@ -48,11 +49,16 @@ def _least_chances(sample: Sample, design: Design) -> Array:
 
 
 def fewer_points(
-    sample: Sample, pulls: Pulls, more: int = 1, design: Design | None = None
+    sample: Sample,
+    pulls: Pulls,
+    more: int = 1,
+    design: Design | None = None,
+    expected: Array | None = None,
 ) -> Sample:
     """Fixes evenly in time, and available points evenly in space but densest within the range.
 
-    It keeps `more` times the usual numbers, and some of each of the `design`'s classes.
+    It keeps `more` times the usual numbers, some of each of the `design`'s classes, and the points
+    that bear much of a fit's `expected` use, such as those at a nest.
     """
     strata, (animal, names) = len(sample.starts), sample.animal_of_stratum
     fixes = more * max(_FIXES // strata, _FEWEST_FIXES)
@@ -75,6 +81,9 @@ def fewer_points(
             logs = pull.log_weight(x[available], y[available])
             pulled = density * np.exp(logs - logs.max())
             density = 0.25 * density + 0.75 * pulled / pulled.sum()
+        if expected is not None:
+            by_use = _BY_USE * points * expected[available] / expected[available].sum()
+            least[available] = np.maximum(least[available], by_use)
         for part, mass, count in ((used, weights[used], fixes), (available, density, points)):
             picked, stands_for = systematic(mass, count, least[part])
             kept[part[picked]] = True
