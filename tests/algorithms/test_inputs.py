@@ -326,8 +326,7 @@ def test_a_class_that_is_never_used(qgis, tool):
         REPORT=None,
         **whole,
     )
-    assert "Class 80" in results.warnings[0]
-    assert "never used" in results.warnings[0]
+    assert "never used in 'landcover_unused_class': 80." in results.warnings[0]
     assert "reference class of 'landcover_unused_class' was 10" in results.log
     use, unused = qgis.bands(results["MAP"]), qgis.bands(classes) == 80
     assert 0 < use[unused].mean() < use[~unused].mean() / 2
