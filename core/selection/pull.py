@@ -24,6 +24,7 @@ _MOST_STEPS = 100
 # In squared standard errors: within the first no pass is needed, and the second will do as a start.
 _NEAR, _ROUGH = 0.01, 30.0
 _STEADY = 0.2  # relative change of the information
+_FADED = 1e-3  # of the most information that a coefficient has had
 
 
 class Passes(NamedTuple):
@@ -111,13 +112,14 @@ class Profile:
         self.response = np.zeros((count, TERMS, size))  # how the pulls give way to a coefficient
         self._last = Passes(np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size)))
         self._steady = False  # whether the information hardly changed with the last call
+        self._richest = np.zeros((count, size))
         self._before: tuple[Array, Array, Array, Passes] | None = None  # where that call began
 
     def of_animal(self, animal: int, start: Array) -> Profile:
         """For a fit of its own, whose first call comes with these coefficients."""
         alone, only, each = copy(self), [animal], start[None]
         alone.pulls, alone._at = self.pulls[only], self._at[only]
-        alone.response = self.response[only]
+        alone.response, alone._richest = self.response[only], self._richest[only]
         alone._last = Passes(*(part[only] for part in self._last))
         if alone.is_near(each):
             alone._last, alone.pulls = alone._on_parabola(each), alone.predicted(each)
@@ -131,6 +133,10 @@ class Profile:
 
     def is_near(self, each: Array) -> bool:
         distance = self._distance(each)
+        # A class that was never used has no information left, so any value of it would seem near.
+        faded = np.diagonal(self._last.informations, 0, 1, 2) < _FADED * self._richest
+        if (np.abs(each - self._at) > 0.1 * np.abs(self._at))[faded].any():
+            return False
         if self._quick and self._steady:
             return bool(distance.sum() < _NEAR * np.sqrt(len(each)))
         return bool((distance < 1e-6).all())
@@ -194,6 +200,7 @@ class Profile:
         # A coefficient on its way to infinity loses most of its information with each step.
         now, before = (np.diagonal(one, 0, 1, 2) for one in (information, self._last.informations))
         self._steady = bool((np.abs(now - before) <= _STEADY * np.abs(before)).all())
+        self._richest = np.fmax(self._richest, now)
         gains = np.sum(steps * scores[:, size:], axis=1) / 2
         self._last = Passes(values + gains, score, information)
         self._at, self.pulls = each.copy(), pulls + steps

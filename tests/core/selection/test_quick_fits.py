@@ -59,6 +59,21 @@ def test_a_class_that_one_animal_never_uses_still_has_no_estimate():
     assert flat == [[False, False], [False, True], [False, False], [False, False]]
 
 
+def test_a_quick_fit_knows_the_cost_of_holding_an_unused_class_at_zero():
+    sample = sample_of("issf")
+    rare = (np.random.default_rng(1).random(sample.count) < 0.002) & ~sample.case
+    marked = Sample(sample.rows | {"rare": 1.0 * rare}, sample.owners, steps=True)
+    marked, design = build_design(marked, parse("a + rare"), Journal())
+    values = []
+    for quick in (True, False):
+        problem = Problem(marked, design, Journal(), pulls=starting_pulls(marked), quick=quick)
+        best = maximise(problem, problem.start).coefficients
+        for other in (best * [0.8, 1], best):  # as the refit without another term would
+            problem(other)
+        values.append(problem(best * [1, 0])[0])
+    assert values[0] == pytest.approx(values[1], abs=0.01)
+
+
 @pytest.mark.parametrize("shape", [0.08, 0.5, 2, 40])
 def test_the_table_of_lengths_holds_the_gammas_quantiles(shape):
     lengths = Quantiles(Kernel("gamma", shape, 100, 0), 4096).lengths
