@@ -37,13 +37,16 @@ def switching_ssf(fixes, rasters):
     return fit_hmm_ssf(PythonInputs({"input": sample, "covariates": rasters}, ())).model
 
 
+ALL_FITS = FITS | {"HMM-SSF": switching_ssf}
+
+
 def tests_on(number, name, models=FITS, rasters_for=unrelated_rasters):
     rng = np.random.default_rng([number, zlib.crc32(name.encode())])
     fixes = study(name, rng)
     rasters, rows = rasters_for(rng, fixes), []
     for model in models:
         try:
-            table = habitat_tests(FITS.get(model, switching_ssf)(fixes, rasters), rasters)
+            table = habitat_tests(ALL_FITS[model](fixes, rasters), rasters)
         except api.MoveHabError as error:
             print(f"Refused: {name}, landscape {number}, {model}. {error}")
             continue
@@ -108,7 +111,7 @@ def on_four_studies(models, rasters_for):
 
 
 def rare_classes():
-    on_four_studies([*FITS, "HMM-SSF"], land_cover)
+    on_four_studies(ALL_FITS, land_cover)
 
 
 def states_that_select():

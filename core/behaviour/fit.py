@@ -46,7 +46,7 @@ from .likelihood import Likelihood
 from .model import TRANSITIONS, BehaviourModel, Structure
 from .radii import Layout, state_profiles
 from .regular import regular_fixes
-from .search import SAME, Optimum, Search, climb, drop_idle_effects, embed, pieces_of, search
+from .search import SAME, Optimum, Search, climb, drop_idle_effects, embed, search
 from .structure import formula_terms, specify, state_names
 
 
@@ -158,10 +158,10 @@ def fit_chain(
         simple.pooled.checked(simple.choice.labels)
     given = _starting_values(simple, settings.starting_values)
     searched, likelihood = search(simple, settings.seed, settings.n_starts, given), simple
-    null = searched.optima[0]
+    null, few = searched.optima[0], searched.pieces
     if given and climb(simple, given[0]).value < null.value - SAME:
         journal.note("The search found a better optimum than the starting values lead to.")
-    _doubt_states(simple, null, journal)
+    _doubt_states(simple, few, null, journal)
     if plain.size < structure.size:
         simple.forget_parts()
         likelihood = Likelihood(structure, chain, journal.part(0.4, 0.8))
@@ -174,7 +174,7 @@ def fit_chain(
         of_animals = measure_animals(likelihood, best)
     measured = add_passes(of_animals) if of_animals else None
     likeliest = uncertainty.finish(likelihood, best, measured=measured)
-    start = embed(order_states(pieces_of(simple), null.coefficients), plain, structure)
+    start = embed(order_states(few, null.coefficients), plain, structure)
     fit = separation.with_finite_effects(likelihood, likeliest, start, journal)
     if fit is not likeliest:
         of_animals = []
@@ -226,13 +226,12 @@ def fit_chain(
     return BehaviourResult(model, chain, tables, fit, inference)
 
 
-def _doubt_states(simple: Likelihood, optimum: Optimum, journal: Journal) -> None:
-    """Warn if merging two neighbouring states gives a better BIC."""
+def _doubt_states(simple: Likelihood, few: Likelihood, optimum: Optimum, journal: Journal) -> None:
+    """Warn if merging two neighbouring states gives a better BIC. `few` are the searched pieces."""
     count, chain = simple.structure.states, simple.chain
     if count < 2 or KNOWN in chain.table:
         return
     fewer = replace(simple.structure, states=count - 1)
-    few = pieces_of(simple)
     needed = (simple.structure.size - fewer.size) * np.log(len(chain.real)) / 2
     states = few.states(order_states(few, optimum.coefficients))
     merged = (np.add.reduceat(states, np.delete(np.arange(count), k)) for k in range(1, count))

@@ -228,7 +228,7 @@ def _distinct(optima: Sequence[Optimum], apart: float = SAME) -> list[Optimum]:
     return [optimum for optimum, gap in zip(ranked, gaps, strict=True) if gap < -apart]
 
 
-def pieces_of(likelihood: Likelihood) -> Likelihood:
+def _pieces_of(likelihood: Likelihood) -> Likelihood:
     """A few stretches from all along a long chain, and a few of many controls; or else itself."""
     chain = likelihood.chain
     if (count := len(chain.real)) > 2 * _SEARCH_ROWS:
@@ -248,6 +248,7 @@ class Search:
     starts: int
     agreed: int
     unsound: int
+    pieces: Likelihood  # on which the starts were climbed
 
 
 def _contenders(optima: Sequence[Optimum]) -> list[Optimum]:
@@ -329,7 +330,7 @@ def search(
     likelihood: Likelihood, seed: int, starts: int | None = None, given: Sequence[Array] = ()
 ) -> Search:
     """Unless their number is set, starts are added until enough agree on the best."""
-    structure, small = likelihood.structure, pieces_of(likelihood)
+    structure, small = likelihood.structure, _pieces_of(likelihood)
     rng = generator(seed, "starts")
     if structure.states == 1:
         starts = 1
@@ -373,4 +374,4 @@ def search(
             "did not converge, left a state empty, or shrank one onto a few equal values. Ask for "
             f"fewer states{' or covariates' if covariates else ''}."
         )
-    return Search(optima, tried, agreed, unsound)
+    return Search(optima, tried, agreed, unsound, small)

@@ -192,8 +192,8 @@ def _insert(
         return
     shared, opens = _runs(rows.table)
     heads = [cells(rows.table[name].iloc[opens]) for name in shared]
-    own = [column for name, column in rows.table.items() if name not in shared]
-    varying = [*(str(column.name) for column in own), *(["geom"] if header else [])]
+    by_row = [column for name, column in rows.table.items() if name not in shared]
+    varying = [*(str(column.name) for column in by_row), *(["geom"] if header else [])]
     longest = min(max((_MOST_VARIABLES - len(shared)) // len(varying), 1), _LONGEST_RUN)
     fields = ", ".join(map(_quote_name, shared + varying))
     row = f"({', '.join('?' * len(varying))})"
@@ -202,7 +202,7 @@ def _insert(
     start = f"INSERT INTO {target} SELECT {'?, ' * len(shared)}* FROM "  # nosec B608
     for batch in rows.batches():
         poll()
-        columns = [cells(column.iloc[batch]) for column in own]
+        columns = [cells(column.iloc[batch]) for column in by_row]
         columns += [rows.wkb(batch, header)] if header else []
         count = len(columns[0])
         each = _python_values(columns, count)

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ..runtime.parallel import stream
+from ..runtime.parallel import run_all
 from ..runtime.types import Array, Bounds
 from .lines import segments_of
 
@@ -52,13 +52,16 @@ class Segments:
         """Both are (points,), as x + iy."""
         nearest = np.empty_like(places)
         doubted = np.arange(len(places))
+
+        def settle(count: int, some: Array) -> Array:
+            """Those of these places whose nearest is still in doubt."""
+            nearest[some], certain = self._among(places[some], count)
+            return some[~certain]
+
         for count in _NEIGHBOURS if self._longest else (1,):
-            batches = np.array_split(doubted, 1 + len(doubted) * count // _BATCH)
-            found = stream(partial(self._among, count=count), [places[some] for some in batches])
-            certain = np.zeros(len(places), bool)
-            for some, (best, is_certain) in zip(batches, found, strict=True):
-                nearest[some], certain[some] = best, is_certain
-            doubted = doubted[~certain[doubted]]
+            if len(doubted):
+                batches = np.array_split(doubted, 1 + len(doubted) * count // _BATCH)
+                doubted = np.concatenate(run_all(partial(settle, count), batches))
         if len(doubted):
             points = shapely.points(places[doubted].real, places[doubted].imag)
             links = shapely.shortest_line(

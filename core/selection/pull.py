@@ -94,6 +94,15 @@ def starting_pulls(sample: Sample) -> Pulls:
     return pulls
 
 
+class _Call(NamedTuple):
+    """What a `Profile` keeps of a call."""
+
+    at: Array
+    pulls: Array
+    response: Array
+    passes: Passes
+
+
 def _squared_errors(moves: Array, informations: Array) -> Array:
     return np.einsum("ai,aij,aj->a", moves, informations, moves)
 
@@ -112,14 +121,15 @@ class Profile:
         self.response = np.zeros((count, TERMS, size))  # how the pulls give way to a coefficient
         self._last = Passes(np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size)))
         self._steady = False  # whether the information hardly changed with the last call
-        self._richest = np.zeros((count, size))
-        self._before: tuple[Array, Array, Array, Passes] | None = None  # where that call began
+        self._before: _Call | None = None  # the one from which the last call began
+        self._most_information = np.zeros((count, size))
 
     def of_animal(self, animal: int, start: Array) -> Profile:
         """For a fit of its own, whose first call comes with these coefficients."""
         alone, only, each = copy(self), [animal], start[None]
         alone.pulls, alone._at = self.pulls[only], self._at[only]
-        alone.response, alone._richest = self.response[only], self._richest[only]
+        alone.response = self.response[only]
+        alone._most_information = self._most_information[only]
         alone._last = Passes(*(part[only] for part in self._last))
         if alone.is_near(each):
             alone._last, alone.pulls = alone._on_parabola(each), alone.predicted(each)
@@ -134,7 +144,7 @@ class Profile:
     def is_near(self, each: Array) -> bool:
         distance = self._distance(each)
         # A class that was never used has no information left, so any value of it would seem near.
-        faded = np.diagonal(self._last.informations, 0, 1, 2) < _FADED * self._richest
+        faded = np.diagonal(self._last.informations, 0, 1, 2) < _FADED * self._most_information
         if (np.abs(each - self._at) > 0.1 * np.abs(self._at))[faded].any():
             return False
         if self._quick and self._steady:
@@ -154,12 +164,12 @@ class Profile:
 
     def _undo_step_too_far(self, each: Array) -> None:
         """The solver steps back after one, and pulls that went astray would predict no others."""
-        if self._before is not None:
-            at, informations = self._before[0], self._before[3].informations
-            back, onward = (_squared_errors(each - one, informations) for one in (at, self._at))
+        if (before := self._before) is not None:
+            back = _squared_errors(each - before.at, before.passes.informations)
+            onward = _squared_errors(each - self._at, before.passes.informations)
             if back.sum() < onward.sum():
-                self._at, self.pulls, self.response, self._last = self._before
-        self._before = self._at, self.pulls, self.response, self._last
+                self._at, self.pulls, self.response, self._last = before
+        self._before = _Call(self._at, self.pulls, self.response, self._last)
 
     def __call__(self, each: Array, passes: Callable[[Array, Array], Passes]) -> Passes:
         """`passes` takes (animals, coefficients and then pulls) and a mask of animals to do."""
@@ -200,7 +210,7 @@ class Profile:
         # A coefficient on its way to infinity loses most of its information with each step.
         now, before = (np.diagonal(one, 0, 1, 2) for one in (information, self._last.informations))
         self._steady = bool((np.abs(now - before) <= _STEADY * np.abs(before)).all())
-        self._richest = np.fmax(self._richest, now)
+        self._most_information = np.fmax(self._most_information, now)
         gains = np.sum(steps * scores[:, size:], axis=1) / 2
         self._last = Passes(values + gains, score, information)
         self._at, self.pulls = each.copy(), pulls + steps
